@@ -1,0 +1,110 @@
+"""Checks of array and scalar arguments. Each error names the argument."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riata._types import Floats
+
+ENCODING_HINT = "turn text and categories into numbers first, for example by one-hot encoding"
+
+
+def real_array(value: Any, name: str) -> NDArray[Any]:
+    """`value` as an array of a real type, with no copy if it is one. Missing values become NaN."""
+    if type(value) is not np.ndarray:
+        value = _plain_array(value, name)
+    if value.dtype.kind in "fiub":
+        return value  # type: ignore[no-any-return]
+    if value.dtype.kind == "O":
+        return _from_objects(value, name)
+    if value.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    raise ValueError(f"{name} holds {value.dtype} values, not numbers: {ENCODING_HINT}")
+
+
+def _plain_array(value: Any, name: str) -> NDArray[Any]:
+    if value is None:
+        raise ValueError(f"{name} must be an array, not None")
+    if sparse.issparse(value):
+        return np.asarray(value.toarray())
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries: fill them in or drop their rows")
+    if str(getattr(value, "dtype", "")).lower().startswith(("categor", "enum")):
+        raise ValueError(f"{name} is categorical: {ENCODING_HINT}")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+
+
+def _from_objects(array: NDArray[Any], name: str) -> Floats:
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        raise ValueError(f"{name} holds text (a string), not numbers: {ENCODING_HINT}")
+    if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    if any(kind.__name__ == "NAType" for kind in kinds):
+        raise ValueError(f"{name} contains NaN or missing values")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from None
+
+
+def floats(value: Any, name: str, *, allow_infinite: bool = False) -> Floats:
+    """A C-ordered float64 array with no NaN, which may be the caller's own."""
+    array = np.asarray(real_array(value, name), np.float64, order="C")
+    if not np.isfinite(array).all():
+        if np.isnan(array).any():
+            raise ValueError(f"{name} contains NaN")
+        if not allow_infinite:
+            raise ValueError(f"{name} contains infinity")
+    return array
+
+
+def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool = False) -> Floats:
+    """One number per row or feature. A scalar stands for all of them."""
+    array = floats(value, name, allow_infinite=allow_infinite)
+    if array.ndim == 0:
+        return np.full(length, array)
+    if array.shape not in ((length,), (length, 1)):
+        raise ValueError(f"{name} needs one value per {per} ({length}), but has shape {array.shape}")
+    return array.ravel()
+
+
+def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) -> float:
+    """A finite real number in a closed range."""
+    if type(value) is not float:
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value[()]
+        if not isinstance(value, numbers.Real) or isinstance(value, bool):
+            raise TypeError(f"{name} must be a number, not {value!r}")
+    if not lowest <= value <= highest or abs(value) == np.inf:
+        span = f"at least {lowest:g}" if highest == np.inf else f"in [{lowest:g}, {highest:g}]"
+        raise ValueError(f"{name} must be finite and {span}, not {value!r}")
+    return float(value)
+
+
+def count(value: Any, name: str, lowest: int = 1) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if value < lowest:
+        raise ValueError(f"{name} must be at least {lowest}, not {value}")
+    return min(int(value), 2**62)
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(value: Any, name: str, allowed: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+    return value

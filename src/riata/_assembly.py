@@ -1,0 +1,64 @@
+"""Builds results from what a route returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riata._core.record import SUMMARY
+from riata._prediction import Model
+from riata._results import Fit, Path
+from riata._routes.base import Solutions
+from riata._types import Floats
+
+
+def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Fit:
+    """From one solution for each independent target."""
+    if is_2d or len(targets[0].intercepts) > 1:
+        return make_path(np.array([alpha]), targets, model, is_2d)[0]
+    (only,) = targets  # this case is the cost of a small fit, so it builds no sparse matrix
+    coef = np.zeros(model.n_features)
+    coef[only.indices] = only.values
+    objective, _, gap, null, _, n_iter, converged, _ = only.summaries[0].tolist()
+    intercept = only.intercepts.item()
+    return Fit(coef, intercept, alpha, objective, null, gap, bool(converged), int(n_iter), model)
+
+
+def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Path:
+    """From the solutions of each independent target."""
+    outputs = len(targets[0].intercepts) // len(alphas)
+    separate = is_2d and outputs == 1
+    summaries = np.stack([each.summaries.T for each in targets], axis=-1)
+    fields = dict(zip(SUMMARY, summaries if separate else summaries[..., 0], strict=True))
+    intercepts = np.hstack([each.intercepts.reshape(-1, outputs) for each in targets])
+    return Path(
+        alphas,
+        coefficients(targets, outputs, model.n_features),
+        intercepts if is_2d or outputs > 1 else intercepts[:, 0],
+        fields["objective"],
+        fields["loss"],
+        fields["null_objective"][0] if separate else fields["null_objective"][0].item(),
+        fields["gap"],
+        fields["converged"].astype(bool),
+        fields["n_iter"].astype(int),
+        fields["df"],
+        model,
+    )
+
+
+def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
+    """alphas x (targets * outputs * p)."""
+    n_alphas = len(targets[0].summaries)
+    shape = n_alphas, len(targets) * outputs * p
+    if len(targets) * outputs == 1:
+        coefs = sparse.csr_array(targets[0][:3], shape)
+        coefs.sort_indices()
+        return coefs
+    counts = np.diff([each.start for each in targets])
+    target, alpha = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), n_alphas)
+    feature, output = np.divmod(np.concatenate([each.indices for each in targets]), outputs)
+    values = np.concatenate([each.values for each in targets])
+    return sparse.csr_array((values, (alpha, (target * outputs + output) * p + feature)), shape)

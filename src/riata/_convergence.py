@@ -1,0 +1,61 @@
+"""The one warning for fits that fall short of the promise."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+
+import numpy as np
+
+from riata._core.record import SUMMARY
+from riata._options import Options
+from riata._routes.base import Outcome
+
+COMPLETE = SUMMARY.index("complete")
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ended before it kept the promise. Its `dual_gap` is still a true bound."""
+
+
+def warn(message: str) -> None:
+    """Warn at the line outside riata that led here."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "riata":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+
+
+def check_outcome(outcome: Outcome, options: Options) -> None:
+    """Refuse a result that overflowed, and warn once about all that fall short."""
+    every = [solutions.summaries for solutions in outcome.solutions]
+    summaries = every[0] if len(every) == 1 else np.concatenate(every)
+    if summaries[:, COMPLETE].all():
+        return
+    if not np.isfinite(summaries).all():
+        raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")
+    if outcome.stopped:
+        return
+    short = np.flatnonzero(summaries[:, COMPLETE] == 0)
+    fields = dict(zip(SUMMARY, summaries[short].T, strict=True))
+    targets = 2 * options.tol * fields["null_objective"]
+    worst = np.argmax(fields["gap"] - targets)
+    alpha = outcome.alphas[short[worst] % len(outcome.alphas)]
+    subject = "The fit" if len(summaries) == 1 else f"{len(short)} of {len(summaries)} fits"
+    state = (
+        "which is met, but the coefficients have not settled"
+        if fields["converged"][worst]
+        else "which is not met"
+    )
+    warn(
+        f"{subject} stopped early. At alpha={alpha:.4g} the duality gap is "
+        f"{fields['gap'][worst]:.3g} and its target is {targets[worst]:.3g}, {state}. "
+        + _advice(int(fields["n_iter"][worst]), options)
+    )
+
+
+def _advice(n_iter: int, options: Options) -> str:
+    if n_iter < options.max_iter:
+        return "Rounding errors prevent further progress: raise tol or alpha."
+    other = "" if options.solver in ("auto", "cd") else ', or use solver="auto"'
+    return f"Raise max_iter (now {options.max_iter}) or tol{other}."

@@ -1,0 +1,1 @@
+"""The compiled engine. Nothing here is public; docs/source.md has the map."""

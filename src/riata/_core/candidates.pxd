@@ -1,0 +1,15 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from riata._core.memory cimport Workspace
+
+
+cdef class Candidates(Workspace):
+    cdef Py_ssize_t count
+    cdef int32_t* units
+    cdef double* strengths
+    cdef uint8_t* listed  # by unit
+
+    cdef int add(self, Py_ssize_t unit, double strength) except -1 nogil
+    cdef void clear(self) noexcept nogil
+    cdef Py_ssize_t count_above(self, double strength) noexcept nogil
+    cdef void keep_strongest(self, Py_ssize_t most) noexcept nogil

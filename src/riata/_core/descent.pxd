@@ -1,0 +1,25 @@
+from libc.stdint cimport uint8_t
+
+from riata._core.anderson cimport Anderson
+from riata._core.memory cimport Workspace
+from riata._core.subproblem cimport Subproblem
+
+
+cdef class Descent(Subproblem):
+    cdef Anderson anderson
+    cdef tuple newtons  # one per output
+    cdef uint8_t* awake
+    cdef double* before
+    cdef bint swept
+    cdef Py_ssize_t n_moved, n_flipped, face_size
+    cdef double decrease, last_decrease, rate, work
+
+    cdef int sweep(self) except -1 nogil
+    cdef double plan_newton(self) except -1 nogil
+    cdef double newton_step(self) except -1 nogil
+
+
+cdef class Lanes(Workspace):
+    cdef double* state
+
+    cdef int sweep(self, void** subproblems, Py_ssize_t count) except -1 nogil

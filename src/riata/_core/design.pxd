@@ -1,0 +1,43 @@
+from libc.stdint cimport int32_t
+
+from riata._core.columns cimport Columns
+from riata._core.memory cimport Vector, Workspace
+from riata._core.runner cimport Runner
+
+
+cdef enum Product:
+    SCAN      # each target = X' source
+    MULTIPLY  # each target = X source
+    SUMS      # as SCAN, for three sources, with X squared for the third
+
+
+cdef class Batch(Workspace):
+    cdef Runner runner
+    cdef Py_ssize_t count
+    cdef Vector* sources
+    cdef Vector* targets
+    cdef double* packed
+
+    cdef int add(
+        self, const double* source, Py_ssize_t source_step, double* target, Py_ssize_t target_step,
+    ) except -1 nogil
+
+
+cdef class Design:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly double entries
+    cdef readonly bint sparse
+    cdef double gather_entries  # how much a gather should take at once
+
+    cdef int apply(self, Product product, Batch batch) except -1 nogil
+    cdef int gather(
+        self, Py_ssize_t count, const int32_t* features, const double* shifts, Columns out,
+        Runner runner,
+    ) except -1 nogil
+    cdef Py_ssize_t column_entries(self, Py_ssize_t j) noexcept nogil
+
+    # Only for a design that views gathered columns.
+    cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil
+    cdef int gram(
+        self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
+    ) except -1 nogil

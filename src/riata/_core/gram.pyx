@@ -1,0 +1,144 @@
+"""Hessians held as a matrix. The image of d is H d itself, so a product is one load."""
+
+from libc.math cimport sqrt
+
+from riata._core.hessian cimport variance_of, weights_of
+from riata._core.memory cimport address, clear, copy, reserve
+from riata._core.moments cimport check_variance
+from riata._core.simd cimport axpy, kernels, line
+
+import numpy as np
+
+cdef double GEMM_SPEED = 6  # multiply-adds in the time of one in a vector loop
+
+
+cdef class GramHessian(Hessian):
+    """Borrows a whole symmetric matrix, or starts empty and follows a `ColumnHessian`."""
+
+    def __init__(self, Py_ssize_t outputs, matrix=None):
+        self.outputs, self.owner, self.matrix = outputs, matrix, <double*>address(matrix)
+        if matrix is not None:
+            self.ld = len(matrix)
+            self.resize(self.ld, self.ld)
+            for c in range(self.size * outputs):
+                self.diagonal[c] = self.matrix[c // outputs * (self.ld + 1)]
+                self.norms[c] = sqrt(self.diagonal[c])
+
+    cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
+        return self.image[k * self.stride + slot]
+
+    cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
+        column = self.matrix + k * self.matrix_step + slot * self.ld
+        axpy(self.size, amount, column, self.image + k * self.stride)
+
+    cdef int entries(
+        self, int32_t coordinate, Py_ssize_t count, const int32_t* others, double* out,
+    ) except -1 nogil:
+        cdef int32_t q = self.outputs
+        column = self.matrix + coordinate % q * self.matrix_step + coordinate // q * self.ld
+        for i in range(count):
+            out[i] = column[others[i] if q == 1 else others[i] // q]
+        return 0
+
+    cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
+        return (n_moved + 10.0 * self.outputs) * self.size
+
+    cdef double cost_to_catch_up(self, ColumnHessian columns) noexcept nogil:
+        n_entries = (<double>columns.size * columns.size - <double>self.size * self.size) / 2
+        return columns.n_weights * n_entries * columns.entry_cost() / GEMM_SPEED
+
+    cdef int catch_up(self, ColumnHessian columns) except -1 nogil:
+        """Add the rows and columns that `columns` has and this has not."""
+        first, size, q = self.size, columns.size, self.outputs
+        make_room(self, size, columns.n_weights)
+        self.resize(size, size)
+        copy(size * q, columns.diagonal, self.diagonal)
+        copy(size * q, columns.norms, self.norms)
+        for k in range(columns.n_weights):
+            matrix = self.matrix + k * self.matrix_step
+            for j in range(size):
+                clear(size - first, matrix + j * self.ld + first)
+            columns.working_set.matrix.gram(
+                NULL if columns.uniform else weights_of(columns, k), first, matrix, self.ld,
+                columns.working_set.batch,
+            )
+            finish(matrix, self.ld, first, size, columns.weights[0] if columns.uniform else 1,
+                   columns.totals[k], columns.means + k, columns.diagonal + k, q)
+        return 0
+
+
+cdef int make_room(GramHessian gram, Py_ssize_t size, Py_ssize_t n_matrices) except -1 nogil:
+    old_ld = gram.ld
+    if size > gram.ld or not gram.matrix:
+        gram.ld = (size + size // 2) // 16 * 16 + 24  # not a power of two, for the cache's sake
+        reserve(gram, &gram.matrix, n_matrices * gram.ld * gram.ld)
+        for k in reversed(range(n_matrices)):
+            for j in reversed(range(gram.size)):
+                old = gram.matrix + (k * old_ld + j) * old_ld
+                copy(gram.size, old, gram.matrix + (k * gram.ld + j) * gram.ld)
+    gram.matrix_step = gram.ld * gram.ld if n_matrices > 1 else 0
+    return 0
+
+
+cdef void finish(
+    double* matrix, Py_ssize_t ld, Py_ssize_t first, Py_ssize_t size, double scale, double total,
+    const double* means, const double* diagonal, Py_ssize_t step,
+) noexcept nogil:
+    """Scale, centre and mirror the lower triangle's rows from `first` on."""
+    for band in range(first // 16, (size + 15) // 16):  # bands keep the mirror image in the cache
+        for j in range(min(16 * band + 16, size)):
+            for i in range(max(16 * band, first, j), min(16 * band + 16, size)):
+                value = scale * matrix[j * ld + i] - total * means[i * step] * means[j * step]
+                if diagonal[i * step] == 0 or diagonal[j * step] == 0:
+                    value = 0
+                matrix[j * ld + i] = matrix[i * ld + j] = value
+
+
+def centre_gram(matrix, means, products):
+    """Turn a triangle of raw sums, in place, into the whole of it less means means'.
+
+    A column of `products`, the sums with other vectors, tells if squares have underflowed.
+    """
+    cdef Py_ssize_t p = len(means)
+    variances = np.empty(p)
+    values, mean = <double*>address(matrix), <double*>address(means)
+    variance, first = <double*>address(variances), <double*>address(products)
+    last = first + p * (<Py_ssize_t>len(products) - 1)
+    for j in range(p):
+        square = values[j * (p + 1)]
+        check_variance(j, square, square != 0 or first[j] != 0 or last[j] != 0)
+        variance[j] = variance_of(square, square - mean[j] * mean[j])
+    finish(values, p, 0, p, 1, 1, mean, variance, 1)
+
+
+cdef class SparseGramHessian(Hessian):
+    """H = matrix - means means', for a symmetric CSC matrix. The image ends with means . d."""
+
+    def __init__(self, Py_ssize_t outputs, matrix, means):
+        start, rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+        self.outputs, self.owner = outputs, (start, rows, matrix.data, means)
+        self.start, self.rows = <int64_t*>address(start), <int32_t*>address(rows)
+        self.values, self.means = <double*>address(matrix.data), <double*>address(means)
+        self.resize(len(means), len(means) + 1)
+        squares = matrix.diagonal()
+        square = <double*>address(squares)
+        for c in range(self.size * outputs):
+            j = c // outputs
+            self.diagonal[c] = variance_of(square[j], square[j] - self.means[j] * self.means[j])
+            self.norms[c] = sqrt(square[j])
+
+    cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
+        image = self.image + k * self.stride
+        return image[slot] - self.means[slot] * image[self.size]
+
+    cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
+        image, first = self.image + k * self.stride, self.start[slot]
+        column = line(self.start[slot + 1] - first, self.rows + first, self.values + first)
+        kernels.axpy(column, amount, NULL, image)
+        image[self.size] += amount * self.means[slot]
+
+    cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
+        return 4.0 * self.start[self.size] * n_moved / self.size + 20.0 * self.size * self.outputs
+
+    cdef double entry_cost(self) noexcept nogil:
+        return 30

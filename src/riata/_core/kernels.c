@@ -1,0 +1,160 @@
+/* See kernels.h. Sums use several accumulators, since the compiler may not reorder them. */
+#include "kernels.h"
+
+typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
+
+#define INLINE static inline __attribute__((always_inline))
+#define QUAD(pointer) (*(Quad *)(pointer))
+#define SPLAT(x) ((Quad){(x), (x), (x), (x)})
+
+/* Calls `body` with the number of quads in a row, and `squares`, as compile-time values. */
+#define BY_WIDTH(body, x)                       \
+    if (squares) body(x, 1, 1, in, out);        \
+    else if (width == 4) body(x, 1, 0, in, out); \
+    else body(x, 2, 0, in, out)
+
+INLINE Quad spread(double x, int squares) {
+    if (squares) return SPLAT(x) * (SPLAT(x) * (Quad){0, 0, 1, 0} + (Quad){1, 1, 0, 1});
+    return SPLAT(x);
+}
+
+INLINE Line line_of(Lines x, ptrdiff_t line) {
+    const int64_t first = x.start[line] - x.start[0];
+    return (Line){x.start[line + 1] - x.start[line], x.index + first, x.value + first};
+}
+
+INLINE double dense_dot(Line x, const double *z) {
+    Quad sums[4] = {{0}};
+    ptrdiff_t i = 0;
+    for (; i + 16 <= x.count; i += 16)
+        for (int k = 0; k < 4; k++) sums[k] += QUAD(x.value + i + 4 * k) * QUAD(z + i + 4 * k);
+    for (; i + 4 <= x.count; i += 4) sums[0] += QUAD(x.value + i) * QUAD(z + i);
+    const Quad all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    double sum = (all[0] + all[1]) + (all[2] + all[3]);
+    for (; i < x.count; i++) sum += x.value[i] * z[i];
+    return sum;
+}
+
+INLINE double sparse_dot(Line x, const double *z) {
+    Quad sums[2] = {{0}};
+    ptrdiff_t i = 0;
+    for (; i + 8 <= x.count; i += 8)
+        for (int k = 0; k < 2; k++) {
+            const int32_t *at = x.index + i + 4 * k;
+            sums[k] += QUAD(x.value + i + 4 * k) * (Quad){z[at[0]], z[at[1]], z[at[2]], z[at[3]]};
+        }
+    const Quad all = sums[0] + sums[1];
+    double sum = (all[0] + all[1]) + (all[2] + all[3]);
+    for (; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
+    return sum;
+}
+
+static double dot(Line x, const double *z) { return x.index ? sparse_dot(x, z) : dense_dot(x, z); }
+
+static void axpy(Line x, double a, const double *weights, double *restrict z) {
+    if (x.index && weights) {
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
+    } else if (x.index) {
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i];
+    } else if (weights) {
+        for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i] * weights[i];
+    } else {
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i];
+    }
+}
+
+/* out += sum x * in[index], over rows of `in` that lie `step` doubles apart. */
+INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const double *in, double *out) {
+    Quad sums[4][2] = {{{0}}};
+    ptrdiff_t i = 0;
+    for (; i + 4 <= x.count; i += 4)
+        for (int k = 0; k < 4; k++)
+            for (int q = 0; q < quads; q++)
+                sums[k][q] += spread(x.value[i + k], squares) * QUAD(in + step * x.index[i + k] + 4 * q);
+    for (; i < x.count; i++)
+        for (int q = 0; q < quads; q++)
+            sums[0][q] += spread(x.value[i], squares) * QUAD(in + step * x.index[i] + 4 * q);
+    for (int q = 0; q < quads; q++)
+        QUAD(out + 4 * q) += (sums[0][q] + sums[1][q]) + (sums[2][q] + sums[3][q]);
+}
+
+static void lanes_dot(Line x, const double *state, double *out) {
+    QUAD(out) = SPLAT(0);
+    wide_dot(x, 1, 0, 2 * SWEEP_LANES, state, out);
+}
+
+static void lanes_axpy(Line x, const double *a, double *state) {
+    const Quad factor = QUAD(a);
+#pragma GCC unroll 4
+    for (ptrdiff_t i = 0; i < x.count; i++) {
+        double *row = state + 2 * SWEEP_LANES * (ptrdiff_t)x.index[i];
+        QUAD(row) += factor * SPLAT(x.value[i]) * QUAD(row + SWEEP_LANES);
+    }
+}
+
+INLINE void wide_lines_dot(Lines x, int quads, int squares, const double *in, double *out) {
+    for (ptrdiff_t line = 0; line < x.count; line++)
+        wide_dot(line_of(x, line), quads, squares, 4 * quads, in, out + 4 * quads * line);
+}
+
+static void lines_dot(Lines x, int width, int squares, const double *in, double *out) {
+    if (width == 1) {
+        for (ptrdiff_t line = 0; line < x.count; line++) out[line] += sparse_dot(line_of(x, line), in);
+    } else BY_WIDTH(wide_lines_dot, x);
+}
+
+INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in, double *out) {
+    const ptrdiff_t width = 4 * quads;
+    for (ptrdiff_t line = 0; line < x.count; line++, in += width) {
+        int any = squares;
+        for (int lane = 0; lane < width; lane++) any |= in[lane] != 0;
+        if (!any) continue;
+        const Line entries = line_of(x, line);
+        const Quad factors[2] = {QUAD(in), QUAD(in + width - 4)};
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < entries.count; i++) {
+            const Quad value = spread(entries.value[i], squares);
+            double *row = out + width * entries.index[i];
+            for (int q = 0; q < quads; q++) QUAD(row + 4 * q) += value * factors[q];
+        }
+    }
+}
+
+static void lines_scatter(Lines x, int width, int squares, const double *in, double *out) {
+    if (width == 1) {
+        for (ptrdiff_t line = 0; line < x.count; line++)
+            if (in[line] != 0) axpy(line_of(x, line), in[line], NULL, out);
+    } else BY_WIDTH(wide_lines_scatter, x);
+}
+
+/* `height` rows of the result stay in registers while the inner index runs. */
+INLINE void strip_dot(Tile x, int height, int quads, int squares, const double *in, double *out) {
+    Quad sums[8][2];
+    for (int a = 0; a < height; a++)
+        for (int q = 0; q < quads; q++) sums[a][q] = QUAD(out + 4 * (quads * a + q));
+    for (ptrdiff_t b = 0; b < x.inner; b++)
+        for (int a = 0; a < height; a++) {
+            const Quad value = spread(x.value[a * x.outer_step + b * x.inner_step], squares);
+            for (int q = 0; q < quads; q++) sums[a][q] += value * QUAD(in + 4 * (quads * b + q));
+        }
+    for (int a = 0; a < height; a++)
+        for (int q = 0; q < quads; q++) QUAD(out + 4 * (quads * a + q)) = sums[a][q];
+}
+
+INLINE void wide_tile_dot(Tile x, int quads, int squares, const double *in, double *out) {
+    const int height = 8 / quads;
+    ptrdiff_t a = 0;
+    for (; a + height <= x.outer; a += height, x.value += height * x.outer_step)
+        strip_dot(x, height, quads, squares, in, out + 4 * quads * a);
+    for (; a < x.outer; a++, x.value += x.outer_step)
+        strip_dot(x, 1, quads, squares, in, out + 4 * quads * a);
+}
+
+static void tile_dot(Tile x, int width, int squares, const double *in, double *out) {
+    BY_WIDTH(wide_tile_dot, x);
+}
+
+const Kernels KERNELS = {dot, axpy, lanes_dot, lanes_axpy, lines_dot, lines_scatter, tile_dot};

@@ -1,0 +1,73 @@
+# kernels.c is built once per instruction set, and simd.pyx chooses among the builds at import.
+instruction_sets = {'baseline': []}
+simd_args = []
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-mavx2', '-mfma']}
+  simd_args += '-DRIATA_X86'
+endif
+
+kernels = []
+foreach name, flags : instruction_sets
+  kernels += static_library(
+    'kernels_' + name,
+    'kernels.c',
+    c_args: flags + ['-DKERNELS=riata_' + name, '-ffp-contract=fast', '-Wno-psabi'],
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
+c_args = simd_args + [
+  '-I' + numpy_include.stdout().strip(),
+  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  '-fno-math-errno',
+  '-fwrapv',
+  '-Wno-discarded-qualifiers',
+]
+cython_args = ['-Xauto_pickle=False,binding=False,cdivision=True,infer_types=True']
+
+modules = [
+  'anderson',
+  'candidates',
+  'certificate',
+  'columns',
+  'dense',
+  'descent',
+  'design',
+  'driver',
+  'factor',
+  'fista',
+  'gram',
+  'hessian',
+  'memory',
+  'moments',
+  'newton',
+  'penalty',
+  'problem',
+  'products',
+  'projection',
+  'record',
+  'runner',
+  'screen',
+  'search',
+  'simd',
+  'sparse',
+  'squared',
+  'stored',
+  'subproblem',
+  'team',
+  'terms',
+  'working_set',
+]
+foreach name : modules
+  py.extension_module(
+    name,
+    name + '.pyx',
+    c_args: c_args,
+    cython_args: cython_args,
+    link_with: name == 'simd' ? kernels : [],
+    install: true,
+    subdir: 'riata/_core',
+  )
+endforeach
+py.install_sources('__init__.py', subdir: 'riata/_core')

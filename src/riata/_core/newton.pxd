@@ -1,0 +1,20 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from riata._core.factor cimport Factor
+from riata._core.hessian cimport Hessian
+from riata._core.memory cimport Workspace
+from riata._core.subproblem cimport Subproblem
+
+
+cdef class Newton(Workspace):
+    cdef Factor factor
+    cdef Py_ssize_t output, face_size, n_new, n_kept
+    cdef double alpha  # at which the factor was made
+    cdef uint8_t* factored  # by slot
+    cdef int32_t* new
+    cdef double* residual
+    cdef double* direction
+
+    cdef double plan(self, Subproblem sub, Hessian hessian) except -1 nogil
+    cdef int update_factor(self, Subproblem sub, Hessian hessian) except -1 nogil
+    cdef double step(self, Subproblem sub, Hessian hessian) except -1 nogil

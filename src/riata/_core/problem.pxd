@@ -1,0 +1,86 @@
+from libc.stdint cimport int32_t
+
+from riata._core.design cimport Batch
+from riata._core.memory cimport Workspace
+from riata._core.moments cimport Moments
+from riata._core.penalty cimport Penalty
+from riata._core.projection cimport Projection
+from riata._core.record cimport Record, Summary
+from riata._core.subproblem cimport Subproblem
+from riata._core.terms cimport Terms
+from riata._core.working_set cimport WorkingSet
+
+
+cdef enum:
+    MAX_BLOCK = 16
+    RING = MAX_BLOCK + 2
+
+
+cdef struct Attempt:  # a solution on the working set, which the other features have yet to confirm
+    Py_ssize_t index    # of its alpha; -1 is the starting point
+    Py_ssize_t size     # the number of coefficients in `point`
+    double alpha
+    double* point       # the intercepts, then the coefficients
+    double* dual_point  # for a subclass that needs it to find the residual
+    double* residual    # the dual point before shrinking: outputs x rows, weights included
+    Summary summary
+    double slack        # the share by which an outside score may pass its L1 weight
+    double outside      # the largest entry alpha outside, once that is known to pass it
+    bint verified, exhausted
+
+
+cdef class Problem(Workspace):
+    cdef Penalty penalty
+    cdef Terms terms
+    cdef Subproblem sub
+    cdef WorkingSet working_set
+    cdef Moments moments
+    cdef Projection projection
+    cdef readonly Record record
+    cdef object initial_owner
+    cdef const double* initial
+    cdef Py_ssize_t outputs, max_iter, max_features, n_stalls, n_polishes
+    cdef double tol, goal
+    cdef bint is_quadratic, wants_df
+    cdef Attempt attempts[RING]
+    cdef Attempt* current
+
+    cdef readonly double null_objective
+    cdef double* null_residual
+    cdef double* intercepts
+
+    # What `measure` finds.
+    cdef double loss, magnitude, remaining
+    cdef double* scores
+    cdef double* norms
+
+    # What `certify` finds.
+    cdef double* dual_scores
+    cdef double objective, gap, shrink, violation, rounding
+
+    cdef int start(self) except -1 nogil
+    cdef int grow(self) except -1 nogil
+    cdef int begin(self) except -1 nogil
+    cdef int measure(self) except -1 nogil
+    cdef int proceed(self) except -1 nogil
+    cdef int reset_dual(self) except -1 nogil
+    cdef bint add_intercepts(self, double noise) except -1 nogil
+    cdef int curvature(
+        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+    ) except -1 nogil
+    cdef int correct_dual(self) except -1 nogil
+    cdef double loss_gap(self, double shrink) noexcept nogil
+    cdef int save(self, Attempt* attempt) except -1 nogil
+    cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil
+    cdef void finish_residual(self, Attempt* attempt) noexcept nogil
+
+    cdef int restart(self) except -1 nogil
+    cdef int set_initial(self) except -1 nogil
+    cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
+    cdef int store(self) except -1 nogil
+    cdef bint is_done(self, bint stop) except -1 nogil
+    cdef bint commit(self, Py_ssize_t index) except -1 nogil
+
+
+cdef inline Attempt* attempt_at(Problem problem, Py_ssize_t index) noexcept nogil:
+    return &problem.attempts[(index + RING) % RING]

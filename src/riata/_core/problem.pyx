@@ -1,0 +1,224 @@
+"""One fit along a sequence of alphas: where each starts, and when it is good enough.
+
+Subclasses supply the loss. The methods come in the order in which a `Team` calls them.
+"""
+
+from riata._core.memory cimport address, copy, extend, reserve
+from riata._core.terms cimport clip
+
+cdef enum:
+    MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
+    MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
+
+cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
+
+
+cdef class Problem(Workspace):
+    def __init__(
+        self, WorkingSet working_set, Moments moments, Subproblem sub, double tol,
+        Py_ssize_t max_iter, bint exact, coef_init=None, max_features=None, bint wants_df=False,
+    ):
+        self.working_set, self.moments, self.sub = working_set, moments, sub
+        self.terms, self.penalty, self.outputs = sub.terms, sub.terms.penalty, sub.outputs
+        self.tol, self.max_iter, self.wants_df, sub.wants_exact = tol, max_iter, wants_df, exact
+        self.initial_owner, self.initial = coef_init, <double*>address(coef_init)
+        self.max_features = self.penalty.n_features if max_features is None else max_features
+        self.projection, self.record = Projection(), Record(self.outputs)
+        extend(self, &self.intercepts, 0, self.outputs)
+
+    cdef int start(self) except -1 nogil:
+        """Set `null_objective`, and the `intercepts` and `null_residual` that go with it."""
+        return 0
+
+    cdef int grow(self) except -1 nogil:
+        """Catch up with the working set."""
+        self.terms.cover(self.working_set.size, self.working_set.features)
+        reserve(self, &self.dual_scores, self.terms.size)
+        return self.sub.resize(self.terms.size)
+
+    cdef int begin(self) except -1 nogil:
+        """Set up the subproblem at the point that has just been loaded."""
+        return 0
+
+    cdef int measure(self) except -1 nogil:
+        """After a run of the subproblem, find the loss and the scores at the new point.
+
+        Also `remaining`, an estimate of the error in the objective, and `norms` and `magnitude`,
+        whose product with the machine epsilon is about the rounding error of a score.
+        """
+        return 0
+
+    cdef int proceed(self) except -1 nogil:
+        """Prepare another run of the subproblem."""
+        return 0
+
+    # The parts of the certificate that depend on the loss; see `certificate`.
+
+    cdef int reset_dual(self) except -1 nogil:
+        """Take minus the loss's gradient as the dual point."""
+        copy(self.terms.size, self.scores, self.dual_scores)
+        return 0
+
+    cdef bint add_intercepts(self, double noise) except -1 nogil:
+        """Put explicit intercepts in the projection, and say whether their scores pass `noise`."""
+        return False
+
+    cdef int curvature(
+        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+    ) except -1 nogil:
+        return 0
+
+    cdef int correct_dual(self) except -1 nogil:
+        """Take H X d off the dual point, for the projection's solution d."""
+        return 0
+
+    cdef double loss_gap(self, double shrink) noexcept nogil:
+        """f(eta) + f*(-theta) + theta . eta, at theta = shrink times the dual point."""
+        return 0
+
+    cdef int save(self, Attempt* attempt) except -1 nogil:
+        """Bring `intercepts` up to date, and keep what the attempt's residual will need."""
+        return 0
+
+    cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil:
+        return 0
+
+    cdef void finish_residual(self, Attempt* attempt) noexcept nogil:
+        pass
+
+    # The rest is the same for every loss.
+
+    cdef int restart(self) except -1 nogil:
+        for i in range(RING):
+            self.attempts[i].index = -2
+        self.sub.size = 0
+        self.start()
+        self.goal = self.tol / 100 * self.null_objective
+        return 0
+
+    cdef int set_initial(self) except -1 nogil:
+        q, attempt = self.outputs, attempt_at(self, -1)
+        attempt.index, attempt.size, attempt.summary.n_iter = -1, self.terms.size, 0
+        extend(self, &attempt.point, 0, q + attempt.size)
+        copy(q, self.intercepts, attempt.point)
+        for slot in range(self.working_set.size if self.initial else 0):
+            copy(q, self.initial + q * self.working_set.features[slot], attempt.point + q + q * slot)
+        return 0
+
+    cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil:
+        """Start from an earlier attempt at this alpha, or else from a prediction."""
+        self.terms.set_alpha(alpha)
+        self.current = attempt = attempt_at(self, index)
+        if attempt.index != index:
+            predict(self, attempt, attempt_at(self, index - 1), attempt_at(self, index - 2), alpha)
+            attempt.index, attempt.summary.n_iter = index, 0
+        pad(self, attempt)
+        attempt.alpha, attempt.verified = alpha, False
+        copy(self.outputs, attempt.point, self.intercepts)
+        for c in range(attempt.size):
+            w = attempt.point[self.outputs + c]
+            self.sub.coef[c] = clip(w, self.terms.lower[c], self.terms.upper[c])
+        self.sub.n_iter, self.sub.max_iter = <Py_ssize_t>attempt.summary.n_iter, self.max_iter
+        self.sub.goal, self.sub.goal_share = self.goal, 0
+        self.n_stalls = self.n_polishes = 0
+        return self.begin()
+
+    cdef int store(self) except -1 nogil:
+        """Write the current point to its attempt."""
+        attempt = self.current
+        self.save(attempt)
+        copy(self.outputs, self.intercepts, attempt.point)
+        copy(attempt.size, self.sub.coef, attempt.point + self.outputs)
+        attempt.summary.n_iter, attempt.outside = self.sub.n_iter, 0
+        attempt.slack = max(min(1 / self.shrink - 1, 100 * self.tol), 1e-12)
+        return 0
+
+    cdef bint is_done(self, bint stop) except -1 nogil:
+        """Judge the certificate that has just been made. If it falls short, aim lower."""
+        scale = self.null_objective if self.null_objective > 0 else self.objective
+        floor = min(4 * self.rounding, 1e-9 * scale)
+        target = max(2 * self.tol * self.null_objective, floor)
+        estimate_target = max(self.tol / 100 * self.null_objective, floor)
+        cdef bint converged = self.gap <= target
+        cdef bint complete = (
+            converged and self.violation <= 100 * self.tol
+            and min(self.gap, self.remaining) <= estimate_target
+        )
+        cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
+        self.n_stalls = self.n_stalls + 1 if stalled else 0
+        stop = stop or self.sub.n_iter >= self.max_iter or self.n_stalls > MAX_STALLS
+        if self.sub.settled and not self.sub.is_exact:
+            aim(self, max(self.gap / target, self.violation / (100 * self.tol)))
+        if not (stop or (complete and not wants_polish(self))):
+            return False
+        df = self.sub.degrees_of_freedom() if self.wants_df else 0
+        self.current.summary = Summary(
+            self.objective, self.loss, self.gap, self.null_objective, df, 0, converged, complete
+        )
+        self.current.exhausted = self.sub.n_iter >= self.max_iter
+        self.store()
+        return True
+
+    cdef bint commit(self, Py_ssize_t index) except -1 nogil:
+        """Record a verified attempt, unless it has more than `max_features`."""
+        cdef Py_ssize_t n_features = 0
+        cdef bint used
+        q, attempt = self.outputs, attempt_at(self, index)
+        for slot in range(attempt.size // q):
+            used = False
+            for k in range(q):
+                used |= attempt.point[q + slot * q + k] != 0
+            n_features += used
+        if n_features > self.max_features:
+            return False
+        self.record.append(
+            attempt.size // q, self.working_set.features, attempt.point, attempt.summary
+        )
+        return True
+
+
+cdef int pad(Problem problem, Attempt* attempt) except -1 nogil:
+    """Give an attempt zeros for the features that came after it."""
+    q, size = problem.outputs, problem.terms.size
+    extend(problem, &attempt.point, q + attempt.size, q + size)
+    attempt.size = size
+    return 0
+
+
+cdef int predict(
+    Problem problem, Attempt* attempt, Attempt* last, Attempt* earlier, double alpha,
+) except -1 nogil:
+    """Continue the line through the last two solutions: between kinks, the lasso's path is one."""
+    q = problem.outputs
+    attempt.size = 0
+    pad(problem, attempt)
+    pad(problem, last)
+    copy(q + last.size, last.point, attempt.point)
+    if last.index < 1 or not earlier.alpha > last.alpha:
+        return 0
+    pad(problem, earlier)
+    reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), 1.5)
+    for i in range(q + last.size):
+        attempt.point[i] += reach * (last.point[i] - earlier.point[i])
+    problem.terms.confine(last.point + q, attempt.point + q)
+    return 0
+
+
+cdef void aim(Problem problem, double excess) noexcept nogil:
+    """Set the goal at which the certificate should just pass, being `excess` times too large now.
+
+    Near the optimum, the gap and the violation go as the square root of the error.
+    """
+    share = 0.5 / max(excess * excess, 1e-12)
+    goal = problem.remaining * (clip(share, 1e-3, 0.3) if excess > 1 else share)
+    problem.sub.goal = min(goal, problem.tol / 100 * problem.null_objective)
+    problem.goal = max(problem.sub.goal, problem.goal / 10) if goal > 0 else problem.goal
+
+
+cdef bint wants_polish(Problem problem) noexcept nogil:
+    if not problem.sub.can_be_exact() or problem.n_polishes == MAX_POLISHES:
+        return False
+    problem.n_polishes += 1
+    return problem.violation > EXACT or not (
+        problem.sub.is_exact and problem.gap <= EXACT * problem.null_objective
+    )

@@ -1,0 +1,36 @@
+from libc.stdint cimport uint8_t
+
+from riata._core.candidates cimport Candidates
+from riata._core.memory cimport Workspace
+from riata._core.moments cimport Moments
+from riata._core.penalty cimport Penalty
+from riata._core.problem cimport MAX_BLOCK
+
+
+cdef struct Scan:
+    double alpha
+    bint on_path      # the residual is that of a solution at `alpha`
+    double* residual  # over the square roots of the weights
+    double* scores    # features x outputs
+
+
+cdef struct Forecast:  # scores = newer * `newer` + older * `older`, give or take reach * `margin`
+    double newer, older, margin
+
+
+cdef class Screen(Workspace):
+    cdef Penalty penalty
+    cdef Moments moments
+    cdef Scan newer, older
+    cdef Py_ssize_t n_scans, n_forecasts
+    cdef Forecast forecasts[MAX_BLOCK]
+    cdef double threshold
+    cdef double* inverse_roots
+    cdef double* scaled
+    cdef double* worst
+
+    cdef double* add_scan(self, const double* residual, double alpha, bint on_path) except NULL nogil
+    cdef void predict(self, double alpha, double share) noexcept nogil
+    cdef void expect(self, double alpha) noexcept nogil
+    cdef void bound(self, const double* residual, double alpha) noexcept nogil
+    cdef bint find(self, const uint8_t* holds, Candidates found, double* budget) except -1 nogil

@@ -1,0 +1,154 @@
+"""What the last two scans of X say about scores that have not been computed.
+
+Along a path the residual moves almost in a plane. Write one as a theta_1 + b theta_2 + e in terms
+of two that were scanned. Then, for every column and with no pass over X,
+
+    |x . theta - (a x . theta_1 + b x . theta_2)|  <=  |x| |e|.
+
+This proves that most features stay at zero for a whole block of alphas, and names the rest.
+"""
+
+from libc.math cimport fabs, sqrt
+
+from riata._core.memory cimport reserve
+from riata._core.penalty cimport feature_of, l1_weight, pull, unit_size
+from riata._core.simd cimport axpy, dot
+
+cdef enum:
+    STRETCH = 512
+
+cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the scans' rounding
+cdef double LONGEST_FORECAST = 4    # in distances between the two scans' alphas
+
+
+cdef class Screen(Workspace):
+    def __init__(self, Penalty penalty, Moments moments):
+        self.penalty, self.moments = penalty, moments
+        n = moments.design.n_rows
+        reserve(self, &self.inverse_roots, n)
+        reserve(self, &self.scaled, n * penalty.outputs)
+        for i in range(n):
+            self.inverse_roots[i] = 1 / sqrt(moments.weights[i]) if moments.weights[i] > 0 else 0
+
+    cdef double* add_scan(self, const double* residual, double alpha, bint on_path) except NULL nogil:
+        """Keep `residual`, and return the place for its scores, which the caller fills in."""
+        if self.n_scans and (self.n_scans == 1 or alpha < self.newer.alpha):
+            self.newer, self.older = self.older, self.newer
+        self.n_scans = min(self.n_scans + 1, 2)
+        self.newer.alpha, self.newer.on_path = alpha, on_path
+        reserve(self, &self.newer.residual, length(self))
+        reserve(self, &self.newer.scores, self.penalty.n_features * self.penalty.outputs)
+        scale(self, residual, self.newer.residual)
+        return self.newer.scores
+
+    cdef void predict(self, double alpha, double share) noexcept nogil:
+        """Have `find` look for units whose scores, extrapolated to `alpha`, reach `share` of it."""
+        cdef double reach = 0
+        if self.n_scans == 2 and self.newer.on_path and self.older.on_path:
+            if self.older.alpha > self.newer.alpha:
+                reach = (self.newer.alpha - alpha) / (self.older.alpha - self.newer.alpha)
+        reach = min(reach, LONGEST_FORECAST)
+        self.forecasts[0] = Forecast(1 + reach, -reach, 0)
+        self.n_forecasts, self.threshold = 1, share * alpha
+
+    cdef void expect(self, double alpha) noexcept nogil:
+        """Have `find` look for units that may enter, at alphas down to this one. See `bound`."""
+        self.n_forecasts, self.threshold = 0, alpha
+
+    cdef void bound(self, const double* residual, double alpha) noexcept nogil:
+        """Add a residual whose scores must be within `alpha`."""
+        size, e = length(self), self.scaled
+        u, v = self.newer.residual, self.older.residual if self.n_scans == 2 else self.newer.residual
+        scale(self, residual, e)
+        uu, uv, vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
+        a = dot(size, u, e) / uu if uu > 0 else 0
+        b, overlap = 0.0, uv / uu if uu > 0 else 0
+        rounding = sqrt(dot(size, e, e))
+        axpy(size, -a, u, e)
+        if vv - overlap * uv > 1e-8 * vv:
+            b = dot(size, v, e) / (vv - overlap * uv)
+            axpy(size, -b, v, e)
+            axpy(size, b * overlap, u, e)
+            a -= b * overlap
+        rounding += fabs(a) * sqrt(uu) + fabs(b) * sqrt(vv)
+        margin = sqrt(dot(size, e, e)) + LEAST_REMAINDER * rounding
+        share = self.threshold / alpha if alpha > self.threshold else 1
+        self.forecasts[self.n_forecasts] = Forecast(share * a, share * b, share * margin)
+        self.n_forecasts += 1
+
+    cdef bint find(self, const uint8_t* holds, Candidates found, double* budget) except -1 nogil:
+        """List the units that are not held and pass the threshold.
+
+        Their entries are taken off `budget`, and the search fails when that runs out.
+        """
+        cdef double bounds[STRETCH]
+        cdef bint scalar = self.penalty.outputs == 1 and not self.penalty.unit_start
+        cdef Py_ssize_t first = 0
+        while first < self.penalty.n_units and budget[0] >= 0:
+            count = min(STRETCH, self.penalty.n_units - first)
+            if scalar:
+                rough_bounds(self, first, count, bounds)
+            for unit in range(first, first + count):
+                if scalar and bounds[unit - first] <= self.threshold * l1_weight(self.penalty, unit):
+                    continue
+                if not holds[unit] and not found.listed[unit]:
+                    examine(self, unit, found, budget)
+            first += count
+        return budget[0] >= 0
+
+
+cdef inline Py_ssize_t length(Screen screen) noexcept nogil:
+    return screen.moments.design.n_rows * screen.penalty.outputs
+
+
+cdef void scale(Screen screen, const double* residual, double* out) noexcept nogil:
+    n = screen.moments.design.n_rows
+    for k in range(screen.penalty.outputs):
+        for i in range(n):
+            out[k * n + i] = residual[k * n + i] * screen.inverse_roots[i]
+
+
+cdef inline const double* older_scores(Screen screen) noexcept nogil:
+    return screen.older.scores if screen.n_scans == 2 else screen.newer.scores
+
+
+cdef void rough_bounds(Screen screen, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+    """A bound on all the forecasts at once, which rules out most features in one quick loop."""
+    cdef double level = 0, trend = 0, margin = 0
+    for forecast in screen.forecasts[:screen.n_forecasts]:
+        level, margin = max(level, fabs(forecast.newer + forecast.older)), max(margin, forecast.margin)
+        trend = max(trend, fabs(forecast.older))
+    newer, older = screen.newer.scores + first, older_scores(screen) + first
+    reach = screen.moments.reach + first
+    for j in range(count):
+        out[j] = level * fabs(newer[j]) + trend * fabs(older[j] - newer[j]) + margin * reach[j]
+
+
+cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budget) except -1 nogil:
+    cdef double entries = 0
+    q, size = screen.penalty.outputs, unit_size(screen.penalty, unit)
+    if size * q > 1 or not screen.worst:
+        reserve(screen, &screen.worst, size * q)
+    for i in range(size):
+        j = feature_of(screen.penalty, unit, i)
+        entries += screen.moments.design.column_entries(j)
+        for k in range(q):
+            screen.worst[i * q + k] = worst_score(screen, j, j * q + k)
+    strength = screen.penalty.entry_alpha(unit, screen.worst)
+    if strength > screen.threshold:
+        found.add(unit, strength)
+        budget[0] -= entries
+    return 0
+
+
+cdef inline double worst_score(Screen screen, Py_ssize_t j, Py_ssize_t c) noexcept nogil:
+    """Of all the scores that the forecasts allow, the one that pulls hardest."""
+    cdef double high = 0, low = 0
+    newer, older, reach = screen.newer.scores[c], older_scores(screen)[c], screen.moments.reach[j]
+    if reach == 0:
+        return 0
+    for forecast in screen.forecasts[:screen.n_forecasts]:
+        score = forecast.newer * newer + forecast.older * older
+        high = max(high, score + forecast.margin * reach)
+        low = min(low, score - forecast.margin * reach)
+    return high if pull(screen.penalty, j, high) >= pull(screen.penalty, j, low) else low

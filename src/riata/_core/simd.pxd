@@ -1,0 +1,46 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "kernels.h" nogil:
+    enum: SWEEP_LANES
+
+    ctypedef struct Line:
+        Py_ssize_t count
+        const int32_t* index
+        const double* value
+
+    ctypedef struct Lines:
+        Py_ssize_t count
+        const int64_t* start
+        const int32_t* index
+        const double* value
+
+    ctypedef struct Tile:
+        Py_ssize_t outer, inner, outer_step, inner_step
+        const double* value
+
+    ctypedef struct Kernels:
+        double (*dot)(Line, const double*) noexcept nogil
+        void (*axpy)(Line, double, const double*, double*) noexcept nogil
+        void (*lanes_dot)(Line, const double*, double*) noexcept nogil
+        void (*lanes_axpy)(Line, const double*, double*) noexcept nogil
+        void (*lines_dot)(Lines, int, int, const double*, double*) noexcept nogil
+        void (*lines_scatter)(Lines, int, int, const double*, double*) noexcept nogil
+        void (*tile_dot)(Tile, int, int, const double*, double*) noexcept nogil
+
+
+cdef Kernels kernels
+
+
+cdef inline Line line(Py_ssize_t count, const int32_t* index, const double* value) noexcept nogil:
+    cdef Line x
+    x.count, x.index, x.value = count, index, value
+    return x
+
+
+cdef inline double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
+    return kernels.dot(line(n, NULL, x), y)
+
+
+cdef inline void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil:
+    kernels.axpy(line(n, NULL, x), a, NULL, y)

@@ -1,0 +1,22 @@
+from riata._core.problem cimport Problem
+
+
+cdef class SquaredLoss(Problem):
+    cdef object owner
+    cdef double* target_means
+    cdef double* correction  # d, where the dual point is the residual at coef + d
+    cdef double* curved
+    cdef double correction_slope, correction_energy
+
+
+cdef class LeastSquares(SquaredLoss):
+    cdef const double* target
+    cdef const double* weights
+    cdef double* centred_target
+
+
+cdef class NormalEquations(SquaredLoss):
+    cdef const double* means
+    cdef const double* given_scores
+    cdef const double* given_means
+    cdef double given_square

@@ -1,0 +1,172 @@
+"""The squared loss, whose subproblem is the problem itself. The intercept is implicit."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from riata._core.design cimport Batch
+from riata._core.hessian cimport Hessian
+from riata._core.memory cimport address, copy, extend, reserve
+from riata._core.moments cimport heaviest_row
+from riata._core.problem cimport Attempt
+from riata._core.simd cimport dot
+
+import numpy as np
+
+
+cdef class SquaredLoss(Problem):
+    """The anchor is zero, so the slope is X' S y and the loss is the null one plus the model."""
+
+    def __cinit__(self):
+        self.is_quadratic = True
+
+    cdef int begin(self) except -1 nogil:
+        return self.sub.begin()
+
+    cdef int measure(self) except -1 nogil:
+        self.loss = max(self.null_objective + self.sub.model_change(), 0.0)
+        self.scores, self.norms = self.sub.scores, (<Hessian>self.sub.form).norms
+        self.remaining = self.sub.remaining
+        self.magnitude = sqrt(2 * self.null_objective) + length(self, self.sub.coef)
+        return 0
+
+    cdef int reset_dual(self) except -1 nogil:
+        self.correction_slope = self.correction_energy = 0
+        extend(self, &self.correction, 0, self.terms.size)
+        return Problem.reset_dual(self)
+
+    cdef int curvature(
+        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+    ) except -1 nogil:
+        return (<Hessian>self.sub.form).times(count, coordinates, vector, count, coordinates, out)
+
+    cdef int correct_dual(self) except -1 nogil:
+        size, count = self.terms.size, self.projection.size
+        coordinates, solution = self.projection.coordinates, self.projection.solution
+        reserve(self, &self.curved, size)
+        (<Hessian>self.sub.form).times(count, coordinates, solution, size, NULL, self.curved)
+        for i in range(count):
+            self.correction[coordinates[i]] += solution[i]
+        diagonal = (<Hessian>self.sub.form).diagonal
+        for c in range(size):
+            self.dual_scores[c] -= self.curved[c] if diagonal[c] > 0 else 0
+        self.correction_slope = dot(size, self.correction, self.scores)
+        self.correction_energy = self.correction_slope - dot(size, self.correction, self.dual_scores)
+        self.magnitude = max(self.magnitude, length(self, self.correction))
+        return 0
+
+    cdef double loss_gap(self, double shrink) noexcept nogil:
+        # |r - shrink theta|^2 / 2, where theta = r - X d.
+        return (
+            (1 - shrink) * ((1 - shrink) * self.loss + shrink * self.correction_slope)
+            + shrink * shrink * self.correction_energy / 2
+        )
+
+
+cdef double length(SquaredLoss problem, const double* coef) noexcept nogil:
+    cdef double total = 0
+    for c in range(problem.terms.size):
+        total += (coef[c] * problem.norms[c]) * (coef[c] * problem.norms[c])
+    return sqrt(total)
+
+
+cdef class LeastSquares(SquaredLoss):
+    """From the rows of X. `target` is outputs x rows, and the weights sum to 1."""
+
+    def aim(self, target, weights):
+        self.owner = target, weights
+        self.target, self.weights = <double*>address(target), <double*>address(weights)
+
+    cdef int start(self) except -1 nogil:
+        n, q = self.moments.design.n_rows, self.outputs
+        reserve(self, &self.centred_target, q * n)
+        reserve(self, &self.null_residual, q * n)
+        reserve(self, &self.target_means, q)
+        for k in range(q):
+            y = self.centred_target + k * n
+            copy(n, self.target + k * n, y)
+            self.target_means[k] = centre(n, self.weights, y) if self.moments.centred else 0
+            for i in range(n):
+                self.null_residual[k * n + i] = self.weights[i] * y[i]
+        self.null_objective = dot(q * n, self.null_residual, self.centred_target) / 2
+        self.sub.columns.set_weights(self.weights, 1)
+        return self.sub.forget_curvature()
+
+    cdef int grow(self) except -1 nogil:
+        Problem.grow(self)
+        return self.sub.columns.measure(self.null_residual, self.sub.slope)
+
+    cdef int save(self, Attempt* attempt) except -1 nogil:
+        q, coef = self.outputs, self.sub.coef
+        copy(q, self.target_means, self.intercepts)
+        reserve(self, &attempt.dual_point, attempt.size)
+        copy(attempt.size, coef, attempt.dual_point)
+        for slot in range(self.working_set.size):
+            mean = self.working_set.shifts[slot] + self.sub.columns.means[slot * q]
+            for k in range(q):
+                self.intercepts[k] -= mean * coef[slot * q + k]
+        for c in range(attempt.size if self.correction_slope != 0 else 0):
+            attempt.dual_point[c] += self.correction[c]
+        return 0
+
+    cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil:
+        n, q = self.moments.design.n_rows, self.outputs
+        reserve(self, &attempt.residual, q * n)
+        for k in range(q):
+            batch.add(attempt.dual_point + k, q, attempt.residual + k * n, 1)
+        return 0
+
+    cdef void finish_residual(self, Attempt* attempt) noexcept nogil:
+        n = self.moments.design.n_rows
+        for k in range(self.outputs):
+            fitted, y = attempt.residual + k * n, self.centred_target + k * n
+            mean = dot(n, self.weights, fitted) if self.moments.centred else 0
+            for i in range(n):
+                fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
+
+
+cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:
+    """Take off the weighted mean, and return it. A constant becomes exactly zero."""
+    total = step = y[heaviest_row(n, weights)]
+    for remaining in reversed(range(3)):  # the second mean corrects the first one's rounding
+        for i in range(n):
+            y[i] -= step
+        step = dot(n, weights, y) if remaining else 0
+        total += step
+    return total
+
+
+def centred_targets(targets, weights, bint centred):
+    """A copy of `targets` (outputs x rows), centred if so asked, and the means taken off."""
+    targets, means = targets.copy(), np.zeros(len(targets))
+    cdef Py_ssize_t k, n = len(weights)
+    y, s, mean = <double*>address(targets), <double*>address(weights), <double*>address(means)
+    for k in range(len(targets) if centred else 0):
+        mean[k] = centre(n, s, y + k * n)
+    return targets, means
+
+
+cdef class NormalEquations(SquaredLoss):
+    """From a whole Gram matrix, which the subproblem holds."""
+
+    def aim(self, scores, double square, target_means, means):
+        """X' S y (features x outputs) and y' S y, both centred, and the means of y and X."""
+        self.owner = scores, target_means, means
+        self.given_scores, self.given_square = <double*>address(scores), square
+        self.given_means, self.means = <double*>address(target_means), <double*>address(means)
+
+    cdef int start(self) except -1 nogil:
+        self.null_objective = self.given_square / 2
+        return self.sub.forget_curvature()
+
+    cdef int grow(self) except -1 nogil:
+        Problem.grow(self)
+        copy(self.terms.size, self.given_scores, self.sub.slope)
+        return 0
+
+    cdef int save(self, Attempt* attempt) except -1 nogil:
+        q = self.outputs
+        copy(q, self.given_means, self.intercepts)
+        for j in range(self.working_set.size):
+            for k in range(q):
+                self.intercepts[k] -= self.means[j] * self.sub.coef[j * q + k]
+        return 0

@@ -1,0 +1,33 @@
+from riata._core.design cimport Design
+
+
+cdef enum:
+    CHUNK_LINES = 256
+
+ctypedef void (*Reader)(
+    const char* data, Py_ssize_t stride, Py_ssize_t count, double* out,
+) noexcept nogil
+
+
+cdef struct Chunk:
+    Py_ssize_t first, last  # lines
+    int width               # of the interleaved vectors
+    bint squares
+    bint along              # one result per line, or else one per position in a line
+    const double* source
+    double* target
+
+
+cdef class StoredDesign(Design):
+    cdef readonly bint by_columns
+    cdef Py_ssize_t n_lines, line_length
+    cdef object owner  # keeps the caller's arrays alive
+    cdef const char* data
+    cdef Py_ssize_t item_size
+    cdef Reader read
+    cdef bint is_double
+
+    cdef int use_values(self, values) except -1
+    cdef void set_shape(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil
+    cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil
+    cdef int add_product(self, Chunk chunk) except -1 nogil

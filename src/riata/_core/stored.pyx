@@ -1,0 +1,186 @@
+"""Products with a matrix that lies in memory as lines: columns (F order, CSC) or rows (C, CSR).
+
+A product runs either along the lines, each giving one result, or across them, each adding to all
+results. Which of the two is the scan depends on the order, and nothing else does.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+
+from riata._core.design cimport MULTIPLY, SUMS, Batch, Product
+from riata._core.memory cimport Vector, clear, pieces, reserve
+from riata._core.runner cimport Runner
+from riata._core.simd cimport axpy
+
+cnp.import_array()
+
+cdef enum:
+    MAX_WIDTH = 8
+    PART_ENTRIES = 1 << 20  # enough work to pay for waking a thread
+
+ctypedef fused number:
+    double
+    float
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+
+cdef struct Pass:
+    void* design
+    void* runner
+    Chunk chunk
+    int count, n_parts
+    Vector* by_line  # the vectors with one entry per line
+    double* packed   # the others, interleaved; across the lines, one copy per part
+
+
+cdef class StoredDesign(Design):
+    """Subclasses multiply one chunk of lines; this class packs vectors and shares out chunks."""
+
+    cdef int use_values(self, values) except -1:
+        self.data = <const char*>cnp.PyArray_DATA(<cnp.ndarray?>values)
+        self.item_size = cnp.PyArray_ITEMSIZE(values)
+        self.is_double = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT64
+        self.read = reader(values)
+        return 0
+
+    cdef void set_shape(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+        self.n_rows, self.n_columns = n_rows, n_columns
+        self.n_lines = n_columns if self.by_columns else n_rows
+        self.line_length = n_rows if self.by_columns else n_columns
+
+    cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
+        return first + CHUNK_LINES
+
+    cdef int add_product(self, Chunk chunk) except -1 nogil:
+        return 0
+
+    cdef int apply(self, Product product, Batch batch) except -1 nogil:
+        cdef Pass work
+        work.design, work.runner = <void*>self, <void*>batch.runner
+        work.chunk.along = (product != MULTIPLY) == self.by_columns
+        work.chunk.squares = product == SUMS
+        work.n_parts = count_parts(self, work.chunk.along)
+        count, batch.count = batch.count, 0
+        for piece in range(pieces(count, MAX_WIDTH)):
+            first = piece * MAX_WIDTH
+            work.count = min(count - first, MAX_WIDTH)
+            work.chunk.width = 1 if work.count == 1 else 4 if work.count <= 4 else 8
+            run_pass(self, &work, batch, batch.sources + first, batch.targets + first)
+        return 0
+
+
+cdef int count_parts(StoredDesign design, bint along) noexcept nogil:
+    parts = min(design.entries / PART_ENTRIES, design.n_lines / 16.0, 256.0)
+    if not along:  # each part has results of its own, which must stay small beside its entries
+        parts = min(parts, design.entries / (8.0 * design.line_length), 16.0)
+    return max(1, <int>parts)
+
+
+cdef int run_pass(
+    StoredDesign design, Pass* work, Batch batch, Vector* sources, Vector* targets,
+) except -1 nogil:
+    size = design.line_length * work.chunk.width
+    copies = 1 if work.chunk.along else work.n_parts
+    reserve(batch, &batch.packed, size * copies)
+    work.packed = batch.packed
+    work.by_line = targets if work.chunk.along else sources
+    if work.chunk.along:
+        pack(work, sources, 0, design.line_length, work.packed)
+    batch.runner.run(run_part, work, work.n_parts)
+    if not work.chunk.along:
+        for part in range(1, copies):
+            axpy(size, 1, work.packed + part * size, work.packed)
+        unpack(work, work.packed, 0, design.line_length, targets)
+    return 0
+
+
+cdef int run_part(void* context, Py_ssize_t part) except -1 nogil:
+    return run_chunks(<StoredDesign>(<Pass*>context).design, <Pass*>context, part)
+
+
+cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 nogil:
+    cdef double per_line[CHUNK_LINES * MAX_WIDTH]
+    chunk = work.chunk
+    if chunk.along:
+        chunk.source, chunk.target = work.packed, per_line
+    else:
+        chunk.source = per_line
+        chunk.target = work.packed + part * design.line_length * chunk.width
+        clear(design.line_length * chunk.width, chunk.target)
+    chunk.last = design.n_lines * part // work.n_parts
+    end = design.n_lines * (part + 1) // work.n_parts
+    while chunk.last < end:
+        (<Runner>work.runner).poll()
+        chunk.first, chunk.last = chunk.last, min(design.chunk_end(chunk.last), end)
+        if chunk.along:
+            clear((chunk.last - chunk.first) * chunk.width, per_line)
+            design.add_product(chunk)
+            unpack(work, per_line, chunk.first, chunk.last, work.by_line)
+        else:
+            pack(work, work.by_line, chunk.first, chunk.last, per_line)
+            design.add_product(chunk)
+    return 0
+
+
+cdef void pack(
+    Pass* work, const Vector* vectors, Py_ssize_t first, Py_ssize_t last, double* packed,
+) noexcept nogil:
+    width, count = work.chunk.width, work.count
+    for i in range(first, last):
+        for k in range(width):
+            packed[k] = vectors[k].data[i * vectors[k].step] if k < count else 0
+        packed += width
+
+
+cdef void unpack(
+    Pass* work, const double* packed, Py_ssize_t first, Py_ssize_t last, Vector* vectors,
+) noexcept nogil:
+    cdef Py_ssize_t start
+    width = work.chunk.width
+    for piece in range(pieces(last - first, CHUNK_LINES)):
+        start = first + piece * CHUNK_LINES
+        for k in range(work.count):
+            vector = vectors[k]
+            for i in range(start, min(start + CHUNK_LINES, last)):
+                vector.data[i * vector.step] = packed[(i - first) * width + k]
+
+
+cdef void read_as(
+    const number* data, Py_ssize_t stride, Py_ssize_t count, double* out,
+) noexcept nogil:
+    if stride == sizeof(number):
+        for i in range(count):
+            out[i] = data[i]
+    else:
+        for i in range(count):
+            out[i] = (<const number*>(<const char*>data + i * stride))[0]
+
+
+cdef Reader reader(values) except NULL:
+    """The function that converts these values to float64: all that is known of value types."""
+    cdef char kind = (<cnp.ndarray>values).descr.kind
+    size = cnp.PyArray_ITEMSIZE(values)
+    if not (cnp.PyArray_ISALIGNED(values) and cnp.PyArray_ISNOTSWAPPED(values)):
+        raise TypeError("values must be aligned and in this machine's byte order")
+    if kind == b"f" and size in (4, 8):
+        return <Reader>read_as[double] if size == 8 else <Reader>read_as[float]
+    if kind == b"i":
+        return (
+            <Reader>read_as[int8_t] if size == 1 else <Reader>read_as[int16_t] if size == 2
+            else <Reader>read_as[int32_t] if size == 4 else <Reader>read_as[int64_t]
+        )
+    if kind in b"ub":
+        return (
+            <Reader>read_as[uint8_t] if size == 1 else <Reader>read_as[uint16_t] if size == 2
+            else <Reader>read_as[uint32_t] if size == 4 else <Reader>read_as[uint64_t]
+        )
+    raise TypeError(f"values of type {values.dtype} cannot be read in place")

@@ -1,0 +1,46 @@
+from riata._core.design cimport Batch
+from riata._core.gram cimport GramHessian
+from riata._core.hessian cimport ColumnHessian, Hessian
+from riata._core.memory cimport Workspace
+from riata._core.terms cimport Terms
+
+
+cdef class Subproblem(Workspace):
+    cdef Terms terms
+    cdef Batch batch
+    cdef ColumnHessian columns  # None where `gram` is given whole
+    cdef Hessian gram
+    cdef void* form             # the one of the two that is in use
+    cdef double gram_credit
+    cdef Py_ssize_t size, outputs
+    cdef double* coef
+    cdef double* anchor
+    cdef double* slope
+    cdef double* step           # coef - anchor, as of the last `take_step`
+    cdef double* scores         # slope - H step, as of the last `update_scores`
+    cdef bint has_scores
+    cdef Py_ssize_t n_iter, max_iter, image_age
+    cdef double goal            # the remaining error at which to stop and be checked
+    cdef double goal_share      # or this share of the progress made
+    cdef double progress, remaining
+    cdef bint settled, wants_exact, is_exact
+
+    cdef int resize(self, Py_ssize_t size) except -1 nogil
+    cdef int forget_curvature(self) except -1 nogil
+    cdef int begin(self) except -1 nogil
+    cdef int resume(self) except -1 nogil
+    cdef int iterate(self) except -1 nogil
+    cdef bint can_be_exact(self) noexcept nogil
+    cdef double degrees_of_freedom(self) except -1 nogil
+    cdef double model_change(self) noexcept nogil
+    cdef bint weigh_gram(
+        self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
+    ) except -1 nogil
+
+
+cdef inline bint is_near_enough(Subproblem sub) noexcept nogil:
+    return sub.remaining <= max(sub.goal, sub.goal_share * sub.progress)
+
+
+cdef int update_images(void** subproblems, Py_ssize_t count) except -1 nogil
+cdef int update_scores(void** subproblems, Py_ssize_t count) except -1 nogil

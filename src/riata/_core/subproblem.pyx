@@ -1,0 +1,162 @@
+"""A penalised quadratic on the working set, which is all that an iterative method sees:
+
+    minimise  -slope . d + d' H d / 2 + penalty(coef),  where d = coef - anchor.
+"""
+
+from riata._core.design cimport MULTIPLY, SCAN, Product
+from riata._core.memory cimport extend, reserve
+from riata._core.simd cimport dot
+from riata._core.terms cimport is_smooth
+from riata._core.working_set cimport WorkingSet
+
+cdef enum:
+    SMALL_GRAM = 192      # always worth building
+    LARGEST_GRAM = 4096   # 128 MiB
+    FRESH_IMAGE = 16      # iterations for which an updated image is as good as a new one
+
+
+cdef class Subproblem(Workspace):
+    """Subclasses are the methods. This class keeps H in the cheaper of its two forms."""
+
+    def __init__(self, Terms terms, WorkingSet held, ColumnHessian columns, Hessian gram=None):
+        self.terms, self.batch, self.columns = terms, held.batch, columns
+        self.outputs = terms.penalty.outputs
+        self.gram = GramHessian(self.outputs) if gram is None else gram
+        self.form = <void*>self.gram
+
+    cdef int resize(self, Py_ssize_t size) except -1 nogil:
+        """Make room for `size` coordinates. The new ones are zero."""
+        kept, self.size = min(self.size, size), size
+        extend(self, &self.coef, kept, size)
+        extend(self, &self.anchor, kept, size)
+        reserve(self, &self.slope, size)
+        reserve(self, &self.step, size)
+        return reserve(self, &self.scores, size)
+
+    cdef int forget_curvature(self) except -1 nogil:
+        """Call when the weights or the columns are no longer the same."""
+        if self.columns is not None:
+            self.gram.size, self.gram_credit = 0, 0
+        return 0
+
+    cdef int begin(self) except -1 nogil:
+        """Call when the problem or `coef` has changed, and then update the image."""
+        self.progress, self.remaining, self.is_exact, self.has_scores = 0, 1e308, False, False
+        if self.columns is not None:
+            self.form = <void*>self.columns
+            self.weigh_gram(0, 0, 0)
+        return 0
+
+    cdef int resume(self) except -1 nogil:
+        """Call before each run of iterations."""
+        self.settled = False
+        return 0
+
+    cdef int iterate(self) except -1 nogil:
+        """Improve `coef`, estimate what is `remaining`, and be `settled` when a check is due."""
+        return 0
+
+    cdef bint can_be_exact(self) noexcept nogil:
+        return False
+
+    cdef double degrees_of_freedom(self) except -1 nogil:
+        """trace H (H + diag(l2))^-1 on the coordinates that are on no kink or bound.
+
+        This estimate solves df = sum_j h_j / (h_j + l2_j n / (n - df)), which is the limit for
+        many independent columns. Without l2 it is their number, up to the rank of X.
+        """
+        cdef double low = 0, high = self.size, n = 1e300
+        if self.columns is not None:
+            n = (self.columns.n_rows - self.columns.centred) * self.outputs
+        if not self.terms.has_l2:
+            return min(shrunk_count(self, 1), n)
+        high = min(shrunk_count(self, 1), n)
+        for _ in range(3):  # the right side falls as df rises, so the two bracket the answer
+            trial = shrunk_count(self, n / max(n - (low + high) / 2, 1e-3))
+            middle = (low + high) / 2
+            low, high = max(low, min(trial, middle)), min(high, max(trial, middle))
+        return (low + high) / 2
+
+    cdef double model_change(self) noexcept nogil:
+        """The quadratic at `coef`, without the penalty. The image must be current."""
+        take_step(self)
+        return (<Hessian>self.form).energy(self.step) / 2 - dot(self.size, self.slope, self.step)
+
+    cdef bint weigh_gram(
+        self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
+    ) except -1 nogil:
+        """Change to the Gram form once what it saved, or would have, pays for it. Say if so."""
+        if self.columns is None:
+            return False
+        size = self.columns.size
+        saving = self.columns.sweep_cost(n_moved) - (n_moved + 10.0 * self.outputs) * size
+        self.gram_credit = max(0.0, self.gram_credit + sweeps_done * saving)
+        if self.form == <void*>self.gram:
+            return False
+        if self.gram.size < size or size == 0:
+            cost = (<GramHessian>self.gram).cost_to_catch_up(self.columns)
+            if size > SMALL_GRAM and cost > self.gram_credit + sweeps_left * saving:
+                return False
+            if <double>size * size * self.columns.n_weights > <double>LARGEST_GRAM * LARGEST_GRAM:
+                return False
+            (<GramHessian>self.gram).catch_up(self.columns)
+            self.gram_credit = 0
+        self.form = <void*>self.gram
+        return True
+
+
+cdef double shrunk_count(Subproblem sub, double inflation) noexcept nogil:
+    cdef double total = 0
+    diagonal = (<Hessian>sub.form).diagonal
+    for c in range(sub.size):
+        if diagonal[c] > 0 and is_smooth(sub.terms, c, sub.coef[c]):
+            total += diagonal[c] / (diagonal[c] + inflation * sub.terms.l2[c])
+    return total
+
+
+cdef void take_step(Subproblem sub) noexcept nogil:
+    for c in range(sub.size):
+        sub.step[c] = sub.coef[c] - sub.anchor[c]
+
+
+cdef int share_pass(Subproblem sub, Product product) except -1 nogil:
+    if sub.batch.count:
+        sub.columns.working_set.matrix.apply(product, sub.batch)
+    return 0
+
+
+cdef int update_images(void** subproblems, Py_ssize_t count) except -1 nogil:
+    """Compute each one's image of its step afresh. They must share a working set."""
+    for sub in subproblems[:count]:
+        take_step(<Subproblem>sub)
+        (<Hessian>(<Subproblem>sub).form).queue_image(
+            (<Subproblem>sub).step, (<Subproblem>sub).batch
+        )
+    for sub in subproblems[:count]:
+        share_pass(<Subproblem>sub, MULTIPLY)
+        (<Hessian>(<Subproblem>sub).form).finish_image((<Subproblem>sub).step)
+        (<Subproblem>sub).image_age = 0
+    return 0
+
+
+cdef int update_scores(void** subproblems, Py_ssize_t count) except -1 nogil:
+    for i in range(count):
+        if (<Subproblem>subproblems[i]).image_age > FRESH_IMAGE:
+            update_images(subproblems + i, 1)
+    for sub in subproblems[:count]:
+        if not (<Subproblem>sub).has_scores:
+            (<Hessian>(<Subproblem>sub).form).queue_products(
+                (<Subproblem>sub).scores, (<Subproblem>sub).batch
+            )
+    for sub in subproblems[:count]:
+        if not (<Subproblem>sub).has_scores:
+            share_pass(<Subproblem>sub, SCAN)
+            finish_scores(<Subproblem>sub, <Hessian>(<Subproblem>sub).form)
+    return 0
+
+
+cdef void finish_scores(Subproblem sub, Hessian hessian) noexcept nogil:
+    hessian.finish_products(sub.scores)
+    for c in range(sub.size):
+        sub.scores[c] = sub.slope[c] - sub.scores[c] if hessian.diagonal[c] > 0 else 0
+    sub.has_scores = True

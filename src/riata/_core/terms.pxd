@@ -1,0 +1,73 @@
+from libc.math cimport copysign, fabs
+from libc.stdint cimport int32_t
+
+from riata._core.memory cimport Workspace
+from riata._core.penalty cimport Penalty
+
+
+cdef struct Optimality:
+    double violation  # the worst, as a share of the L1 weight
+    double forgiven   # what ignoring rounding errors may take off the gap
+
+
+cdef class Terms(Workspace):
+    cdef Penalty penalty
+    cdef Py_ssize_t size
+    cdef double alpha
+    cdef bint separable, has_free, has_l2
+    cdef const int32_t* features
+    cdef double* l1
+    cdef double* l2
+    cdef double* lower
+    cdef double* upper
+
+    cdef int cover(self, Py_ssize_t count, const int32_t* features) except -1 nogil
+    cdef void set_alpha(self, double alpha) noexcept nogil
+    cdef double value(self, const double* coef) noexcept nogil
+    cdef double change(self, const double* before, const double* after) noexcept nogil
+    cdef void prox(self, const double* metric, double* point) noexcept nogil
+    cdef void confine(self, const double* reference, double* point) noexcept nogil
+    cdef Optimality forgive(
+        self, const double* coef, double* scores, const double* norms, double noise,
+    ) noexcept nogil
+    cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil
+    cdef double gap(self, const double* coef, const double* scores, double shrink) noexcept nogil
+
+
+cdef inline double tie() noexcept nogil:
+    """A score within this share of its L1 weight is on it, so that alpha_max gives exact zeros."""
+    return 1e-13
+
+
+cdef inline double clip(double x, double lower, double upper) noexcept nogil:
+    return min(max(x, lower), upper)
+
+
+cdef inline double soft_threshold(double x, double threshold) noexcept nogil:
+    return 0 if fabs(x) <= threshold * (1 + tie()) else x - copysign(threshold, x)
+
+
+cdef inline double minimiser(
+    Terms terms, Py_ssize_t c, double curvature, double slope,
+) noexcept nogil:
+    """argmin_w curvature w^2 / 2 - slope w + l1 |w| + l2 w^2 / 2, within the bounds."""
+    w = soft_threshold(slope, terms.l1[c]) / (curvature + terms.l2[c]) if curvature > 0 else 0
+    return clip(w, terms.lower[c], terms.upper[c])
+
+
+cdef inline double term_change(Terms terms, Py_ssize_t c, double old, double new) noexcept nogil:
+    return terms.l1[c] * (fabs(new) - fabs(old)) + terms.l2[c] * (new - old) * (new + old) / 2
+
+
+cdef inline bint is_blocked(Terms terms, Py_ssize_t c, double w, double score) noexcept nogil:
+    """Whether `score` pushes the coordinate against a bound that it is on."""
+    return (score >= 0 and w >= terms.upper[c]) or (score <= 0 and w <= terms.lower[c])
+
+
+cdef inline bint is_free(Terms terms, Py_ssize_t c) noexcept nogil:
+    return terms.l1[c] == 0 and terms.l2[c] == 0 and terms.lower[c] < terms.upper[c]
+
+
+cdef inline bint is_smooth(Terms terms, Py_ssize_t c, double w) noexcept nogil:
+    """Whether w is on no kink or bound."""
+    return terms.lower[c] < w < terms.upper[c] and (w != 0 or terms.l1[c] == 0)

@@ -1,0 +1,28 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from riata._core.columns cimport Columns
+from riata._core.design cimport Batch, Design
+from riata._core.memory cimport Workspace
+from riata._core.moments cimport Moments
+from riata._core.penalty cimport Penalty
+
+
+cdef class WorkingSet(Workspace):
+    cdef Design design  # None where a Gram matrix stands for all features
+    cdef Design matrix  # the gathered columns, each less its shift
+    cdef Columns columns
+    cdef Batch batch
+    cdef Moments moments
+    cdef Penalty penalty
+    cdef Py_ssize_t size, n_units, limit
+    cdef int32_t* features
+    cdef double* shifts
+    cdef uint8_t* holds  # by unit
+
+    cdef int reset(self) except -1 nogil
+    cdef int admit(self, Py_ssize_t count, const int32_t* units) except -1 nogil
+    cdef void release(self, Py_ssize_t count, const int32_t* units) noexcept nogil
+
+
+cdef inline bint is_complete(WorkingSet working_set) noexcept nogil:
+    return working_set.n_units == working_set.penalty.n_units

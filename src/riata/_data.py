@@ -1,0 +1,95 @@
+"""Turns whatever is given as X into a `Design`, reading it in place where that is possible."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riata._arrays import real_array
+from riata._core.dense import DenseDesign
+from riata._core.design import Design
+from riata._core.sparse import SparseDesign
+from riata._frames import frame_values, is_frame, row_index
+from riata._types import Matrix
+
+LARGEST_SIDE = 2**31 - 1
+VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
+
+
+class Data(NamedTuple):
+    design: Design
+    feature_names: tuple[Any, ...] | None = None
+    index: Any = None  # of a pandas frame
+
+    def column_error(self, j: int) -> ValueError:
+        """Why the engine refused column j."""
+        name = f"column {j if self.feature_names is None else self.feature_names[j]!r} of X"
+        column = self.design.take([j])
+        values = column.data if sparse.issparse(column) else column
+        if np.isnan(values).any():
+            return ValueError(f"{name} contains NaN: fill in missing values or drop their rows")
+        if np.isinf(values).any():
+            return ValueError(f"{name} contains infinity")
+        return ValueError(f"{name} has squares that float64 cannot hold: {VALUE_RANGE}")
+
+
+def read_data(X: Matrix) -> Data:
+    if type(X) is np.ndarray or not is_frame(X):
+        return Data(_design(X))
+    return Data(_design(frame_values(X)), tuple(X.columns), row_index(X))
+
+
+def _design(X: Matrix) -> Design:
+    if type(X) is np.ndarray or not sparse.issparse(X):
+        array = real_array(X, "X")
+        _check_shape(array.shape)
+        return DenseDesign(_readable(array))
+    _check_shape(X.shape)
+    real_array(np.empty(0, X.dtype), "X")
+    try:
+        return _sparse_design(X)
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        hint = ": use X.reshape(-1, 1) for one feature" if len(shape) == 1 else ""
+        raise ValueError(f"X must be 2-D (rows x features), but has shape {shape}{hint}")
+    if 0 in shape:
+        raise ValueError(f"X is empty: it has shape {shape}")
+    if max(shape) > LARGEST_SIDE:
+        raise ValueError(f"X has shape {shape}, but the limit for each side is {LARGEST_SIDE:,}")
+
+
+def _readable(array: NDArray[Any]) -> NDArray[Any]:
+    """Converts the rare types that the engine cannot read: half and long floats, swapped bytes."""
+    if array.dtype.char in "eg":
+        return array.astype(np.float32 if array.dtype.char == "e" else np.float64)
+    if array.dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="))
+
+
+def _sparse_design(X: Any) -> SparseDesign:
+    if X.format in ("csc", "csr"):
+        design = _in_place(X)
+        if not design.has_duplicates:
+            return design
+    entries = X.tocoo()
+    values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
+    return _in_place(sparse.coo_array((values, entries.coords), X.shape).tocsc())  # checks, and sums
+
+
+def _in_place(X: Any) -> SparseDesign:
+    data, indices, indptr = map(np.asarray, (X.data, X.indices, X.indptr))
+    if not data.ndim == indices.ndim == indptr.ndim == 1 or len(data) != len(indices):
+        raise ValueError("data and indices must be 1-D and of one length")
+    if indices.dtype.kind not in "iu" or indptr.dtype.kind not in "iu":
+        raise ValueError("indices and indptr must be integers")
+    indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, "CA")
+    data = np.ascontiguousarray(_readable(data))
+    return SparseDesign(data, indices, indptr, X.shape, X.format == "csc")

@@ -1,0 +1,148 @@
+"""The options that every way of fitting shares, checked once and reduced to arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from riata._arrays import choice, count, flag, floats, number, vector
+from riata._data import VALUE_RANGE, Data
+from riata._frames import row_index
+from riata._types import Floats
+
+SOLVERS = ("auto", "cd", "fista", "ista")
+DEFAULT_MAX_ITER = {"auto": 100_000, "cd": 100_000, "fista": 1_000_000, "ista": 1_000_000}
+
+
+class Options:
+    """The keywords are documented in `riata.Solver`.
+
+    `weights` sum to 1. `lower` and `upper` are both None or both arrays, and hold an excluded
+    feature at 0, so `factor` is finite.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        /,
+        *,
+        l1_ratio: float = 1.0,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        sample_weight: Any = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        offset: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        progress: bool | None = None,
+        loss: str = "squared",
+        **unknown: Any,
+    ) -> None:
+        if unknown:
+            raise TypeError(f"unknown option {next(iter(unknown))!r}")
+        self.data, self.index = data, data.index
+        self.n_rows, self.n_features = data.design.n_rows, data.design.n_columns
+        self.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)
+        self.fit_intercept = flag(fit_intercept, "fit_intercept")
+        self.standardize = flag(standardize, "standardize")
+        self.solver = choice(solver, "solver", SOLVERS)
+        self.loss = choice(loss, "loss", ("squared",))
+        self.tol = number(tol, "tol")
+        self.max_iter = DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
+        self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
+        self.progress = None if progress is None else flag(progress, "progress")
+        self.weights, self.total_weight = self._weights(sample_weight)
+        self.offset = None if offset is None else self.by_row(offset, "offset")
+        self.lower, self.upper = self._bounds(bounds)
+        self.bounded = self.lower is not None
+        self.factor = None if penalty_factor is None else self._factor(penalty_factor)
+
+    def check_index(self, value: Any, name: str) -> None:
+        """Rows are matched by position, so pandas indexes that disagree are a mistake."""
+        index = row_index(value)
+        if index is not None and self.index is not None and not index.equals(self.index):
+            raise ValueError(
+                f"{name} has a pandas index that differs from the other arguments': "
+                "align them, or pass arrays to match rows by position"
+            )
+
+    def by_row(self, value: Any, name: str) -> Floats:
+        """An option with one value per row, or per row and target. The first index seen rules."""
+        array = floats(value, name)
+        if array.ndim != 2 or len(array) != self.n_rows or array.shape[1] == 1:
+            array = vector(array, name, self.n_rows, "row of X")
+        self.check_index(value, name)
+        if self.index is None:
+            self.index = row_index(value)
+        return array.copy()
+
+    def by_feature(self, value: Any, name: str) -> Floats:
+        """A pandas series is matched by position too, so its labels must be X's columns."""
+        labels, names = row_index(value), self.data.feature_names
+        if labels is not None and names is not None and tuple(labels) != names:
+            raise ValueError(f"{name} has a pandas index that differs from the columns of X")
+        return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
+
+    def targets(self, y: Any) -> tuple[Floats, bool]:
+        """y less the offset, as targets x rows, and whether y was 2-D."""
+        array = floats(y, "y")
+        if array.ndim not in (1, 2) or len(array) != self.n_rows or array.size == 0:
+            raise ValueError(
+                f"y needs one value or row for each of the {self.n_rows} rows of X, "
+                f"but has shape {array.shape}"
+            )
+        if type(y) is not np.ndarray:
+            self.check_index(y, "y")
+        targets = array[None] if array.ndim == 1 else array.T
+        if self.offset is not None:
+            if self.offset.ndim == 2 and self.offset.shape != array.shape:
+                raise ValueError(f"offset has shape {self.offset.shape}, but y has {array.shape}")
+            targets = targets - self.offset.T
+        largest = np.abs(targets).max()
+        if largest > 1e152 or 0 < largest < 1e-152:
+            raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
+        return np.ascontiguousarray(targets), array.ndim == 2
+
+    def _weights(self, sample_weight: Any) -> tuple[Floats, float]:
+        if sample_weight is None:
+            return np.full(self.n_rows, 1 / self.n_rows), self.n_rows
+        weights = vector(self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X")
+        if weights.min() < 0:
+            raise ValueError("sample_weight must not be negative")
+        largest = float(weights.max())
+        if largest == 0:
+            raise ValueError("sample_weight is zero for every row: some weight must be positive")
+        weights /= largest  # so that the sum cannot overflow
+        total = float(weights.sum())
+        return weights / total, total * largest
+
+    def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
+        if bounds is None:
+            return None, None
+        try:
+            lower, upper = bounds
+        except (TypeError, ValueError):
+            raise ValueError("bounds must be a pair: (lower, upper)") from None
+        lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]")
+        upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]")
+        empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+        if empty.any():
+            raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
+        return (None, None) if np.isinf(lower).all() and np.isinf(upper).all() else (lower, upper)
+
+    def _factor(self, penalty_factor: Any) -> Floats:
+        factor = self.by_feature(penalty_factor, "penalty_factor")
+        if factor.min() < 0:
+            raise ValueError("penalty_factor must not be negative")
+        excluded = np.isinf(factor)
+        if excluded.any():
+            if self.lower is None or self.upper is None:
+                self.lower, self.upper = np.full_like(factor, -np.inf), np.full_like(factor, np.inf)
+            if (self.lower[excluded] > 0).any() or (self.upper[excluded] < 0).any():
+                raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
+            self.lower[excluded], self.upper[excluded], factor[excluded] = 0, 0, 1
+        return factor

@@ -1,0 +1,86 @@
+"""What a result must know, besides its coefficients, to predict from new rows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from riata._arrays import floats, vector
+from riata._core.design import Design
+from riata._data import Data, read_data
+from riata._frames import row_index
+from riata._types import Floats, Matrix
+
+VECTORS_PER_PASS = 8
+
+
+class Model(NamedTuple):
+    loss: str
+    l1_ratio: float
+    n_features: int
+    feature_names: tuple[Any, ...] | None
+    needs_offset: bool
+
+    @property
+    def names(self) -> list[Any] | None:
+        return None if self.feature_names is None else list(self.feature_names)
+
+    def __str__(self) -> str:
+        return {1: "lasso", 0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")  # type: ignore[call-overload,no-any-return]
+
+    def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any) -> Floats:
+        """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
+        data = self._read(X)
+        intercepts = np.atleast_2d(intercepts)
+        eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
+        eta += intercepts
+        if offset is not None:
+            eta += _read_offset(offset, data, eta.shape[2])[:, None]
+        elif self.needs_offset:
+            raise ValueError("this model was fitted with an offset, so it needs one to predict")
+        return eta
+
+    def _read(self, X: Matrix) -> Data:
+        data, expected = read_data(X), self.feature_names
+        if None not in (data.feature_names, expected) and data.feature_names != expected:
+            raise ValueError(_mismatch(data.feature_names or (), expected or ()))
+        if data.design.n_columns != self.n_features:
+            raise ValueError(
+                f"X has {data.design.n_columns} features, but the model has {self.n_features}"
+            )
+        sums = data.design.scan(np.full((1, data.design.n_rows), 1 / data.design.n_rows))[0]
+        if not np.isfinite(sums).all():
+            raise data.column_error(int(np.isfinite(sums).argmin()))
+        return data
+
+
+def multiply(design: Design, coefs: Any) -> Floats:
+    """`X @ coefs.T`, for dense or CSR coefficients."""
+    if not sparse.issparse(coefs):
+        return design.multiply(coefs).T
+    used = np.unique(coefs.indices)
+    if len(used) <= design.n_columns // 4:
+        return np.asarray(design.take(used) @ coefs[:, used].toarray().T)
+    starts = range(0, coefs.shape[0], VECTORS_PER_PASS)
+    return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T
+
+
+def _read_offset(offset: Any, data: Data, outputs: int) -> Floats:
+    index, array = row_index(offset), floats(offset, "offset")
+    if index is not None and data.index is not None and not index.equals(data.index):
+        raise ValueError("offset has a pandas index that differs from X's")
+    if array.shape == (data.design.n_rows, outputs):
+        return array
+    return vector(array, "offset", data.design.n_rows, "row of X")[:, None]
+
+
+def _mismatch(given: tuple[Any, ...], expected: tuple[Any, ...]) -> str:
+    missing, unseen = set(expected) - set(given), set(given) - set(expected)
+    details = [
+        f"{label} {', '.join(sorted(map(repr, names))[:5])}"
+        for label, names in (("missing", missing), ("unseen", unseen))
+        if names
+    ]
+    return f"the columns of X differ from the fit's: {'; '.join(details) or 'their order differs'}"

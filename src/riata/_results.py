@@ -1,0 +1,156 @@
+"""What a fit returns: plain arrays and numbers, with the means to predict."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from riata._arrays import count
+from riata._prediction import Model
+from riata._types import Floats, Integers, Matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The solution at one alpha.
+
+    With a 2-D y, `coef` is targets x features, and `intercept`, `objective`, `null_objective`,
+    `dual_gap`, `converged` and `n_iter` have one entry per target.
+
+    Attributes:
+        coef: The coefficients, in X's units. Those outside the support are exactly 0.
+        objective: The weighted mean loss plus the penalty.
+        null_objective: The objective with no features and the best intercept.
+        dual_gap: A proven upper bound on `objective` less the least possible objective.
+        converged: Whether `dual_gap <= 2 * tol * null_objective`.
+        n_iter: The number of sweeps or gradient steps.
+    """
+
+    coef: Floats
+    intercept: Any
+    alpha: float
+    objective: Any
+    null_objective: Any
+    dual_gap: Any
+    converged: Any
+    n_iter: Any
+    model: Model
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.model.l1_ratio
+
+    @property
+    def loss(self) -> str:
+        return self.model.loss
+
+    @property
+    def feature_names(self) -> list[Any] | None:
+        """The columns of X, if it was a data frame."""
+        return self.model.names
+
+    @property
+    def support(self) -> Integers:
+        """The features that have a non-zero coefficient."""
+        return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
+
+    def predict_linear(self, X: Matrix, offset: Any = None) -> Floats:
+        """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
+        eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset)
+        return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
+
+    def predict(self, X: Matrix, offset: Any = None) -> Any:
+        """The prediction for each row of X."""
+        return self.predict_linear(X, offset)
+
+    def top(self, k: int = 10) -> list[tuple[Any, Any]]:
+        """Up to k (feature, coefficient) pairs, largest first. Features go by name if known."""
+        support, names = self.support, self.model.feature_names
+        sizes = np.abs(np.atleast_2d(self.coef)[:, support]).max(axis=0)
+        chosen = support[np.argsort(-sizes, kind="stable")[: count(k, "k", 0)]].tolist()
+        return [(j if names is None else names[j], self.coef[..., j].tolist()) for j in chosen]
+
+    def __repr__(self) -> str:
+        used, gap = len(self.support), np.max(self.dual_gap)
+        features = f"{used:,} of {self.coef.shape[-1]:,} features"
+        if used == 0 and self.l1_ratio > 0 and np.all(self.converged):
+            features = "no features: alpha is at or above alpha_max"
+        state = "converged" if np.all(self.converged) else "NOT converged"
+        return f"Fit({self.model}, alpha={self.alpha:.4g}, {features}, gap {gap:.2g}, {state})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """The solutions at a decreasing sequence of alphas. `path[i]` is a `Fit`.
+
+    Each array has one entry per alpha, or with a 2-D y one row. A row of `coefs` then holds the
+    coefficients of each target in turn.
+
+    Attributes:
+        coefs: alphas x features, sparse.
+        df: The effective degrees of freedom, without the intercept.
+        losses: The weighted mean loss on the training rows.
+    """
+
+    alphas: Floats
+    coefs: sparse.csr_array[np.float64]
+    intercepts: Floats
+    objectives: Floats
+    losses: Floats
+    null_objective: Any
+    dual_gaps: Floats
+    converged: Any
+    n_iter: Integers
+    df: Floats
+    model: Model
+
+    l1_ratio, loss, feature_names = Fit.l1_ratio, Fit.loss, Fit.feature_names
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __getitem__(self, position: int) -> Fit:
+        i = range(len(self))[operator.index(position)]
+        coef, entries = np.zeros(self.coefs.shape[1]), slice(*self.coefs.indptr[i : i + 2])
+        coef[self.coefs.indices[entries]] = self.coefs.data[entries]
+        return Fit(
+            coef.reshape(*self.intercepts.shape[1:], self.model.n_features),
+            _entry(self.intercepts, i),
+            float(self.alphas[i]),
+            _entry(self.objectives, i),
+            self.null_objective,
+            _entry(self.dual_gaps, i),
+            _entry(self.converged, i),
+            _entry(self.n_iter, i),
+            self.model,
+        )
+
+    def __iter__(self) -> Iterator[Fit]:
+        return map(self.__getitem__, range(len(self)))
+
+    def predict_linear(self, X: Matrix, offset: Any = None) -> Floats:
+        """rows x alphas, or with a 2-D y rows x alphas x targets."""
+        coefs = self.coefs.reshape((-1, self.model.n_features)).tocsr()
+        eta = self.model.linear(X, coefs, self.intercepts.reshape(len(self), -1), offset)
+        return eta if self.intercepts.ndim == 2 else eta[..., 0]
+
+    def predict(self, X: Matrix, offset: Any = None) -> Any:
+        """The prediction for each row of X at each alpha."""
+        return self.predict_linear(X, offset)
+
+    def __repr__(self) -> str:
+        state = "converged" if np.all(self.converged) else "NOT converged"
+        return (
+            f"Path({self.model}, {len(self)} alphas from {self.alphas[0]:.4g} to "
+            f"{self.alphas[-1]:.4g}, ending with {len(self[-1].support):,} of "
+            f"{self.model.n_features:,} features, largest gap {self.dual_gaps.max():.2g}, {state})"
+        )
+
+
+def _entry(array: Any, i: int) -> Any:
+    return array[i].item() if array.ndim == 1 else array[i].copy()

@@ -1,0 +1,1 @@
+"""The ways from checked input to solutions, and the choice among them."""

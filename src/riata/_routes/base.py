@@ -1,0 +1,155 @@
+"""What a route is given and what it returns, and the parts that the engine's routes share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from riata._core.descent import Descent
+from riata._core.driver import Driver
+from riata._core.fista import Fista, Ista
+from riata._core.penalty import Penalty
+from riata._core.problem import Problem
+from riata._core.record import SUMMARY
+from riata._core.search import Search
+from riata._core.subproblem import Subproblem
+from riata._options import Options
+from riata._session import Session
+from riata._types import Callback, Floats, Integers
+
+METHODS: dict[str, type[Subproblem]] = {"auto": Descent, "cd": Descent, "fista": Fista, "ista": Ista}
+WAVE = 8  # problems in memory at once, which is as many as share one pass over X
+
+
+class Task(NamedTuple):
+    """One independent problem."""
+
+    target: Floats  # outputs x rows
+    l1_ratio: float
+    fold: int = 0  # which of the route's weightings it uses
+    coef_init: Floats | None = None  # features x outputs
+
+
+class Request(NamedTuple):
+    """What is wanted of every task."""
+
+    alphas: Floats | Callable[[float], Floats]  # decreasing, or a function of alpha_max
+    callback: Callback | None = None
+    max_features: int | None = None  # for the tasks of fold 0; the others end with them
+    wants_df: bool = False
+
+
+class Solutions(NamedTuple):
+    """One task's answers, as unsorted CSR rows whose index is feature * outputs + output."""
+
+    values: Floats
+    indices: Integers
+    start: Integers
+    intercepts: Floats  # alphas * outputs
+    summaries: Floats  # alphas x SUMMARY
+
+    def summary(self, name: str) -> Floats:
+        return self.summaries[:, SUMMARY.index(name)]
+
+    def head(self, count: int) -> Solutions:
+        """Of the first `count` alphas."""
+        if count == len(self.summaries):
+            return self
+        end, outputs = self.start[count], len(self.intercepts) // len(self.summaries)
+        return Solutions(
+            self.values[:end],
+            self.indices[:end],
+            self.start[: count + 1],
+            self.intercepts[: count * outputs],
+            self.summaries[:count],
+        )
+
+    def followed_by(self, other: Solutions) -> Solutions:
+        other = other._replace(start=other.start[1:] + self.start[-1])
+        return Solutions(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+
+class Outcome(NamedTuple):
+    alphas: Floats  # those that were solved, for every task
+    solutions: list[Solutions]
+    stopped: bool = False  # by the callback
+
+
+class Route(Protocol):
+    """A way to solve tasks on one X, which keeps what later calls can use.
+
+    It is made from the options and the *weightings*: row weights that sum to 1, one per fold.
+    The first is `options.weights`.
+    """
+
+    def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome: ...
+
+
+class EngineRoute:
+    """Runs tasks in waves. Subclasses say how a wave's problems are built and teamed."""
+
+    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
+        self.options, self.weightings = options, weightings
+
+    def teams(
+        self, tasks: Sequence[Task], request: Request, session: Session
+    ) -> list[list[Problem]]:
+        """The problems of `tasks`, in order, in lists that share a working set."""
+        raise NotImplementedError
+
+    def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
+        alphas, stopped = request.alphas, False
+        if callable(alphas) and len(tasks) > 1:
+            alphas = alphas(self.alpha_max([task for task in tasks if task.fold == 0], session))
+        size = WAVE if request.callback is None else 1
+        solutions: list[Solutions] = []
+        for first in range(0, len(tasks), size):
+            wave = tasks[first : first + size]
+
+            def report(done: float, first: int = first, size: int = len(wave)) -> None:
+                session.report((first + done * size) / len(tasks))
+
+            teams = self.teams(wave, request, session)
+            searches = [Search(team, request.callback) for team in teams]
+            driver = Driver(searches, session.runner, report)
+            if callable(alphas):
+                alphas = alphas(driver.alpha_max())
+            driver.run(alphas)
+            solutions += [Solutions(*each.record.arrays()) for team in teams for each in team]
+            stopped |= searches[0].stopped
+            if request.max_features is not None:
+                alphas = alphas[: min(len(each.summaries) for each in solutions)]
+        assert not callable(alphas)
+        return Outcome(alphas, [each.head(len(alphas)) for each in solutions], stopped)
+
+    def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
+        request = Request(np.empty(0))
+        searches = (Search(self.teams([task], request, session)[0]) for task in tasks)
+        return max(Driver([search], session.runner).alpha_max() for search in searches)
+
+    def penalty(self, task: Task, scale: Floats | None = None) -> Penalty:
+        options = self.options
+        return Penalty(
+            options.n_features,
+            task.l1_ratio,
+            options.factor,
+            options.lower,
+            options.upper,
+            scale,
+            options.standardize,
+            len(task.target),
+        )
+
+    def settings(self, task: Task, request: Request) -> tuple[Any, ...]:
+        """The arguments of a `Problem` that come after its parts."""
+        options, whole = self.options, task.fold == 0
+        return (
+            options.tol,
+            options.max_iter,
+            options.solver == "auto",
+            task.coef_init,
+            request.max_features if whole else None,
+            request.wants_df and whole,
+        )

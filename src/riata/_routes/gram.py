@@ -1,0 +1,46 @@
+"""The route for few features: one pass makes X' S X, and the fit never looks at a row again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from riata._core.gram import GramHessian, SparseGramHessian
+from riata._core.problem import Problem
+from riata._core.squared import NormalEquations
+from riata._core.terms import Terms
+from riata._core.working_set import WorkingSet
+from riata._options import Options
+from riata._routes.base import METHODS, EngineRoute, Request, Task
+from riata._routes.statistics import Gram, Statistics, Target, statistics_for
+from riata._session import Session
+from riata._types import Floats
+
+
+class GramRoute(EngineRoute):
+    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
+        super().__init__(options, weightings)
+        self.statistics: Statistics = statistics_for(options, weightings)
+
+    def teams(
+        self, tasks: Sequence[Task], request: Request, session: Session
+    ) -> list[list[Problem]]:
+        pairs = self.statistics.of(tasks, session.runner)
+        return [
+            [self._problem(task, *pair, request, session)]
+            for task, pair in zip(tasks, pairs, strict=True)
+        ]
+
+    def _problem(
+        self, task: Task, gram: Gram, target: Target, request: Request, session: Session
+    ) -> Problem:
+        penalty = self.penalty(task, gram.deviations)
+        held = WorkingSet(penalty, None, session.runner)
+        hessian = (
+            GramHessian(penalty.outputs, gram.matrix)
+            if gram.uncentred is None
+            else SparseGramHessian(penalty.outputs, gram.matrix, gram.uncentred)
+        )
+        method = METHODS[self.options.solver](Terms(penalty), held, None, hessian)
+        problem = NormalEquations(held, None, method, *self.settings(task, request))
+        problem.aim(*target, gram.means)
+        return problem

@@ -1,0 +1,55 @@
+"""The general route: working sets, with scans of X to check them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from riata._core.hessian import ColumnHessian
+from riata._core.moments import Moments
+from riata._core.problem import Problem
+from riata._core.squared import LeastSquares
+from riata._core.team import LARGEST_TEAM
+from riata._core.terms import Terms
+from riata._core.working_set import WorkingSet
+from riata._options import Options
+from riata._routes.base import METHODS, EngineRoute, Request, Task
+from riata._session import Session
+from riata._types import Floats
+
+
+class RowRoute(EngineRoute):
+    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
+        super().__init__(options, weightings)
+        self.limit: int | None = None  # on a working set, past which `Crowded` is raised
+        self.moments: dict[int, Moments] = {}
+
+    def teams(
+        self, tasks: Sequence[Task], request: Request, session: Session
+    ) -> list[list[Problem]]:
+        # Sparse problems share sweeps. Dense ones would only share each other's useless features.
+        n_teams = -(-len(tasks) // LARGEST_TEAM) if self.options.data.design.sparse else len(tasks)
+        ends = [len(tasks) * k // n_teams for k in range(n_teams + 1)]
+        return [self._team(tasks[a:b], request, session) for a, b in pairwise(ends)]
+
+    def _team(self, tasks: Sequence[Task], request: Request, session: Session) -> list[Problem]:
+        moments = [self._moments(task) for task in tasks]
+        penalties = [self.penalty(task) for task in tasks]
+        held = WorkingSet(penalties[0], moments[0], session.runner, self.limit)
+        team: list[Problem] = []
+        for task, penalty, own in zip(tasks, penalties, moments, strict=True):
+            hessian = ColumnHessian(held, penalty.outputs)
+            method = METHODS[self.options.solver](Terms(penalty), held, hessian)
+            problem = LeastSquares(held, own, method, *self.settings(task, request))
+            problem.aim(task.target, self.weightings[task.fold])
+            team.append(problem)
+        return team
+
+    def _moments(self, task: Task) -> Moments:
+        """Those of all rows serve a fold too, unless it needs its own to standardise."""
+        options = self.options
+        fold = task.fold if options.standardize else 0
+        if fold not in self.moments:
+            weights = self.weightings[fold]
+            self.moments[fold] = Moments(options.data.design, weights, options.fit_intercept)
+        return self.moments[fold]

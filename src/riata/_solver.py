@@ -1,0 +1,159 @@
+"""The functions that users call, and the object behind them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from riata._arrays import count, floats, number
+from riata._assembly import make_fit, make_path
+from riata._convergence import check_outcome
+from riata._data import read_data
+from riata._grid import read_alphas
+from riata._options import Options
+from riata._prediction import Model
+from riata._results import Fit, Path
+from riata._routes.base import Outcome, Request, Task
+from riata._routes.router import Router
+from riata._session import Session
+from riata._types import Callback, Floats, Matrix
+
+
+class Solver:
+    """Checks X and the options once, and keeps what later problems on the same X can reuse.
+
+    Each problem is, over coefficients w within `bounds` and an unpenalised intercept b,
+
+        minimise   sum_i s_i loss(y_i, x_i . w + b + offset_i) / sum_i s_i
+                   + alpha * sum_j v_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)
+
+    X is read in place, so it must not change while the solver is in use.
+
+    Args:
+        X: A 2-D array, a SciPy sparse matrix or array, or a pandas or polars frame.
+        l1_ratio: From 1 (the default, lasso) to 0 (ridge).
+        fit_intercept: Whether there is a b. The default is True.
+        standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
+            in X's units. The default is False.
+        sample_weight: s, not negative. Integer weights equal repeated rows.
+        penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
+        bounds: (lower, upper), scalars or one value per feature.
+        offset: A known part of each row's linear predictor.
+        solver: "auto" (the default), "cd", "fista" or "ista".
+        tol: A fit has converged when its duality gap is at most 2 * tol times the objective
+            with no features. The default is 1e-4.
+        max_iter: The most sweeps or gradient steps for each alpha.
+        n_threads: The default is all usable cores. It does not change the result.
+        progress: Whether to show a bar. By default one appears after two seconds on a terminal.
+    """
+
+    def __init__(self, X: Matrix, **options: Any) -> None:
+        self._options = Options(read_data(X), **options)
+        self._router = Router(self._options, [self._options.weights])
+
+    def solve(
+        self, y: Any, alpha: float, coef_init: Any = None, *, callback: Callback | None = None
+    ) -> Fit:
+        """The fit at one alpha. See `riata.solve`."""
+        alpha = number(alpha, "alpha")
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be callable, not {callback!r}")
+        tasks, is_2d = self._tasks(y, coef_init)
+        outcome = self._run(tasks, Request(np.array([alpha]), callback))
+        return make_fit(alpha, outcome.solutions, self._model(), is_2d)
+
+    def path(
+        self, y: Any, *, alphas: Any = 100, eps: float | None = None, max_features: int | None = None
+    ) -> Path:
+        """The fits at many alphas. See `riata.path`."""
+        if max_features is not None:
+            max_features = count(max_features, "max_features", 0)
+        grid = read_alphas(alphas, eps, self._options)
+        tasks, is_2d = self._tasks(y)
+        outcome = self._run(tasks, Request(grid, None, max_features, wants_df=True))
+        if len(outcome.alphas) == 0:
+            raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
+        return make_path(outcome.alphas, outcome.solutions, self._model(), is_2d)
+
+    def alpha_max(self, y: Any) -> float:
+        """See `riata.alpha_max`."""
+        tasks, _ = self._tasks(y)
+        if self._options.l1_ratio == 0:
+            raise ValueError("with l1_ratio=0 no alpha makes the coefficients zero")
+        with Session(self._options) as session:
+            return self._router.alpha_max(tasks, session)
+
+    def _run(self, tasks: list[Task], request: Request) -> Outcome:
+        with Session(self._options, len(tasks)) as session:
+            outcome = self._router.solve(tasks, request, session)
+        check_outcome(outcome, self._options)
+        return outcome
+
+    def _tasks(self, y: Any, coef_init: Any = None) -> tuple[list[Task], bool]:
+        targets, is_2d = self._options.targets(y)
+        starts = None if coef_init is None else self._starts(coef_init, len(targets))
+        l1_ratio = self._options.l1_ratio
+        return [
+            Task(targets[k : k + 1], l1_ratio, 0, None if starts is None else starts[k])
+            for k in range(len(targets))
+        ], is_2d
+
+    def _starts(self, coef_init: Any, n_targets: int) -> Floats:
+        starts, shape = floats(coef_init, "coef_init"), (n_targets, self._options.n_features)
+        if np.atleast_2d(starts).shape != shape:
+            expected = shape if n_targets > 1 else shape[1:]
+            raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
+        return starts.reshape(shape)
+
+    def _model(self) -> Model:
+        options = self._options
+        names, needs_offset = options.data.feature_names, options.offset is not None
+        return Model(options.loss, options.l1_ratio, options.n_features, names, needs_offset)
+
+
+def solve(
+    X: Matrix,
+    y: Any,
+    alpha: float,
+    *,
+    coef_init: Any = None,
+    callback: Callback | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit one penalty strength.
+
+    Args:
+        y: One value per row of X, or a column for each of several independent targets.
+        alpha: The penalty's strength. 0 is least squares, with the least norm if there is a choice.
+        coef_init: Coefficients to start from.
+        callback: Called as `callback(n_iter, objective, dual_gap)` after each iteration, at the
+            price of a pass over X. Returning True stops the fit, without a warning.
+        **options: See `Solver`.
+    """
+    return Solver(X, **options).solve(y, alpha, coef_init, callback=callback)
+
+
+def path(
+    X: Matrix,
+    y: Any,
+    *,
+    alphas: Any = 100,
+    eps: float | None = None,
+    max_features: int | None = None,
+    **options: Any,
+) -> Path:
+    """Fit many penalty strengths, from the largest down.
+
+    Args:
+        alphas: The values, or how many to space geometrically from `alpha_max` down.
+        eps: The last generated alpha over the first: by default 1e-2 if p > n, else 1e-4.
+        max_features: End the path before its support grows past this.
+        **options: See `Solver`.
+    """
+    return Solver(X, **options).path(y, alphas=alphas, eps=eps, max_features=max_features)
+
+
+def alpha_max(X: Matrix, y: Any, **options: Any) -> float:
+    """The smallest alpha at which every penalised coefficient is zero. See `Solver` for options."""
+    return Solver(X, **options).alpha_max(y)
