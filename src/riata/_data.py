@@ -23,6 +23,7 @@ class Data(NamedTuple):
     design: Design
     feature_names: tuple[Any, ...] | None = None
     index: Any = None  # of a pandas frame
+    array: NDArray[Any] | None = None  # what a dense design reads
 
     def column_error(self, j: int) -> ValueError:
         """Why the engine refused column j."""
@@ -38,19 +39,22 @@ class Data(NamedTuple):
 
 def read_data(X: Matrix) -> Data:
     if type(X) is np.ndarray or not is_frame(X):
-        return Data(_design(X))
-    return Data(_design(frame_values(X)), tuple(X.columns), row_index(X))
+        return _read_values(X)
+    return _read_values(frame_values(X))._replace(
+        feature_names=tuple(X.columns), index=row_index(X)
+    )
 
 
-def _design(X: Matrix) -> Design:
+def _read_values(X: Matrix) -> Data:
     if type(X) is np.ndarray or not sparse.issparse(X):
         array = real_array(X, "X")
         _check_shape(array.shape)
-        return DenseDesign(_readable(array))
+        array = _readable(array)
+        return Data(DenseDesign(array), array=array)
     _check_shape(X.shape)
     real_array(np.empty(0, X.dtype), "X")
     try:
-        return _sparse_design(X)
+        return Data(_sparse_design(X))
     except (ValueError, IndexError) as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
 
@@ -81,7 +85,9 @@ def _sparse_design(X: Any) -> SparseDesign:
             return design
     entries = X.tocoo()
     values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
-    return _in_place(sparse.coo_array((values, entries.coords), X.shape).tocsc())  # checks, and sums
+    return _in_place(
+        sparse.coo_array((values, entries.coords), X.shape).tocsc()
+    )  # checks, and sums
 
 
 def _in_place(X: Any) -> SparseDesign:

@@ -1,0 +1,1 @@
+"""Cross-validation: folds, held-out predictions, their errors, and the choice of alpha."""

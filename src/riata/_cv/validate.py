@@ -1,0 +1,124 @@
+"""`cross_validate`: reads the arguments, follows each curve far enough, and picks the winner."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from riata._arrays import count, number
+from riata._assembly import make_path
+from riata._cv.folds import Splitting
+from riata._cv.result import CrossValidation, weighted_mean, winner
+from riata._cv.scoring import Scorer
+from riata._cv.trials import Curve, Stages, Trials
+from riata._grid import read_alphas
+from riata._routes.base import Request
+from riata._solver import Solver
+from riata._types import Floats, Matrix
+
+# A curve is flat when a tenfold smaller alpha gains less than these shares of the error that is
+# left, and of the error at the largest alpha. The second ends the descent on noiseless data.
+FLAT, NEGLIGIBLE = 1e-4, 1e-9
+DEEPEST = 1e-12  # the least alpha over the largest
+
+
+def cross_validate(
+    X: Matrix,
+    y: Any,
+    *,
+    alphas: Any = 100,
+    eps: float | None = None,
+    max_features: int | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: Any = None,
+    random_state: Any = 0,
+    l1_ratio: Any = 1.0,
+    **options: Any,
+) -> CrossValidation:
+    """Choose alpha by the error on held-out rows, and fit all rows at every alpha.
+
+    Each fold is centred and standardised from its own training rows. The targets of a 2-D y share
+    one alpha, chosen by their mean error.
+
+    Args:
+        alphas, eps, max_features: As for `path`. With a count of alphas and no `eps`, the grid
+            grows downwards until the least error is inside it or the curve is flat.
+        cv: A number of shuffled folds (stratified for classes), a fold label for each row,
+            "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
+            (train, test) row indices.
+        groups: A label for each row. Rows with one label are held out together.
+        scoring: The error to minimise: "deviance" (the default; for the squared loss, the mean
+            squared error), "mae", "misclassification", "auc" (as 1 - AUC), or a function
+            `error(y_true, y_predicted)`, which is also given `sample_weight=` if there is one.
+        random_state: The seed or generator that shuffles the rows.
+        l1_ratio: One value, or a list to choose from on the same folds.
+        **options: See `Solver`.
+    """
+    ratios = _read_ratios(l1_ratio)
+    solver = Solver(X, l1_ratio=max(ratios), **options)
+    checked = solver._options
+    tasks, is_2d = solver._tasks(y)
+    if max_features is not None:
+        max_features = count(max_features, "max_features", 0)
+    request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
+    scorer = Scorer(scoring, y, checked, options.get("sample_weight") is not None)
+    folds = Splitting(cv, groups, random_state).folds(X, y, checked, None)
+    weights = folds.shares / folds.shares.sum()
+    may_extend = callable(request.alphas) and eps is None
+
+    results = []
+    with Stages(checked, len(tasks) * (len(folds) + 1)) as session:
+        trials = Trials(checked, tasks, folds, scorer, session)
+        for ratio in ratios:
+            curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(ratios))
+            model = solver._model()._replace(l1_ratio=ratio)
+            path = make_path(curve.alphas, curve.whole, model, is_2d)
+            training = weighted_mean(curve.training, weights)
+            results.append(CrossValidation(path, curve.held_out, weights, training, scorer.name))
+    trials.check()
+    return winner(results)
+
+
+def _read_ratios(l1_ratio: Any) -> list[float]:
+    is_list = isinstance(l1_ratio, Iterable) and getattr(l1_ratio, "ndim", 1) > 0
+    ratios = [number(each, "l1_ratio", 0, 1) for each in (l1_ratio if is_list else [l1_ratio])]
+    if not ratios:
+        raise ValueError("l1_ratio must be a number, or a list of one or more")
+    return list(dict.fromkeys(ratios))
+
+
+def _follow(
+    trials: Trials, ratio: float, request: Request, weights: Floats, may_extend: bool, part: float
+) -> Curve:
+    """One ratio's curve, which takes `part` of the progress bar."""
+    spare = part / 8 if may_extend else 0
+    curve = trials.run(ratio, request, part - spare)
+    if curve is None:
+        limit = request.max_features
+        raise ValueError(f"even the largest alpha gives more than max_features={limit}")
+    while may_extend:
+        further = _further_alphas(curve.alphas, weighted_mean(curve.held_out, weights))
+        if further is None:
+            break
+        spare /= 2
+        more = trials.run(ratio, request._replace(alphas=further), spare, curve)
+        may_extend = more is not None and len(more.alphas) == len(further)
+        curve = curve if more is None else curve.followed_by(more)
+    trials.session.begin(spare)
+    trials.session.report(1.0)
+    return curve
+
+
+def _further_alphas(alphas: Floats, errors: Floats) -> Floats | None:
+    """Another decade at the same spacing, if the error is least at the end and still falling."""
+    if len(alphas) < 2 or errors.argmin() < len(alphas) - 1 or alphas[-1] <= DEEPEST * alphas[0]:
+        return None
+    step = alphas[-1] / alphas[-2]
+    decade = max(1, round(-1 / np.log10(step)))
+    gain = errors[-1 - decade :].max() - errors[-1]
+    if gain < FLAT * abs(errors[-1]) + NEGLIGIBLE * abs(errors[0]):
+        return None
+    return np.asarray(alphas[-1] * step ** np.arange(1, decade + 1))
