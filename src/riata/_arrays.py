@@ -14,6 +14,11 @@ from riata._types import Floats
 ENCODING_HINT = "turn text and categories into numbers first, for example by one-hot encoding"
 
 
+def is_sparse(value: Any) -> bool:
+    """Unlike SciPy's test, this does not narrow `value` to a type that has no attributes."""
+    return sparse.issparse(value)
+
+
 def real_array(value: Any, name: str) -> NDArray[Any]:
     """`value` as an array of a real type, with no copy if it is one. Missing values become NaN."""
     if type(value) is not np.ndarray:
@@ -30,7 +35,7 @@ def real_array(value: Any, name: str) -> NDArray[Any]:
 def _plain_array(value: Any, name: str) -> NDArray[Any]:
     if value is None:
         raise ValueError(f"{name} must be an array, not None")
-    if sparse.issparse(value):
+    if is_sparse(value):
         return np.asarray(value.toarray())
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries: fill them in or drop their rows")
@@ -73,7 +78,9 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
     if array.ndim == 0:
         return np.full(length, array)
     if array.shape not in ((length,), (length, 1)):
-        raise ValueError(f"{name} needs one value per {per} ({length}), but has shape {array.shape}")
+        raise ValueError(
+            f"{name} needs one value per {per} ({length}), but has shape {array.shape}"
+        )
     return array.ravel()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from riata._arrays import real_array
+from riata._arrays import is_sparse, real_array
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
@@ -29,7 +29,7 @@ class Data(NamedTuple):
         """Why the engine refused column j."""
         name = f"column {j if self.feature_names is None else self.feature_names[j]!r} of X"
         column = self.design.take([j])
-        values = column.data if sparse.issparse(column) else column
+        values = column.data if is_sparse(column) else column
         if np.isnan(values).any():
             return ValueError(f"{name} contains NaN: fill in missing values or drop their rows")
         if np.isinf(values).any():
@@ -46,7 +46,7 @@ def read_data(X: Matrix) -> Data:
 
 
 def _read_values(X: Matrix) -> Data:
-    if type(X) is np.ndarray or not sparse.issparse(X):
+    if type(X) is np.ndarray or not is_sparse(X):
         array = real_array(X, "X")
         _check_shape(array.shape)
         array = _readable(array)
@@ -85,9 +85,8 @@ def _sparse_design(X: Any) -> SparseDesign:
             return design
     entries = X.tocoo()
     values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
-    return _in_place(
-        sparse.coo_array((values, entries.coords), X.shape).tocsc()
-    )  # checks, and sums
+    checked = sparse.coo_array((values, entries.coords), X.shape)
+    return _in_place(checked.tocsc())  # which sums duplicates
 
 
 def _in_place(X: Any) -> SparseDesign:
@@ -96,6 +95,6 @@ def _in_place(X: Any) -> SparseDesign:
         raise ValueError("data and indices must be 1-D and of one length")
     if indices.dtype.kind not in "iu" or indptr.dtype.kind not in "iu":
         raise ValueError("indices and indptr must be integers")
-    indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, "CA")
+    indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
     data = np.ascontiguousarray(_readable(data))
     return SparseDesign(data, indices, indptr, X.shape, X.format == "csc")

@@ -69,5 +69,8 @@ foreach name : modules
     install: true,
     subdir: 'riata/_core',
   )
+  if import('fs').is_file(name + '.pyi')  # the modules that Python code imports have stubs
+    py.install_sources(name + '.pyi', subdir: 'riata/_core')
+  endif
 endforeach
 py.install_sources('__init__.py', subdir: 'riata/_core')

@@ -1,0 +1,3 @@
+from riata._core.subproblem import Subproblem
+
+class Descent(Subproblem): ...

@@ -1,0 +1,21 @@
+from typing import Any
+
+from riata._core.dense import DenseDesign
+from riata._core.runner import Runner
+from riata._types import Floats, Integers
+
+MAX_CLASSES: int
+
+class CrossProducts:
+    shift: Floats
+    weights: Floats
+    def __init__(self, design: DenseDesign, weights: Floats, shifted: bool) -> None: ...
+    def reweighted(self, weights: Floats) -> CrossProducts: ...
+    def sums(
+        self,
+        targets: Floats,
+        runner: Runner,
+        classes: Integers | None = None,
+        n_classes: int = 1,
+        gram: bool = True,
+    ) -> tuple[Any, Floats]: ...

@@ -1,0 +1,19 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from riata._core.design import Design
+from riata._types import Integers
+
+class SparseDesign(Design):
+    by_columns: bool
+    has_duplicates: bool
+    def __init__(
+        self,
+        data: NDArray[Any] | None = None,
+        indices: Integers | None = None,
+        indptr: Integers | None = None,
+        shape: tuple[int, int] = (0, 0),
+        by_columns: bool = True,
+    ) -> None: ...
+    def mean_row_length(self) -> float: ...

@@ -1,0 +1,12 @@
+from riata._core.hessian import ColumnHessian, Hessian
+from riata._core.terms import Terms
+from riata._core.working_set import WorkingSet
+
+class Subproblem:
+    def __init__(
+        self,
+        terms: Terms,
+        held: WorkingSet,
+        columns: ColumnHessian | None,
+        gram: Hessian | None = None,
+    ) -> None: ...

@@ -1,0 +1,131 @@
+"""Seeded random problems: shapes that reach each route, storage layouts and mixes of options."""
+
+from typing import NamedTuple
+
+import numpy as np
+from oracle import Oracle
+from scipy import sparse
+
+SOLVERS = ["auto", "cd", "fista", "ista"]
+
+
+def strided(X):
+    spaced = np.zeros((2 * X.shape[0], 3 * X.shape[1]), X.dtype)
+    spaced[::2, ::3] = X
+    return spaced[::2, ::3]
+
+
+def long_indices(X):
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
+DENSE_LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "strided": strided,
+    "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
+}
+SPARSE_LAYOUTS = {
+    "csc": sparse.csc_array,
+    "csr": sparse.csr_matrix,
+    "csc64": lambda X: long_indices(sparse.csc_array(X)),
+    "csr64": lambda X: long_indices(sparse.csr_array(X)),
+    "coo": sparse.coo_array,
+}
+LAYOUTS = DENSE_LAYOUTS | SPARSE_LAYOUTS
+DTYPES = ["f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"]
+
+# rows, features, share of non-zeros, layouts
+SHAPES = {
+    "tall": ((30, 90), (2, 12), 0.8, LAYOUTS),  # a Gram matrix
+    "wide": ((12, 30), (60, 160), 0.7, LAYOUTS),  # working sets
+    "large": ((220, 300), (100, 130), 0.5, LAYOUTS),  # working sets that may give way to a Gram
+    "short rows": ((250, 400), (40, 60), 0.025, SPARSE_LAYOUTS),  # a sparse Gram matrix
+}
+
+
+def pick(rng, choices):
+    return list(choices)[rng.integers(len(choices))]
+
+
+def random_matrix(rng, n, p, density=1.0, dtype="f8"):
+    """Correlated columns with unequal means and scales."""
+    X = rng.normal(size=(n, p)) + rng.uniform(0, 1) * rng.normal(size=(n, 1))
+    X = (X + rng.normal(0, 0.5, p)) * rng.uniform(0.5, 2, p) * (rng.random((n, p)) < density)
+    kind = np.dtype(dtype).kind
+    return {"f": X, "i": np.rint(2 * X), "u": np.rint(np.abs(X)), "b": X > 0}[kind].astype(dtype)
+
+
+def random_signal(rng, X, outputs=1):
+    """A few columns and some noise: rows x outputs, with a spread of about 1."""
+    chosen = rng.permutation(X.shape[1])[:5]
+    signal = X[:, chosen].astype(float) @ rng.normal(size=(len(chosen), outputs))
+    signal = (signal - signal.mean(axis=0)) / (signal.std() or 1)
+    return signal + 0.5 * rng.normal(size=signal.shape)
+
+
+def random_bounds(rng, p):
+    """Signs, a box, or one of each kind of interval, some of which leave out 0."""
+    inf = np.inf
+    kinds = [(-inf, inf), (0, inf), (-inf, 0), (-0.1, 0.2), (0.02, inf), (-0.3, -0.01), (0.1, 0.1)]
+    mixed = np.array(kinds)[rng.choice(7, p, p=[0.4, 0.15, 0.15, 0.2, 0.04, 0.04, 0.02])]
+    return pick(rng, [(0, inf), (-0.15, 0.1), tuple(mixed.T), tuple(mixed.T)])
+
+
+def random_factors(rng, p, bounds=(0, 0)):
+    factors = rng.uniform(0.3, 3, p)
+    factors[rng.integers(p, size=rng.integers(min(p, 4)))] = 0
+    factors[(rng.random(p) < 0.1) & (bounds[0] <= 0) & (bounds[1] >= 0)] = np.inf
+    return factors
+
+
+def random_options(rng, n, p):
+    """Each option is present about half of the time."""
+    weights = pick(rng, [rng.uniform(0.1, 3, n), rng.integers(0, 4, n) + (np.arange(n) == 0)])
+    options = {
+        "l1_ratio": pick(rng, [0.9, 0.5, 0.05]),
+        "fit_intercept": False,
+        "standardize": True,
+        "sample_weight": weights,
+        "offset": rng.normal(0, 0.3, n),
+        "bounds": random_bounds(rng, p),
+    }
+    options = {name: value for name, value in options.items() if rng.random() < 0.4}
+    if rng.random() < 0.5:
+        options["penalty_factor"] = random_factors(rng, p, options.get("bounds", (0, 0)))
+    return options
+
+
+class Case(NamedTuple):
+    X: object
+    y: np.ndarray
+    alpha: float
+    options: dict
+
+    def oracle(self, alpha=None, y=None):
+        alpha, y = self.alpha if alpha is None else alpha, self.y if y is None else y
+        return Oracle(self.X, y, alpha, **self.options)
+
+
+def random_design(rng, shape):
+    """The values, and the same matrix in some layout."""
+    rows, features, density, layouts = SHAPES[shape]
+    dtype = pick(rng, ["f8"] * 5 + ["f4"] * 5 + DTYPES)
+    values = random_matrix(rng, rng.integers(*rows), rng.integers(*features), density, dtype)
+    return values, layouts[pick(rng, layouts)](values)
+
+
+def with_alpha(rng, X, y, options, depth=2.0):
+    """Chooses an alpha up to `depth` decades under the largest gradient of the null model."""
+    plain = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
+    null = Oracle(X, y, 0, **plain)
+    largest = null.violations(np.zeros(null.shape), null.null_intercept).max() or 1
+    return Case(X, y, largest * 10 ** -rng.uniform(0, depth), options)
+
+
+def random_case(shape, seed):
+    rng = np.random.default_rng([seed, list(SHAPES).index(shape)])
+    values, X = random_design(rng, shape)
+    y = random_signal(rng, values)[:, 0] + rng.normal()
+    return with_alpha(rng, X, y, random_options(rng, *X.shape))
