@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import choice, count, flag, floats, number, vector
+from riata._criteria import Sample
 from riata._data import VALUE_RANGE, Data
 from riata._frames import row_index
 from riata._types import Floats
@@ -55,7 +56,7 @@ class Options:
         self.max_iter = DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
-        self.weights, self.total_weight = self._weights(sample_weight)
+        self.weights, self.total_weight, self.sample = self._weights(sample_weight)
         self.offset = None if offset is None else self.by_row(offset, "offset")
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None
@@ -107,18 +108,19 @@ class Options:
             raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
         return np.ascontiguousarray(targets), array.ndim == 2
 
-    def _weights(self, sample_weight: Any) -> tuple[Floats, float]:
+    def _weights(self, sample_weight: Any) -> tuple[Floats, float, Sample]:
         if sample_weight is None:
-            return np.full(self.n_rows, 1 / self.n_rows), self.n_rows
+            return np.full(self.n_rows, 1 / self.n_rows), self.n_rows, Sample(self.n_rows, self.n_rows)
         weights = vector(self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X")
         if weights.min() < 0:
             raise ValueError("sample_weight must not be negative")
         largest = float(weights.max())
         if largest == 0:
             raise ValueError("sample_weight is zero for every row: some weight must be positive")
+        sample = Sample.of(weights)
         weights /= largest  # so that the sum cannot overflow
         total = float(weights.sum())
-        return weights / total, total * largest
+        return weights / total, total * largest, sample
 
     def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
         if bounds is None:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from riata._arrays import floats, vector
 from riata._core.design import Design
+from riata._criteria import Sample
 from riata._data import Data, read_data
 from riata._frames import row_index
 from riata._types import Floats, Matrix
@@ -22,6 +23,7 @@ class Model(NamedTuple):
     n_features: int
     feature_names: tuple[Any, ...] | None
     needs_offset: bool
+    sample: Sample
 
     @property
     def names(self) -> list[Any] | None:

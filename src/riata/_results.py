@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from riata._arrays import count
+from riata._criteria import criterion_values
 from riata._prediction import Model
 from riata._types import Floats, Integers, Matrix
 
@@ -142,6 +143,17 @@ class Path:
     def predict(self, X: Matrix, offset: Any = None) -> Any:
         """The prediction for each row of X at each alpha."""
         return self.predict_linear(X, offset)
+
+    def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:
+        """The value of "aic", "bic" or "ebic" at each alpha, up to a constant. Lower is better.
+
+        A degree of freedom costs 2, log(n), or log(n) + 2 gamma log(p).
+        """
+        return criterion_values(self, criterion, gamma)
+
+    def select(self, criterion: str = "bic", *, gamma: float = 0.5) -> Fit:
+        """The fit with the least `criterion`."""
+        return self[int(self.criterion(criterion, gamma=gamma).argmin())]
 
     def __repr__(self) -> str:
         state = "converged" if np.all(self.converged) else "NOT converged"

@@ -109,7 +109,7 @@ class Solver:
     def _model(self) -> Model:
         options = self._options
         names, needs_offset = options.data.feature_names, options.offset is not None
-        return Model(options.loss, options.l1_ratio, options.n_features, names, needs_offset)
+        return Model(options.loss, options.l1_ratio, options.n_features, names, needs_offset, options.sample)
 
 
 def solve(

@@ -39,6 +39,11 @@ class Folds:
         return len(self.shares)
 
     @property
+    def size(self) -> float:
+        """The mean number of rows that a fold holds out."""
+        return len(self.rows) / len(self)
+
+    @property
     def leave_one_out(self) -> bool:
         return len(self) == len(self.rows) > 1 and not self.listed
 

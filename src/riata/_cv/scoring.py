@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ class Scorer:
     """Holds y, with the offset and weight of each row, and one way to measure error."""
 
     def __init__(self, scoring: Any, y: Any, options: Options, weighted: bool) -> None:
+        if type(scoring).__name__.endswith("Scorer"):
+            raise TypeError(
+                "scoring must be a function error(y_true, y_predicted), such as "
+                "sklearn.metrics.mean_absolute_error, not a scorer of estimators"
+            )
         self.function = scoring if callable(scoring) else None
         if self.function is None:
             self.name = choice("deviance" if scoring is None else scoring, "scoring", SCORINGS)
@@ -42,5 +48,8 @@ class Scorer:
         y, errors = self.y[rows], np.empty(eta.shape[1])
         extra = {"sample_weight": weights} if self.weighted else {}
         for i in range(len(errors)):
-            errors[i] = self.function(y, eta[:, i].reshape(y.shape), **extra)
+            error = self.function(y, eta[:, i].reshape(y.shape), **extra)
+            if not isinstance(error, numbers.Real) or not float(error) > -np.inf:
+                raise ValueError(f"scoring must return one number, not {error!r}")
+            errors[i] = error
         return errors

@@ -11,6 +11,7 @@ from riata._convergence import check_outcome
 from riata._cv.folds import Folds
 from riata._cv.predictor import Predictor
 from riata._cv.scoring import Scorer
+from riata._cv.shortcut import GramErrors
 from riata._options import Options
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.router import Router
@@ -70,7 +71,8 @@ class Trials:
         """The curve at the requested alphas, or None if `max_features` allows none of them."""
         whole: list[Solutions] = []
         starts = {} if before is None else before.ends
-        ends, errors, n_folds = {}, [], len(self.folds)
+        ends: dict[int, list[Start]] = {}
+        errors, n_folds = [], len(self.folds)
         for first in range(0, n_folds, BATCH):
             batch = range(first, min(first + BATCH, n_folds))
             members = [*batch] if first else [-1, *batch]
@@ -135,16 +137,25 @@ class Trials:
         """The held-out and training errors of each fold."""
         every = [each for targets in solved.values() for each in targets]
         predictor, scorer = Predictor(self.options.data, every), self.scorer
+        shortcut = None
+        # Below about half as many rows as features, the rows are quicker than the Gram matrix.
+        if scorer.is_deviance and router.has_gram and 2 * self.folds.size >= len(predictor.used):
+            pairs = router.gram.statistics.of(self.tasks, self.session.runner)
+            shortcut = GramErrors(pairs, predictor)
 
         def on_rows(k: int, rows: Integers, weights: Floats) -> Floats:
             etas = predictor.linear(solved[k], rows)
             return np.concatenate([scorer.errors(eta, rows, weights) for eta in etas])
 
         def score(k: int) -> list[Floats]:
-            rows = self.folds.held_out(k)
-            held_out = on_rows(k, rows, self.options.weights[rows])
+            held_out = None
+            if shortcut is not None and k not in self.folds.listed:
+                held_out = shortcut.held_out(solved[k], self.folds.shares[k])
+            if held_out is None:
+                rows = self.folds.held_out(k)
+                held_out = on_rows(k, rows, self.options.weights[rows])
             if scorer.is_deviance:
-                losses = sum(each.summary("loss") for each in solved[k])
+                losses = np.add.reduce([each.summary("loss") for each in solved[k]])
                 return [held_out, 2 * losses / len(solved[k])]
             weights = self.folds.weighting(k)
             rows = np.flatnonzero(weights)

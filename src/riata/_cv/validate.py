@@ -70,8 +70,9 @@ def cross_validate(
     may_extend = callable(request.alphas) and eps is None
 
     results = []
-    with Stages(checked, len(tasks) * (len(folds) + 1)) as session:
-        trials = Trials(checked, tasks, folds, scorer, session)
+    session = Stages(checked, len(tasks) * (len(folds) + 1))
+    trials = Trials(checked, tasks, folds, scorer, session)
+    with session:
         for ratio in ratios:
             curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(ratios))
             model = solver._model()._replace(l1_ratio=ratio)

@@ -38,6 +38,10 @@ class Router:
     def gram(self) -> GramRoute:
         return GramRoute(self.options, self.weightings)
 
+    @property
+    def has_gram(self) -> bool:
+        return "gram" in vars(self)
+
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_path = callable(request.alphas) or len(request.alphas) > 8
         self.passes += (PATH_PASSES if is_path else FIT_PASSES) * len(tasks)

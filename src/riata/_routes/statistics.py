@@ -19,6 +19,7 @@ from riata._routes.base import Task
 from riata._types import Floats, Integers
 
 DENSE_SHARE = 0.2  # of its entries non-zero, past which a Gram matrix is quicker to use in full
+LEAST_VARIANCE = 1e-3  # as a share of the raw sum of squares, for centring to keep its digits
 
 
 class Gram(NamedTuple):
@@ -34,52 +35,82 @@ class Target(NamedTuple):
     means: Floats
 
 
+class Products(NamedTuple):
+    """What a pass over X finds for one target."""
+
+    given: Floats  # held, so that no other array can take its id
+    centred: Floats  # on all rows
+    means: Floats
+    sums: Floats  # folds x outputs x features
+
+
 class Statistics:
-    """Keeps each fold's Gram matrix. Subclasses compute the raw sums of shifted columns."""
+    """Keeps each fold's Gram matrix. Subclasses compute the raw sums of shifted columns.
+
+    All folds share the shift that suits the first weighting. A fold whose rows lie far from it,
+    as in a series with a jump, gets statistics of its own.
+    """
 
     shift: Floats
+    column_sums: Floats  # folds x features
 
     def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
         self.options, self.weightings = options, weightings
-        self.grams: list[Gram] = []
+        self.grams: list[Gram | Statistics] = []
+        self.latest: dict[int, Products] = {}  # by the id of the target
 
     def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
         """For each fold X' S X, or its lower triangle, if asked; and targets S X."""
         raise NotImplementedError
 
     def of(self, tasks: Sequence[Task], runner: Runner) -> list[tuple[Gram, Target]]:
-        centred = self.options.fit_intercept
-        distinct = {id(task.target): task.target for task in tasks}
-        rows, place = [np.ones((1, self.options.n_rows))], {}
-        for key, target in distinct.items():
-            place[key] = sum(map(len, rows)), centred_targets(target, self.weightings[0], centred)
-            rows.append(place[key][1][0])
-        matrices, products = self.sums(np.concatenate(rows), not self.grams, runner)
-        if not self.grams:
-            self.grams = [self._gram(*each, runner) for each in enumerate(zip(matrices, products))]
-        pairs = []
-        for task in tasks:
-            first, (y, means) = place[id(task.target)]
-            own, weights = products[task.fold], self.weightings[task.fold]
-            scores = own[first : first + len(y)]
-            if centred and task.fold:
-                y, drift = centred_targets(y, weights, True)
-                scores, means = scores - drift[:, None] * own[0], means + drift
-            target = Target(np.ascontiguousarray(scores.T), np.vdot(y * weights, y), means)
-            pairs.append((self.grams[task.fold], target))
-        return pairs
+        targets = {id(task.target): task.target for task in tasks}
+        known = self.latest
+        if not targets.keys() <= known.keys():
+            known = self.latest = self._pass(list(targets.values()), runner)
+        return [self._pair(task, known[id(task.target)], runner) for task in tasks]
 
-    def _gram(self, fold: int, sums: tuple[Any, Floats], runner: Runner) -> Gram:
-        options, (matrix, products) = self.options, sums
-        means = products[0] if options.fit_intercept else np.zeros(options.n_features)
+    def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
+        options = self.options
+        centred = [centred_targets(y, self.weightings[0], options.fit_intercept) for y in targets]
+        rows = np.concatenate([np.ones((1, options.n_rows)), *(y for y, _ in centred)])
+        matrices, sums = self.sums(rows, not self.grams, runner)
+        if not self.grams:
+            self.column_sums = sums[:, 0].copy()
+            self.grams = [self._gram(k, matrices[k], sums[k], runner) for k in range(len(sums))]
+        found, first = {}, 1
+        for given, (y, means) in zip(targets, centred, strict=True):
+            found[id(given)] = Products(given, y, means, sums[:, first : first + len(y)])
+            first += len(y)
+        return found
+
+    def _pair(self, task: Task, products: Products, runner: Runner) -> tuple[Gram, Target]:
+        gram, weights = self.grams[task.fold], self.weightings[task.fold]
+        if isinstance(gram, Statistics):
+            return gram.of([task._replace(fold=0)], runner)[0]
+        y, means, scores = products.centred, products.means, products.sums[task.fold]
+        if self.options.fit_intercept and task.fold:
+            y, own_means = centred_targets(task.target, weights, True)
+            scores = scores - (own_means - means)[:, None] * self.column_sums[task.fold]
+            means = own_means
+        square = float(np.vdot(y * weights, y))
+        if square == 0:  # whatever the scores hold is rounding
+            scores = np.zeros_like(scores)
+        return gram, Target(np.ascontiguousarray(scores.T), square, means)
+
+    def _gram(self, fold: int, matrix: Any, sums: Floats, runner: Runner) -> Gram | Statistics:
+        options, weights = self.options, self.weightings[fold]
+        means = sums[0] if options.fit_intercept else np.zeros(options.n_features)
+        if fold and (means**2 > (1 - LEAST_VARIANCE) * matrix.diagonal()).any():
+            return type(self)(options, [weights])
         is_dense = isinstance(matrix, np.ndarray)
         if is_dense:
-            centre_gram(matrix, means, products)
+            centre_gram(matrix, means, sums)
         deviations = None
         if options.standardize and is_dense and options.fit_intercept:
             deviations = np.sqrt(matrix.diagonal())
         elif options.standardize:
-            deviations = Moments(options.data.design, self.weightings[fold], True).arrays(runner)[1]
+            deviations = Moments(options.data.design, weights, True).arrays(runner)[1]
         return Gram(matrix, means + self.shift, deviations, None if is_dense else means)
 
 
@@ -88,9 +119,9 @@ class DenseStatistics(Statistics):
 
     def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
         super().__init__(options, weightings)
-        self.design = options.data.design
-        assert isinstance(self.design, DenseDesign)
-        self.source = CrossProducts(self.design, options.weights, options.fit_intercept)
+        design = options.data.design
+        assert isinstance(design, DenseDesign)
+        self.source = CrossProducts(design, weightings[0], options.fit_intercept)
         self.shift = self.source.shift
         self.classes = _row_classes(weightings) if len(weightings) > 1 else None
 
@@ -98,47 +129,64 @@ class DenseStatistics(Statistics):
         if len(self.weightings) == 1:
             return self.source.sums(targets, runner, gram=gram)
         if self.classes is None:
-            each = [self.source.reweighted(s).sums(targets, runner, gram=gram) for s in self.weightings]
+            sources = map(self.source.reweighted, self.weightings)
+            each = [source.sums(targets, runner, gram=gram) for source in sources]
             return [g[0] for g, _ in each if gram], np.concatenate([part for _, part in each])
         classes, shares = self.classes
         grams, products = self.source.sums(targets, runner, classes, shares.shape[1], gram)
-        return np.tensordot(shares, grams, 1) if gram else None, np.tensordot(shares, products, 1)
+        return _mix(shares, grams) if gram else None, _mix(shares, products)
+
+
+def _mix(shares: Floats, sums: Floats) -> Floats:
+    """The folds' sums, from those of the classes."""
+    return (shares @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
 
 
 def _row_classes(weightings: Sequence[Floats]) -> tuple[Integers, Floats] | None:
-    """Each row's class, and each fold's multiplier for each class, unless classes are too many."""
-    whole = weightings[0]
+    """Each row's class, and each fold's multiplier for each class, unless classes are too many.
+
+    A fold's weight for a row is the first weighting's, times a whole number of repeats, rescaled.
+    """
+    present = weightings[0] > 0
+    whole = np.where(present, weightings[0], 1)
     classes = np.zeros(len(whole), np.intp)
     for weights in weightings[1:]:
-        ratio = np.divide(weights, whole, out=np.zeros_like(whole), where=whole > 0)
-        repeats = np.rint(ratio / ratio[ratio > 0].min()).astype(np.intp)
-        keys = classes * (repeats.max() + 1) + repeats
-        present = np.bincount(keys) > 0
-        classes = (np.cumsum(present) - 1)[keys]
-        if present.sum() > min(MAX_CLASSES, 2 * len(weightings) + 1):
+        ratio = weights / whole
+        repeats = np.rint(ratio / ratio[ratio > 0].min())
+        if (
+            repeats.max() > MAX_CLASSES
+            or np.abs(repeats / repeats.max() - ratio / ratio.max()).max() > 1e-12
+        ):
             return None
-    totals = np.bincount(classes, whole)
-    shares = [np.bincount(classes, weights) / np.where(totals > 0, totals, 1) for weights in weightings]
-    return classes.astype(np.int32), np.array(shares)
+        keys = classes * (MAX_CLASSES + 1) + repeats.astype(np.intp)
+        numbers = np.cumsum(np.bincount(keys) > 0)
+        if numbers[-1] > min(MAX_CLASSES, 2 * len(weightings) + 1):
+            return None
+        classes = numbers[keys] - 1
+    totals = np.array([np.bincount(classes, weights) for weights in weightings])
+    return classes.astype(np.int32), totals / np.where(totals[0] > 0, totals[0], 1)
 
 
 class SparseStatistics(Statistics):
-    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
-        super().__init__(options, weightings)
-        self.columns: Any = None
+    """Only a column whose mean would swamp its spread is shifted: it is nearly full anyway."""
+
+    columns: Any = None
 
     def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
-        options = self.options
         if self.columns is None:
-            design = options.data.design
-            means, deviations = Moments(design, options.weights, options.fit_intercept).arrays(runner)
-            self.shift = means * (options.fit_intercept & (np.abs(means) > 4 * deviations))
-            self.columns = design.take(np.arange(options.n_features), self.shift)
-        products = np.array([(targets * weights) @ self.columns for weights in self.weightings], order="C")
-        if not gram:
-            return None, products
-        rows = self.columns.tocsr()
-        return runner.map(lambda weights: self._matrix(rows, weights), self.weightings), products
+            self._gather(runner)
+        products = [(targets * weights) @ self.columns for weights in self.weightings]
+        matrices = None
+        if gram:
+            rows = self.columns.tocsr()
+            matrices = runner.map(lambda weights: self._matrix(rows, weights), self.weightings)
+        return matrices, np.array(products, order="C")
+
+    def _gather(self, runner: Runner) -> None:
+        design, centred = self.options.data.design, self.options.fit_intercept
+        means, deviations = Moments(design, self.weightings[0], centred).arrays(runner)
+        self.shift = means * (centred & (np.abs(means) > 4 * deviations))
+        self.columns = design.take(np.arange(design.n_columns), self.shift)
 
     def _matrix(self, rows: Any, weights: Floats) -> Any:
         columns = self.columns

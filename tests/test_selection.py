@@ -1,0 +1,80 @@
+"""Path.select and the information criteria."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import riata
+
+CRITERIA = ["aic", "bic", "ebic"]
+
+
+def problem(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p))
+    return X, X[:, :4] @ [3, -3, 2, 2] + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5, 0.0])
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_the_textbook_formulas(criterion, l1_ratio):
+    X, y = problem(100, 12)
+    path = riata.path(X, y, alphas=np.geomspace(3, 1e-3, 30), l1_ratio=l1_ratio)
+    df = []
+    for fit in path:
+        squares = np.linalg.svd((X - X.mean(axis=0))[:, fit.support], compute_uv=False) ** 2
+        df.append((squares / (squares + 100 * fit.alpha * (1 - l1_ratio))).sum())
+    price = {"aic": 2, "bic": np.log(100), "ebic": np.log(100) + np.log(12)}[criterion]
+    expected = 100 * np.log(((y[:, None] - path.predict(X)) ** 2).mean(axis=0)) + price * np.array(
+        df
+    )
+    assert_allclose(path.criterion(criterion), expected, rtol=1e-6)
+    assert path.select(criterion).alpha == path.alphas[expected.argmin()]
+
+
+@pytest.mark.parametrize("p", [75, 80, 500])
+@pytest.mark.parametrize("weight", [None, 3, 1e-3])
+@pytest.mark.parametrize("seed", range(3))
+def test_does_not_choose_to_interpolate(p, weight, seed):
+    path = riata.path(*problem(80, p, seed), eps=1e-5, sample_weight=weight)
+    aic, bic, ebic = (path.select(criterion).support for criterion in CRITERIA)
+    assert len(ebic) <= len(bic) <= len(aic) < 45
+    assert set(ebic) >= {0, 1, 2, 3}
+    assert weight == 3 or len(ebic) < 15
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_weights_are_repeats_or_relative(criterion):
+    X, y = problem(60, 8)
+    counts = np.arange(60) % 4
+
+    def values(X, y, weights=None):
+        return riata.path(X, y, alphas=20, sample_weight=weights).criterion(criterion)
+
+    assert_allclose(values(X, y, counts), values(X.repeat(counts, axis=0), y.repeat(counts)))
+    assert_allclose(values(X, y, counts / 1000), values(X, y, counts * np.pi))
+    assert_allclose(values(X, y, np.full(60, 1 / 60)), values(X, y))
+
+
+def test_targets_add_up():
+    X, y = problem(60, 8)
+    Y, alphas = np.c_[y, X[:, 6] - y / 9], np.geomspace(3, 1e-3, 20)
+    separate = sum(riata.path(X, each, alphas=alphas).criterion("bic") for each in Y.T)
+    path = riata.path(X, Y, alphas=alphas)
+    assert_allclose(path.criterion("bic"), separate)
+    assert path.select("bic").coef.shape == (2, 8)
+
+
+def test_exact_fits_and_tiny_samples():
+    X, y = problem(40, 8)
+    assert riata.path(X, np.ones(40)).select("aic").support.size == 0
+    assert riata.path(X, X[:, 2], eps=1e-12).select("bic").support.tolist() == [2]
+    assert riata.path(X[:3], y[:3]).select("bic").support.size == 0
+
+
+def test_bad_arguments_are_named():
+    path = riata.path(*problem(40, 8))
+    with pytest.raises(ValueError, match="criterion must be one of"):
+        path.select("cp")
+    with pytest.raises(ValueError, match="gamma"):
+        path.select("ebic", gamma=2)
