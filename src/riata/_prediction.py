@@ -34,15 +34,7 @@ class Model(NamedTuple):
 
     def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any) -> Floats:
         """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
-        data = self._read(X)
-        intercepts = np.atleast_2d(intercepts)
-        eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
-        eta += intercepts
-        if offset is not None:
-            eta += _read_offset(offset, data, eta.shape[2])[:, None]
-        elif self.needs_offset:
-            raise ValueError("this model was fitted with an offset, so it needs one to predict")
-        return eta
+        return linear(self._read(X), coefs, intercepts, offset, self.needs_offset)
 
     def _read(self, X: Matrix) -> Data:
         data, expected = read_data(X), self.feature_names
@@ -52,10 +44,22 @@ class Model(NamedTuple):
             raise ValueError(
                 f"X has {data.design.n_columns} features, but the model has {self.n_features}"
             )
-        sums = data.design.scan(np.full((1, data.design.n_rows), 1 / data.design.n_rows))[0]
-        if not np.isfinite(sums).all():
-            raise data.column_error(int(np.isfinite(sums).argmin()))
         return data
+
+
+def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:
+    """`Model.linear`, for an X that is known to have the right columns."""
+    sums = data.design.scan(np.full((1, data.design.n_rows), 1 / data.design.n_rows))[0]
+    if not np.isfinite(sums).all():
+        raise data.column_error(int(np.isfinite(sums).argmin()))
+    intercepts = np.atleast_2d(intercepts)
+    eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
+    eta += intercepts
+    if offset is not None:
+        eta += _read_offset(offset, data, eta.shape[2])[:, None]
+    elif needs_offset:
+        raise ValueError("this model was fitted with an offset, so it needs one to predict")
+    return eta
 
 
 def multiply(design: Design, coefs: Any) -> Floats:
