@@ -177,7 +177,9 @@ class Oracle:
         reach = np.full(outputs, np.inf if self.fit_intercept else 0)
         lower, upper = np.append(-reach, form.lower), np.append(reach, form.upper)
         best = minimise(function, np.append(self.null_intercept, form.start), lower, upper)
-        coef = np.clip(form.evaluate(best[outputs:])[0], self.lower, self.upper)
+        coef = form.evaluate(best[outputs:])[0]
+        for bound in (self.lower, self.upper):  # which scaling has moved by a rounding error
+            coef = np.where(np.isclose(coef, bound, rtol=1e-14, atol=0), bound, coef)
         return coef, best[:outputs] - coef @ self.means
 
     @cached_property

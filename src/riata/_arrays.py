@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,9 @@ def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) ->
             value = value[()]
         if not isinstance(value, numbers.Real) or isinstance(value, bool):
             raise TypeError(f"{name} must be a number, not {value!r}")
-    if not lowest <= value <= highest or abs(value) == np.inf:
+        if isinstance(value, np.generic):  # comparing a float32 would round the limits
+            value = float(value)
+    if not lowest <= value <= highest or abs(value) > sys.float_info.max:
         span = f"at least {lowest:g}" if highest == np.inf else f"in [{lowest:g}, {highest:g}]"
         raise ValueError(f"{name} must be finite and {span}, not {value!r}")
     return float(value)

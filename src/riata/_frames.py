@@ -11,7 +11,7 @@ from riata._arrays import ENCODING_HINT, real_array
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+    return hasattr(X, "to_numpy") and hasattr(X, "columns")
 
 
 def row_index(value: Any) -> Any:

@@ -14,6 +14,7 @@ from riata._core.runner import Runner
 from riata._options import Options
 
 THREADED_ENTRIES = 200_000  # of X, times the number of problems: below it, threads cost more
+MOST_THREADS = 1024
 PROGRESS_DELAY = 2.0
 
 
@@ -76,7 +77,8 @@ class Session:
         self.options, self.started = options, time.monotonic()
         self.bar: Any = None
         large = options.data.design.entries * n_problems >= THREADED_ENTRIES
-        self.runner = Runner((options.n_threads or usable_cores()) if large else 1)
+        n_threads = (options.n_threads or usable_cores()) if large else 1
+        self.runner = Runner(min(n_threads, MOST_THREADS))
 
     def __enter__(self) -> Session:
         serial_blas.__enter__()

@@ -1,0 +1,105 @@
+"""What a user does with a `Fit` or a `Path`, and what is shown while waiting for one."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import LAYOUTS, random_matrix
+
+import riata
+
+rng = np.random.default_rng(0)
+X, NEW = random_matrix(rng, 40, 30, 0.5), random_matrix(rng, 7, 30, 0.5)
+y = 3 * X[:, 4] - 5 * X[:, 11] + 0.1 * rng.normal(size=40)
+Y = np.column_stack([y, X[:, 2]])
+
+
+@pytest.mark.parametrize("target", [y, Y, Y[:, :1]], ids=["1-D", "2-D", "one column"])
+@pytest.mark.parametrize("eps", [0.5, 1e-4], ids=["few features", "most features"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_predictions(layout, eps, target):
+    path, new = riata.path(X, target, alphas=10, eps=eps), LAYOUTS[layout](NEW)
+    expected = np.stack([NEW @ fit.coef.T + fit.intercept for fit in path], axis=1)
+    assert expected.shape == (7, 10, *target.shape[1:])
+    assert_allclose(path.predict(new), expected, strict=True)
+    assert_allclose(path[-1].predict(new), expected[:, -1], strict=True)
+
+
+def test_a_fit_with_an_offset_needs_one_to_predict():
+    fit = riata.solve(X, y, 0.1, offset=X[:, 0])
+    assert_allclose(fit.predict(NEW, offset=NEW[:, 0]), NEW @ fit.coef + fit.intercept + NEW[:, 0])
+    for offset in (None, X[:, 0]):
+        with pytest.raises(ValueError, match="offset"):
+            fit.predict(NEW, offset=offset)
+
+
+def test_predict_counts_the_features():
+    with pytest.raises(ValueError, match="X has 29 features"):
+        riata.solve(X, y, 0.1).predict(NEW[:, 1:])
+
+
+def test_support_and_top():
+    fit = riata.solve(X, y, 0.5)
+    assert_array_equal(fit.support, [4, 11])
+    assert fit.top() == [(11, fit.coef[11]), (4, fit.coef[4])]
+    assert fit.top(1) == [(11, fit.coef[11])]
+    assert (fit.alpha, fit.l1_ratio, fit.loss, fit.feature_names) == (0.5, 1, "squared", None)
+
+
+def test_a_path_is_a_sequence_of_fits():
+    path = riata.path(X, y, alphas=5)
+    assert [fit.alpha for fit in path] == path.alphas.tolist()
+    assert_array_equal([fit.coef for fit in path], path.coefs.toarray())
+    assert (path[-2].intercept, path[-2].dual_gap) == (path.intercepts[3], path.dual_gaps[3])
+    with pytest.raises(IndexError):
+        path[5]
+
+
+@pytest.mark.parametrize("target", [y, Y])
+def test_results_pickle_with_no_compiled_object(target):
+    for result in (riata.solve(X, target, 0.1), riata.path(X, target, alphas=3)):
+        saved = pickle.dumps(result)
+        assert b"riata._core" not in saved
+        assert len(saved) < X.nbytes
+        assert_array_equal(pickle.loads(saved).predict(NEW), result.predict(NEW))
+
+
+def test_reprs():
+    assert "2 of 30 features" in repr(riata.solve(X, y, 0.5))
+    assert "above alpha_max" in repr(riata.solve(X, y, 1e3))
+    assert "5 alphas" in repr(riata.path(X, Y, alphas=5))
+    assert "NOT converged" in repr(riata.solve(X, y, 1e-3, solver="ista", callback=lambda *_: True))
+
+
+@pytest.mark.parametrize("progress", [None, False, True])
+def test_progress_off_a_terminal_shows_only_on_request(capsys, monkeypatch, progress):
+    monkeypatch.setattr("riata._session.PROGRESS_DELAY", 0)
+    riata.path(X, y, progress=progress)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "100%" in err if progress else err == ""
+
+
+@pytest.mark.parametrize(("delay", "shown"), [(0, True), (1000, False)])
+def test_progress_on_a_terminal_shows_after_a_delay(capsys, monkeypatch, delay, shown):
+    monkeypatch.setattr("riata._session.PROGRESS_DELAY", delay)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    riata.path(X, y)
+    assert ("100%" in capsys.readouterr().err) == shown
+
+
+def test_soft_threshold():
+    assert_array_equal(riata.soft_threshold([-3, -1, 0, 0.5, 4], 1), [-2, 0, 0, 0, 3])
+    assert_array_equal(riata.soft_threshold(3, [0, 1, np.inf]), [3, 2, 0])
+    with pytest.raises(ValueError, match="t must not be negative"):
+        riata.soft_threshold(1, -1)
+
+
+def test_importing_riata_loads_no_optional_package():
+    script = "import sys, riata; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "riata" in loaded
+    assert not {"sklearn", "pandas", "polars", "matplotlib", "dask"} & set(loaded)

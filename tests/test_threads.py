@@ -1,0 +1,113 @@
+"""Threads change no result, and Ctrl-C leaves the process usable."""
+
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import LAYOUTS, SHAPES, random_case, random_matrix, random_signal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import riata
+from riata._session import usable_cores
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+@pytest.mark.parametrize("shape", [(20_000, 150), (150, 10_000)], ids=["tall", "wide"])
+@pytest.mark.parametrize("layout", ["C", "F", "csc", "csr"])
+def test_any_number_of_threads_gives_the_same_bits(layout, shape, outputs):
+    rng = np.random.default_rng(0)
+    values = rng.random(shape, "f4")
+    values *= values > 0.7
+    X, Y = LAYOUTS[layout](values), random_signal(rng, values, outputs)
+    first, *others = (riata.path(X, Y, alphas=10, eps=0.2, n_threads=count) for count in (1, 2, 5))
+    for other in others:
+        assert_array_equal(other.coefs.data, first.coefs.data)
+        assert_array_equal(other.intercepts, first.intercepts)
+        assert_array_equal(other.dual_gaps, first.dual_gaps)
+
+
+def test_fits_in_many_threads_agree_with_serial_ones_and_restore_blas():
+    def coefficients(case):
+        return riata.path(case.X, case.y, alphas=10, eps=0.05, **case.options).coefs.toarray()
+
+    cases = [random_case(shape, seed) for shape in SHAPES for seed in range(8)]
+    with threadpool_limits(2), ThreadPoolExecutor(8) as pool:
+        before = threadpool_info()
+        together = list(pool.map(coefficients, cases))
+        assert threadpool_info() == before
+    for case, coefs in zip(cases, together, strict=True):
+        assert_array_equal(coefs, coefficients(case))
+
+
+@pytest.mark.parametrize("shape", [(3000, 100), (300, 300), (100, 3000)])
+def test_threads_may_share_a_solver(shape):
+    rng = np.random.default_rng(0)
+    X = random_matrix(rng, *shape)
+    targets = random_signal(rng, X, 6).T
+    expected = [riata.solve(X, y, 0.05, standardize=True).coef for y in targets]
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(5):
+            solver = riata.Solver(X, standardize=True)
+            fits = pool.map(solver.solve, targets, [0.05] * 6)
+            assert_allclose([fit.coef for fit in fits], expected, atol=1e-7)
+
+
+def test_the_default_honours_omp_num_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = usable_cores()
+    for setting, expected in [("1", 1), ("1,4", 1), ("9999", cores), ("", cores), ("0", cores)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", setting)
+        assert usable_cores() == expected
+
+
+ENDLESS_FITS = """
+import signal
+import numpy as np, riata
+from scipy import sparse
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+rng = np.random.default_rng(0)
+X = rng.normal(size=(400, 1)) + 0.01 * rng.normal(size=(400, 2000))
+Y = rng.normal(size=(400, 64))
+for matrix, y, solver, n_threads in [
+    (X, Y[:, 0], "ista", 1),
+    (X, Y, "fista", 2),
+    (sparse.csc_array(X), Y, "cd", 1),
+    (sparse.csr_array(X), Y, "auto", 2),
+]:
+    fitter = riata.Solver(matrix, solver=solver, n_threads=n_threads, tol=1e-12, max_iter=10**9)
+    try:
+        print("started", flush=True)
+        fitter.path(y, alphas=1000, eps=1e-6)
+    except KeyboardInterrupt:
+        print("interrupted", flush=True)
+    print(fitter.solve(X[:, 0], 10.0).converged, flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_fit_within_a_second_and_leaves_its_solver_usable():
+    command = [sys.executable, "-c", ENDLESS_FITS]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child,
+        ThreadPoolExecutor(1) as reader,
+    ):
+
+        def next_line(timeout=60):
+            return reader.submit(child.stdout.readline).result(timeout).strip()
+
+        try:
+            for _ in range(4):
+                assert next_line() == "started"
+                time.sleep(0.3)
+                child.send_signal(signal.SIGINT)
+                assert next_line(timeout=1) == "interrupted"
+                assert next_line() == "True"
+            assert child.wait(60) == 0
+        finally:
+            child.kill()
