@@ -1,25 +1,12 @@
 """Cross-validation, beside scikit-learn on the same folds and alphas, and beside one path."""
 
 import numpy as np
-from scipy import sparse
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
 
 import riata
 
-SHAPES = {"small": (200, 50), "tall": (20_000, 200), "wide": (300, 3000), "sparse": (2000, 20_000)}
-
-
-def problem(name):
-    rng, (n, p) = np.random.default_rng(0), SHAPES[name]
-    if name == "sparse":  # like text: a few columns are common and most are rare
-        columns = (p ** rng.random(40 * n)).astype(np.int32) - 1
-        rows = np.arange(n, dtype=np.int32).repeat(40)
-        X = sparse.csc_array((rng.random(40 * n), (rows, columns)), (n, p))
-    else:
-        X = np.asfortranarray(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
-    signal = X[:, :30] @ rng.standard_normal(30)
-    return X, signal + signal.std() / 2 * rng.standard_normal(n)
+from .problems import SHAPES, problem
 
 
 class CrossValidation:

@@ -1,0 +1,29 @@
+"""Seeded problems that the benchmarks share.
+
+Every benchmark has a case named "small", so `asv run --bench small` tries them all quickly.
+"""
+
+import numpy as np
+from scipy import sparse
+
+SHAPES = {"small": (200, 50), "tall": (20_000, 200), "wide": (300, 3000), "sparse": (2000, 20_000)}
+WORDS_PER_ROW = 40
+RELEVANT = 30  # the first columns, which carry the signal
+
+
+def design(name, rng):
+    n, p = SHAPES[name]
+    if name != "sparse":
+        return np.asfortranarray(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
+    # Like text: a few columns are common and most are rare.
+    columns = (p ** rng.random(WORDS_PER_ROW * n)).astype(np.int32) - 1
+    rows = np.arange(n, dtype=np.int32).repeat(WORDS_PER_ROW)
+    return sparse.csc_array((rng.random(len(rows)), (rows, columns)), (n, p))
+
+
+def problem(name, outputs=()):
+    """X and a real y. `outputs` is the shape of a row of y."""
+    rng = np.random.default_rng(0)
+    X = design(name, rng)
+    signal = X[:, :RELEVANT] @ rng.standard_normal((RELEVANT, *outputs))
+    return X, signal + signal.std() / 2 * rng.standard_normal(signal.shape)

@@ -1,0 +1,63 @@
+"""What a SciPy user would write, stopped as soon as it is as accurate as riata promises to be."""
+
+import numpy as np
+from scipy import optimize
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+ACCURACY = 1e-6  # the error in the objective at the default tol, as a share of the null objective
+
+
+def target(exact):
+    """The objective to reach, given a fit that is exact for practical purposes."""
+    return exact.objective + ACCURACY * exact.null_objective
+
+
+def squared_loss(y, eta):
+    """The sum over rows, and its gradient."""
+    residual = eta - y
+    return residual @ residual / 2, residual
+
+
+def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):
+    """An L1 penalty made smooth by w = u - v with u, v >= 0. The intercept comes last."""
+    n, p = X.shape
+    means = X.mean(axis=0)
+
+    def objective(variables):
+        w = variables[:p] - variables[p:-1]
+        value, slopes = loss(y, X @ w + (variables[-1] - means @ w))
+        gradient = (slopes @ X - slopes.sum() * means) / n
+        total = value / n + alpha * variables[:-1].sum()
+        return total, np.concatenate([alpha + gradient, alpha - gradient, [slopes.mean()]])
+
+    def stop_at_goal(intermediate_result):
+        if intermediate_result.fun <= goal:
+            raise StopIteration
+
+    result = optimize.minimize(
+        objective,
+        np.zeros(2 * p + 1),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(np.append(np.zeros(2 * p), -np.inf), np.inf),
+        callback=stop_at_goal,
+        options={"ftol": 0, "gtol": 0},
+    )
+    assert result.fun <= goal, "L-BFGS-B stopped short"
+    return result.x
+
+
+def ridge_lsqr(X, y, alpha, steps):
+    """The objective after so many steps, with X centred implicitly."""
+    means, y = X.mean(axis=0), y - y.mean()
+    centred = LinearOperator(
+        X.shape, lambda w: X @ w - means @ w, lambda r: r @ X - r.sum() * means, dtype=float
+    )
+    result = lsqr(centred, y, np.sqrt(len(y) * alpha), atol=0, btol=0, conlim=0, iter_lim=steps)
+    return result[4] ** 2 / (2 * len(y))  # the norm of the damped residual
+
+
+def lsqr_steps(X, y, alpha, goal):
+    """The fewest steps that reach the goal, to within a tenth."""
+    trials = np.unique(np.geomspace(1, 10_000, 100).astype(int))
+    return next(steps for steps in trials if ridge_lsqr(X, y, alpha, steps) <= goal)
