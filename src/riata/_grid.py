@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +11,31 @@ from riata._options import Options
 from riata._types import Floats
 
 
-def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Callable[[float], Floats]:
+class Grid(NamedTuple):
+    """Alphas that are yet to be placed. Called with alpha_max, it gives them."""
+
+    size: int
+    eps: float | None
+    depth: float  # what stands in for an `eps` of None
+
+    def __call__(self, largest: float) -> Floats:
+        # With nothing to explain, every alpha gives the same fit.
+        alphas: Floats = (largest or 1.0) * (self.eps or self.depth) ** np.linspace(0, 1, self.size)
+        return alphas
+
+    def spanning(self, largest: float, smallest: float) -> Floats:
+        """For ridge, which has no alpha_max but knows both ends from the spectrum of X."""
+        return self(largest) if self.eps else np.geomspace(largest, smallest, self.size)
+
+
+def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Grid:
     """The given values in decreasing order, or the function that makes a grid from alpha_max."""
     if eps is not None and not 0 < number(eps, "eps", 0, 1):
         raise ValueError("eps must be greater than 0")
     if isinstance(alphas, int | np.integer):
-        size = count(alphas, "alphas")
-        depth = eps or (1e-2 if options.n_features > options.n_rows else 1e-4)
-        # With nothing to explain, every alpha gives the same fit.
-        return lambda largest: (largest or 1.0) * depth ** np.linspace(0, 1, size)
+        return Grid(
+            count(alphas, "alphas"), eps, 1e-2 if options.n_features > options.n_rows else 1e-4
+        )
     values = floats(alphas, "alphas")
     if values.ndim != 1 or len(values) == 0:
         raise ValueError("alphas must be a count, or a list of one or more values")

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
 from riata._core.working_set import Crowded
+from riata._grid import Grid
 from riata._options import Options
 from riata._routes.base import EngineRoute, Outcome, Request, Task
 from riata._routes.gram import GramRoute
+from riata._routes.ridge import RidgeRoute
 from riata._routes.rows import RowRoute
 from riata._session import Session
 from riata._types import Floats
@@ -19,6 +24,7 @@ T = TypeVar("T")
 LARGEST_GRAM = 4096  # features, which is 128 MiB
 GRAM_BUDGET = 2**27  # entries in the Gram matrices of all folds
 LARGEST_SPARSE_COPY = 2e7  # entries
+LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
 FIT_PASSES, PATH_PASSES = 8, 40  # what the working-set route costs, in passes over X
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 
@@ -42,10 +48,87 @@ class Router:
     def has_gram(self) -> bool:
         return "gram" in vars(self)
 
+    @cached_property
+    def ridge(self) -> RidgeRoute:
+        router = weakref.proxy(self)  # a cycle would keep X and its factors alive after a fit
+        return RidgeRoute(self.options, self.weightings, lambda: router.gram.statistics)
+
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
+        is_ridge = [task.l1_ratio == 0 for task in tasks]
+        if isinstance(request.alphas, Grid) and any(is_ridge):
+            request = request._replace(alphas=self._grid(tasks, request.alphas, session))
+        alphas = request.alphas
+        if (
+            callable(alphas)
+            or not (any(is_ridge) or alphas[-1] == 0)
+            or not self._is_linear(request)
+        ):
+            return self._descend(tasks, request, session)
+        if self.options.solver == "auto" and any(is_ridge) and not all(is_ridge):
+            return self._apart(tasks, is_ridge, request, session)
+        if alphas[0] == 0 or (self.options.solver == "auto" and all(is_ridge)):
+            return self.ridge.solve(tasks, request, session)
+        if alphas[-1] > 0:
+            return self._descend(tasks, request, session)
+        return self._down_to_zero(tasks, alphas, request, session)
+
+    def leave_one_out(self, tasks: Sequence[Task], alphas: Floats, session: Session) -> Floats:
+        """Ridge's residuals, as alphas x targets x rows. See `RidgeRoute.leave_one_out`."""
+        if not self.can_leave_one_out:
+            raise ValueError(
+                "leave-one-out has a closed form only for the squared loss without bounds"
+            )
+        return self.ridge.leave_one_out(tasks, alphas, session)
+
+    @property
+    def can_leave_one_out(self) -> bool:
+        return self._is_linear(Request(np.empty(0)))
+
+    def _is_linear(self, request: Request) -> bool:
+        """Whether, without an L1 term, the answer solves a linear system that ridge can set up."""
+        options = self.options
+        free = 0 if options.factor is None else np.count_nonzero(options.factor == 0)
+        plain = options.loss == "squared" and not options.bounded and request.callback is None
+        return plain and free * options.n_rows <= LARGEST_FREE_COPY
+
+    def _grid(self, tasks: Sequence[Task], grid: Grid, session: Session) -> Floats:
+        if sparse := [task for task in tasks if task.l1_ratio > 0 and task.fold == 0]:
+            return grid(self.alpha_max(sparse, session))
+        methods, runner = self.ridge.methods, session.runner
+        if self.options.solver == "auto" and self.can_leave_one_out:
+            return grid.spanning(*methods.span(tasks, grid.size, runner))
+        # The loss's curvature scales the spectrum, and only Poisson's is far from 1.
+        means = [float(task.target[0] @ self.options.weights) for task in tasks]
+        curvature = (max(means) or 1.0) if self.options.loss == "poisson" else 1.0
+        return curvature * grid.spanning(*methods.estimated_span(runner))
+
+    def _apart(
+        self, tasks: Sequence[Task], is_ridge: list[bool], request: Request, session: Session
+    ) -> Outcome:
+        """Ridge tasks and the others, each by their own route."""
+        kinds = [[task for task in tasks if (task.l1_ratio == 0) == kind] for kind in (False, True)]
+        outcomes = [self.solve(each, request, session) for each in kinds]
+        alphas = min((each.alphas for each in outcomes), key=len)
+        solutions = [iter(each.solutions) for each in outcomes]
+        return Outcome(alphas, [next(solutions[kind]).head(len(alphas)) for kind in is_ridge])
+
+    def _down_to_zero(
+        self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session
+    ) -> Outcome:
+        """A path that ends in least squares, whose least-norm answer descent would not find."""
+        start = self._descend(tasks, request._replace(alphas=alphas[alphas > 0]), session)
+        if len(start.alphas) < np.count_nonzero(alphas):
+            return start
+        end = self.ridge.solve(tasks, request._replace(alphas=alphas[alphas == 0]), session)
+        joined = [a.followed_by(b) for a, b in zip(start.solutions, end.solutions, strict=True)]
+        return Outcome(np.concatenate([start.alphas, end.alphas]), joined)
+
+    def _descend(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_path = callable(request.alphas) or len(request.alphas) > 8
         self.passes += (PATH_PASSES if is_path else FIT_PASSES) * len(tasks)
-        return self._on_engine(lambda route: route.solve(tasks, request, session), request.callback is None)
+        return self._on_engine(
+            lambda route: route.solve(tasks, request, session), request.callback is None
+        )
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
         return self._on_engine(lambda route: route.alpha_max(tasks, session), True)
@@ -56,7 +139,9 @@ class Router:
         options = self.options
         # The copies in a tall working set would soon outweigh the Gram matrix of everything.
         tall = options.n_rows >= 2 * options.n_features and not options.data.design.sparse
-        self.rows.limit = options.n_features // 2 if tall and may_restart and self._gram_fits() else None
+        self.rows.limit = (
+            options.n_features // 2 if tall and may_restart and self._gram_fits() else None
+        )
         try:
             return work(self.rows)
         except Crowded:
@@ -72,7 +157,11 @@ class Router:
         n, p = design.n_rows, design.n_columns
         if design.sparse:
             # Gram columns are shorter than X's where rows are short and columns long.
-            cost = 2 * design.mean_row_length() if n >= 4 * p and design.entries <= LARGEST_SPARSE_COPY else float("inf")
+            cost = (
+                2 * design.mean_row_length()
+                if n >= 4 * p and design.entries <= LARGEST_SPARSE_COPY
+                else float("inf")
+            )
             return cost * len(self.weightings) <= self.passes
         # In a wide problem, a sweep over all of a Gram matrix costs more than the scans it saves.
         cost = p / FEATURES_PER_PASS * (1 if p <= n else 8 * p / n)

@@ -1,0 +1,49 @@
+"""What the direct methods share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._ridge.standard import Answer, StandardForm, Targets
+from riata._types import Floats
+
+
+class Decomposition:
+    """Stands for Z = U diag(sqrt(eigenvalues)) V'. Any method may raise `IllConditioned`."""
+
+    form: StandardForm
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        raise NotImplementedError
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        """The positive ones of Z' Z, accurate beside `alpha`."""
+        raise NotImplementedError
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[Any, Floats]]:
+        """Rows of U, a band at a time, and which they are. Rows without weight may be left out."""
+        raise NotImplementedError
+
+    def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
+        """U' t."""
+        return np.sum(
+            [targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha)], axis=0
+        )
+
+    def df(self, alphas: Floats, runner: Runner) -> Floats:
+        """The trace of Z (Z' Z + alpha I)^-1 Z'."""
+        values = self.eigenvalues(alphas[-1])
+        result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
+        return result
+
+    def spread(self, live: Floats) -> Floats:
+        """u for all features, from its live part."""
+        if live.shape[-1] == len(self.form.scale):
+            return live
+        u = np.zeros((*live.shape[:-1], len(self.form.scale)))
+        u[..., self.form.live] = live
+        return u

@@ -1,0 +1,58 @@
+"""Tall problems, from Z' Z: after one pass over X, no row is read again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._ridge.decomposition import Decomposition
+from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, squares
+from riata._ridge.symmetric import Symmetric, times
+from riata._routes.statistics import Gram
+from riata._types import Floats
+
+
+class GramDecomposition(Decomposition):
+    def __init__(self, form: StandardForm, gram: Gram) -> None:
+        self.form, live, matrix = form, form.live, gram.matrix
+        if gram.uncentred is not None:
+            matrix = matrix.toarray() - np.outer(gram.uncentred, gram.uncentred)
+        if (form.scale != 1).any():
+            matrix = matrix[np.ix_(live, live)] * form.scale[live] * form.scale[live, None]
+            matrix -= form.overlap[:, live].T @ form.overlap[:, live]
+        self.system = Symmetric(matrix, form.norms[live] ** 2)
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        form, system = self.form, self.system
+        scores = self._scores(targets, runner)
+        u = system.solve(scores, alphas)
+        pull = scores - times(u, system.matrix)  # Z' r
+        loss = (squares(targets.t) - (u * (scores + pull)).sum(axis=-1)) / 2
+        # The dual point is the residual after one more Newton step, so the gap is g' H^-1 g / 2.
+        gradient = pull - alphas[:, None, None] * u
+        gap = np.abs((gradient * system.solve(gradient, alphas)).sum(axis=-1)) / 2
+        u = self.spread(u)
+        rounding = NOISE * form.magnitude(u, 2 * targets.null) ** 2
+        return Answer(u, np.maximum(loss, 0), gap, rounding)
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        values, _ = self.system.spectrum(alpha)
+        return values[values > 0]
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
+        values, vectors = self.system.spectrum(alpha)
+        to_left = vectors[:, values > 0] / np.sqrt(values[values > 0])
+        return ((rows, band @ to_left) for rows, band in self.form.row_bands())
+
+    def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
+        values, vectors = self.system.spectrum(alpha)
+        return self._scores(targets, runner) @ vectors[:, values > 0] / np.sqrt(values[values > 0])
+
+    def _scores(self, targets: Targets, runner: Runner) -> Floats:
+        """Z' t."""
+        form = self.form
+        if targets.scores is None or len(form.free):
+            return form.scan(targets.t, runner)[:, form.live]
+        return (targets.scores * form.scale)[:, form.live]

@@ -1,0 +1,151 @@
+"""Large problems, by conjugate gradients on the smaller of Z' Z and Z Z'."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._ridge.lanczos import estimate_df
+from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, squares
+from riata._ridge.systems import Dual, Primal, System
+from riata._types import Floats
+
+LANES = 8  # vectors that share one pass over X
+REMEMBERED = 32  # earlier solutions that a path's next start is made from
+MARGIN = 0.25  # of the allowed residual, that a path aims for so that later alphas need no steps
+
+
+class OverBudget(Exception):
+    """A decomposition would by now have been cheaper."""
+
+
+class Krylov:
+    """`budget` is the number of steps after which to raise `OverBudget`."""
+
+    def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
+        self.form, self.budget = form, budget
+        self.primal = Primal(form)
+        self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
+
+    def df(self, alphas: Floats, runner: Runner) -> Floats:
+        return estimate_df(self.form, alphas, runner)
+
+    def system(self, alpha: float) -> System:
+        return self.primal if self.dual is None or self.dual.is_faint(alpha) else self.dual
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        sizes = np.sqrt(2 * targets.null)
+        t = targets.t * _ratio(
+            np.ones(len(sizes)), sizes, sizes > 0
+        )  # so that no square of a product overflows
+        parts = [self._path(t[k : k + LANES], alphas, runner) for k in range(0, len(t), LANES)]
+        u, loss, gap, rounding, *rest = (
+            np.concatenate(each, 1) for each in zip(*parts, strict=True)
+        )
+        u *= sizes[:, None]
+        return Answer(u, loss * sizes**2, gap * sizes**2, rounding * sizes**2, *rest)
+
+    def residuals(self, t: Floats, alpha: float, runner: Runner) -> Floats:
+        """t - Z u, accurate beside its own size, even where that is far below t's."""
+        system = self.system(alpha)
+        b = system.right_side(t, runner)
+        x = np.zeros_like(b)
+        self.descend(system, alpha, x, b.copy(), system.residual_test(b, alpha), runner)
+        return system.residuals(t, x, alpha, runner)
+
+    def descend(
+        self,
+        system: System,
+        alpha: float,
+        x: Floats,
+        residual: Floats,
+        is_done: Callable[[Floats, Floats], Floats],
+        runner: Runner,
+    ) -> Floats:
+        """Improve x and its residual in place, and count the steps of each row."""
+        precondition = system.preconditioner(alpha)
+        steps, active = np.zeros(len(x)), ~is_done(x, residual)
+        direction, last = np.zeros_like(x), np.ones(len(x))
+        for _ in range(self.form.options.max_iter):
+            if not active.any():
+                break
+            self.budget -= 1
+            if self.budget < 0:
+                raise OverBudget
+            smoothed = precondition(residual)
+            energy = np.einsum("ij,ij->i", residual, smoothed)
+            direction *= _ratio(energy, last, active)
+            direction += smoothed
+            image = system.apply(direction, runner)
+            image += alpha * direction
+            curvature = np.einsum("ij,ij->i", direction, image)
+            active &= curvature > 0
+            length = _ratio(energy, curvature, active)
+            x += length * direction
+            image *= length
+            residual -= image
+            steps, last = steps + active, energy
+            active &= ~is_done(x, residual)
+        return steps
+
+    def _path(self, t: Floats, alphas: Floats, runner: Runner) -> Answer:
+        answers, history = [], None
+        margin = MARGIN if len(alphas) > 1 else 1.0
+        for position, alpha in enumerate(alphas.tolist()):
+            system = self.system(alpha)
+            if history is None or history.system is not system or system.is_faint(alpha):
+                history = History(system, system.right_side(t, runner))
+            x, residual = history.start(alpha)
+            steps = np.zeros(len(t))
+            if not system.test(history.b, alpha, 1.0)(x, residual).all():
+                test = system.test(history.b, alpha, margin)
+                steps = self.descend(system, alpha, x, residual, test, runner)
+                if position + 1 < len(alphas):
+                    history.add(x, runner)
+            settled = system.test(history.b, alpha, 1.0)(x, residual)
+            answers.append((*system.certify(t, x, alpha, runner), steps, settled))
+        return Answer(*map(np.array, zip(*answers, strict=True)))
+
+
+class History:
+    """An orthonormal basis of each target's earlier solutions.
+
+    A whole path lies close to a few dozen of its points, so the best start within their span is
+    often the answer, and finding it takes no pass over X.
+    """
+
+    def __init__(self, system: System, b: Floats) -> None:
+        self.system, self.b, self.size = system, b, 0
+        self.basis, self.images = np.empty((2, len(b), REMEMBERED, b.shape[1]))
+        self.matrix = np.zeros((len(b), REMEMBERED, REMEMBERED))
+
+    def start(self, alpha: float) -> tuple[Floats, Floats]:
+        """The point and its residual."""
+        k = self.size
+        if k == 0:
+            return np.zeros_like(self.b), self.b.copy()
+        basis, shifted = self.basis[:, :k], self.matrix[:, :k, :k] + alpha * np.eye(k)
+        mix = np.linalg.solve(shifted, basis @ self.b[..., None]).swapaxes(1, 2)
+        x = (mix @ basis)[:, 0]
+        return x, self.b - (mix @ self.images[:, :k])[:, 0] - alpha * x
+
+    def add(self, x: Floats, runner: Runner) -> None:
+        k = self.size % REMEMBERED  # when full, begin again from x
+        new, basis = x[:, None], self.basis[:, :k]
+        for _ in range(2):  # the second time removes what rounding left
+            new = new - new @ basis.swapaxes(1, 2) @ basis
+        lengths = np.sqrt(squares(new[:, 0]))
+        is_new = lengths > 1e3 * NOISE * np.sqrt(squares(x))
+        self.basis[:, k] = new[:, 0] * _ratio(np.ones(len(x)), lengths, is_new)
+        self.images[:, k] = self.system.apply(self.basis[:, k], runner)
+        products = (self.basis[:, : k + 1] @ self.images[:, k, :, None])[..., 0]
+        self.matrix[:, k, : k + 1] = self.matrix[:, : k + 1, k] = products
+        self.size = k + 1
+
+
+def _ratio(top: Floats, bottom: Floats, active: Floats) -> Floats:
+    """A column, with 0 for the rows that are not active."""
+    result: Floats = np.divide(top, bottom, out=np.zeros_like(top), where=active)[:, None]
+    return result

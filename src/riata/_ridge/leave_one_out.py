@@ -1,0 +1,102 @@
+"""Leave-one-out residuals r_i / (1 - h_i), where h_i is row i's leverage, in standard form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from riata._core.runner import Runner
+from riata._ridge.decomposition import Decomposition
+from riata._ridge.krylov import LANES, Krylov
+from riata._ridge.standard import Targets, squares
+from riata._ridge.symmetric import times
+from riata._ridge.systems import FAINT
+from riata._types import Floats
+
+INTERPOLATED = (
+    1e-10  # 1 - h at alpha = 0, below which least squares is taken to fit the row exactly
+)
+PROBES = 32
+NODES_PER_DECADE = 1.5
+
+
+def residuals(
+    method: Decomposition | Krylov, targets: Targets, alphas: Floats, runner: Runner
+) -> Floats:
+    """alphas x targets x rows, for decreasing alphas."""
+    if isinstance(method, Krylov):
+        return _estimated(method, targets, alphas, runner)
+    return _exact(method, targets, alphas, runner)
+
+
+def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
+    """With c = U' t, and r0 and h0 those of least squares,
+
+    r = r0 + alpha U (c / (eigenvalues + alpha)),  1 - h = 1 - h0 + alpha U^2 / (eigenvalues + alpha).
+
+    Where least squares fits a row exactly, alpha cancels, so the ratio is known even at alpha = 0.
+    """
+    t, basis = targets.t, method.form.basis
+    values = method.eigenvalues(alphas[-1])
+    inverse = 1 / (values + alphas[:, None])
+    components = method.components(targets, alphas[-1], runner)
+    damped = inverse[:, None] * components
+    out = np.zeros((len(alphas), *t.shape))
+    for rows, left in method.left_vectors(alphas[-1]):
+        top = times(damped, left.T)
+        unexplained = t[:, rows] - components @ left.T
+        left = np.square(left, out=left)
+        slack = 1 - squares(basis[:, rows].T) - left.sum(axis=1)
+        has_slack = np.abs(slack) > INTERPOLATED
+        factor = np.where(has_slack, alphas[:, None], 1)
+        top *= factor[:, None]
+        top += has_slack * unexplained
+        bottom = has_slack * slack + factor * (inverse @ left.T)
+        # A row that the unpenalised features fit by themselves says nothing about alpha.
+        bottom[:, 1 - squares(basis[:, rows].T) <= INTERPOLATED] = np.inf
+        top /= bottom[:, None]
+        out[..., rows] = top
+    return out
+
+
+def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
+    """Exact residuals, with leverages estimated at a few alphas and interpolated between them."""
+    form = method.form
+    alphas = np.maximum(alphas, FAINT * method.primal.typical)  # at 0 the ratio may be 0 / 0
+    places = np.log(np.unique(alphas))
+    count = 2 + int((places[-1] - places[0]) / np.log(10) * NODES_PER_DECADE)
+    nodes = places if len(places) <= count else np.linspace(places[0], places[-1], count)
+    logs = np.log([_odds(method, float(np.exp(node)), runner) for node in nodes])
+    curve = PchipInterpolator(nodes, logs) if len(nodes) > 1 else lambda _: logs[0]
+    # The odds are off by an F-distributed factor. Dividing by its moments unbiases (1 + odds)^2.
+    first = PROBES / (PROBES - 2)
+    second = first * (PROBES + 2) / (PROBES - 4)
+    out = np.empty((len(alphas), *targets.t.shape))
+    for k, alpha in enumerate(alphas.tolist()):
+        out[k] = method.residuals(targets.t, alpha, runner)
+        odds = np.exp(curve(np.log(alpha)))
+        out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
+    out[..., 1 - squares(form.basis.T) <= INTERPOLATED] = 0
+    return out
+
+
+def _odds(method: Krylov, alpha: float, runner: Runner) -> Floats:
+    """An estimate of h / (1 - h) for each row.
+
+    Fit Gaussian noise z, with the penalty centred on noise g / sqrt(alpha). Row i's fitted value
+    and residual are then independent, with variances h_i and 1 - h_i.
+    """
+    form = method.form
+    random = np.random.default_rng(0)  # the same probes at each alpha keep the curve smooth
+    fitted, left = np.full((2, len(form.roots)), np.finfo(float).eps ** 2)
+    for _ in range(PROBES // LANES):
+        z = random.standard_normal((LANES, len(form.roots))) * (form.weights > 0)
+        centre = random.standard_normal((LANES, len(form.scale))) / np.sqrt(alpha)
+        t = form.project(z.copy()) - form.multiply(centre, runner)
+        residual = method.residuals(t, alpha, runner)
+        fitted += squares((z - residual).T)
+        left += squares(residual.T)
+    result: Floats = fitted / left
+    return result

@@ -1,0 +1,155 @@
+"""Chooses a method for each fold from sizes and counted work, and keeps it for later calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._options import Options
+from riata._ridge.decomposition import Decomposition
+from riata._ridge.gram import GramDecomposition
+from riata._ridge.kernel import KernelDecomposition, kernel_matrix
+from riata._ridge.krylov import Krylov, OverBudget
+from riata._ridge.lanczos import largest_eigenvalue
+from riata._ridge.singular import SingularDecomposition
+from riata._ridge.standard import Scales, StandardForm, Targets
+from riata._ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
+from riata._routes.base import Task
+from riata._routes.statistics import Gram, Statistics, statistics_for
+from riata._types import Floats
+
+T = TypeVar("T")
+Method: TypeAlias = Decomposition | Krylov
+
+LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
+MATRIX_BUDGET = 2**27  # entries in those of all folds
+LARGEST_TRIANGLE = 2**25  # entries; for a wide X, its triangle is as large as a dense copy
+# Costs, in the time to read one entry of a sparse X.
+FLOPS, PRODUCT_COST, STEP_COST = 30, 4, 50_000
+STEPS_PER_FIT, STEPS_PER_PATH = 40, 1000  # fewer than these are not worth trying
+NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
+
+
+class Methods:
+    def __init__(
+        self, options: Options, weightings: Sequence[Floats], statistics: Callable[[], Statistics]
+    ) -> None:
+        self.statistics = statistics
+        self.options, self.weightings, self.design = options, weightings, options.data.design
+        self.side = min(options.n_rows, options.n_features)
+        self.is_tall = options.n_features <= options.n_rows
+        largest = LARGEST_SPARSE_SIDE if self.design.sparse else LARGEST_DENSE_SIDE
+        stored = self.design.sparse or options.data.array is not None
+        self.fits = stored and self.side <= min(largest, (MATRIX_BUDGET / len(weightings)) ** 0.5)
+        self.direct = False
+        self.forms: dict[int, StandardForm] = {}
+        self.grams: dict[int, Gram] = {}
+        self.iterative: dict[int, Krylov] = {}
+        self.squared: dict[int, Decomposition] = {}
+        self.singular: dict[int, SingularDecomposition] = {}
+        self.kernel: Floats | None = None
+        self.budget = np.inf
+
+    def plan(self, n_alphas: int | None, runner: Runner) -> None:
+        """Decide whether to decompose X for so many alphas. None is to do so if at all possible."""
+        if self.direct or not self.fits:
+            return
+        if n_alphas is not None and self.design.sparse:
+            self.budget = self._steps_per_decomposition(n_alphas)
+            if self.budget > min(STEPS_PER_FIT * n_alphas, STEPS_PER_PATH):
+                return
+        if not self.is_tall and not self.options.standardize:
+            self.kernel = kernel_matrix(self.form(0, runner), runner)
+        self.direct = True
+
+    def scores(self, tasks: Sequence[Task], runner: Runner) -> list[Floats] | None:
+        """X' S y for each task, if Gram matrices are in use. The first such pass makes them too."""
+        if not (self.direct and self.is_tall):
+            return None
+        pairs = self.statistics().of(tasks, runner)
+        self.grams |= {task.fold: gram for task, (gram, _) in zip(tasks, pairs, strict=True)}
+        return [target.scores.T for _, target in pairs]
+
+    def form(self, fold: int, runner: Runner) -> StandardForm:
+        if fold not in self.forms:
+            options, weights = self.options, self.weightings[fold]
+            if fold in self.grams and not self.design.sparse:
+                gram = self.grams[fold]
+                scales = Scales(gram.means, np.sqrt(gram.matrix.diagonal()), gram.deviations)
+            else:
+                scales = Scales.measure(options, weights, runner)
+            self.forms[fold] = StandardForm(options, weights, scales, runner)
+        return self.forms[fold]
+
+    def run(self, fold: int, targets: Targets, work: Callable[[Method], T], runner: Runner) -> T:
+        """Do `work` by the cheapest method that is accurate enough."""
+        form = self.form(fold, runner)
+        if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
+            return work(Krylov(form))
+        if not self.direct:
+            if fold not in self.iterative:
+                self.iterative[fold] = Krylov(form, self.budget)
+            try:
+                return work(self.iterative[fold])
+            except OverBudget:
+                pass
+        try:
+            return work(self._squared(fold, runner))
+        except IllConditioned:
+            if self.side * self.options.n_features > LARGEST_TRIANGLE and not self.is_tall:
+                return work(Krylov(form))
+        if fold not in self.singular:
+            self.singular[fold] = SingularDecomposition(form, targets)
+        return work(self.singular[fold])
+
+    def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
+        """The alphas at which the fit is nearly null, and nearly unpenalised."""
+        self.plan(n_alphas, runner)
+        self.scores([task._replace(fold=0) for task in tasks], runner)
+        form = self.form(0, runner)
+        values = self._squared(0, runner).eigenvalues(np.inf) if self.direct else np.empty(0)
+        if len(values) == 0:
+            return self.estimated_span(runner)
+        # A column too short to show in these eigenvalues still counts.
+        shortest = form.norms[form.live].min() ** 2 if self.is_tall else np.inf
+        return NEARLY_NULL * values[-1], NEARLY_FREE * min(values[0], shortest)
+
+    def estimated_span(self, runner: Runner) -> tuple[float, float]:
+        """`span` from a few products. Column lengths stand in for the smallest eigenvalue."""
+        form = self.form(0, runner)
+        largest = largest_eigenvalue(form, runner)
+        if largest == 0:  # every alpha gives the same fit
+            return NEARLY_NULL, NEARLY_FREE
+        n, p = form.shape
+        typical = float(np.median(form.norms[form.live])) ** 2 * max(1, p / max(n, 1))
+        return NEARLY_NULL * largest, NEARLY_FREE * min(typical, largest)
+
+    def _squared(self, fold: int, runner: Runner) -> Decomposition:
+        if fold not in self.squared:
+            form = self.form(fold, runner)
+            if not self.is_tall:
+                # A fold can use the whole's kernel unless a column counts in it alone.
+                shared = self.kernel is not None and np.isin(form.live, self.forms[0].live).all()
+                kernel = self.kernel if shared else kernel_matrix(form, runner)
+                assert kernel is not None
+                self.squared[fold] = KernelDecomposition(form, kernel)
+            elif fold in self.grams:
+                self.squared[fold] = GramDecomposition(form, self.grams[fold])
+            else:
+                alone = statistics_for(self.options, [form.weights])
+                ((gram, _),) = alone.of([Task(np.zeros((1, len(form.weights))), 0.0)], runner)
+                self.squared[fold] = GramDecomposition(form, gram)
+        return self.squared[fold]
+
+    def _steps_per_decomposition(self, n_alphas: int) -> float:
+        """Of a sparse X, as a number of conjugate gradient steps."""
+        design, side = self.design, self.side
+        length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
+        factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
+        cost = PRODUCT_COST * (length * design.entries + side**2) + factors * side**3 / 3 / FLOPS
+        return float(
+            cost / (2 * design.entries + 8 * (design.n_rows + design.n_columns) + STEP_COST)
+        )

@@ -1,0 +1,196 @@
+"""The standard form of a ridge problem: minimise |t - Z u|^2 / 2 + alpha |u|^2 / 2.
+
+    Z = (I - Q Q') sqrt(S) (X - means) diag(scale),    t = (I - Q Q') sqrt(S) y,    w = scale u
+
+S holds the row weights. Q is an orthonormal basis for what is not penalised: the intercept and the
+features whose penalty factor is 0. Z is never formed. Vectors are the rows of 2-D arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from riata._core.moments import Moments
+from riata._core.runner import Runner
+from riata._core.squared import centred_targets
+from riata._options import Options
+from riata._types import Floats, Integers
+
+NOISE = 16 * float(np.finfo(float).eps)
+BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
+LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
+
+
+class Scales(NamedTuple):
+    """Of each column of X, under one weighting."""
+
+    means: Floats  # zeros without an intercept
+    norms: Floats  # root mean squares about `means`
+    deviations: Floats | None  # for standardising
+
+    @classmethod
+    def measure(cls, options: Options, weights: Floats, runner: Runner) -> Scales:
+        centred = options.fit_intercept
+        means, deviations = Moments(options.data.design, weights, centred).arrays(runner)
+        norms = deviations if centred else np.hypot(means, deviations)
+        return cls(means * centred, norms, deviations if options.standardize else None)
+
+
+class Answer(NamedTuple):
+    """Solutions in standard form. The first two axes are alphas x targets."""
+
+    u: Floats
+    loss: Floats
+    gap: Floats  # without `rounding`
+    rounding: Floats  # what float64 leaves unknown about the objective
+    n_iter: Any = 1
+    settled: Any = True
+
+
+def squares(vectors: Floats) -> Floats:
+    result: Floats = np.einsum("...i,...i->...", vectors, vectors)
+    return result
+
+
+def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
+    """How many singular values or pivots, of a matrix with unit columns, are more than rounding."""
+    return int(np.count_nonzero(sizes > NOISE * np.sqrt(max(shape)) * sizes.max(initial=0)))
+
+
+class StandardForm:
+    """Z for one weighting. A feature that is excluded, unpenalised or constant has a scale of 0."""
+
+    def __init__(self, options: Options, weights: Floats, scales: Scales, runner: Runner) -> None:
+        self.options, self.design, self.weights = options, options.data.design, weights
+        self.roots, self.means = np.sqrt(weights), scales.means
+        usable = scales.norms > 0
+        if options.lower is not None:
+            usable &= options.lower != options.upper
+        units = np.ones(options.n_features) if options.factor is None else np.sqrt(options.factor)
+        if scales.deviations is not None:
+            units *= np.where(scales.deviations > 0, scales.deviations, 1)
+        self.live, self.free = (np.flatnonzero(usable & kind) for kind in (units > 0, units == 0))
+        self.scale = np.divide(1, units, out=np.zeros_like(units), where=usable & (units > 0))
+        self.norms = scales.norms * self.scale  # no less than those of Z's columns
+        is_offset = np.abs(self.means) > LARGE_MEAN * scales.norms
+        self.offset = np.flatnonzero(is_offset & (self.scale > 0))
+        self.plain_scale = np.where(is_offset, 0, self.scale)
+        self.free_basis, self.free_inverse = self._free_part(scales.norms[self.free])
+        constant = self.roots[None][: int(options.fit_intercept)]
+        self.basis = np.concatenate([constant, self.free_basis])  # Q'
+        self.overlap = self._scan(self.free_basis, runner)  # what Q's free part takes out of Z
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The dimensions that Z's columns and rows have room in."""
+        return int(np.count_nonzero(self.weights)) - len(self.basis), len(self.live)
+
+    def project(self, vectors: Floats) -> Floats:
+        """Apply I - Q Q', in place."""
+        vectors -= np.dot(vectors @ self.basis.T, self.basis)
+        return vectors
+
+    def multiply(self, u: Floats, runner: Runner) -> Floats:
+        """Z u."""
+        images: Floats = self.design.multiply(u * self.plain_scale, runner)
+        for features, block in self.column_blocks(self.offset):
+            images += u[:, features] @ block.T
+        images *= self.roots
+        return self.project(images)
+
+    def scan(self, vectors: Floats, runner: Runner) -> Floats:
+        """Z' v."""
+        return self._scan(self.project(vectors.copy()), runner)
+
+    def magnitude(self, u: Floats, target_squares: Floats) -> Floats:
+        """The size of the terms that are summed in t - Z u, which sets its rounding error."""
+        result: Floats = np.sqrt(target_squares) + np.abs(u) @ self.norms
+        return result
+
+    def coefficients(self, u: Floats, centred: Floats) -> Floats:
+        """w, in the place of u, given the targets as sqrt(S) (y - mean)."""
+        free = (centred @ self.free_basis.T - u @ self.overlap.T) @ self.free_inverse
+        u *= self.scale
+        u[..., self.free] = free
+        return u
+
+    def columns(self, features: Integers) -> Floats:
+        """A copy of these columns of (X - means) diag(scale)."""
+        block = self._centred_columns(features)
+        block *= self.scale[features]
+        return block
+
+    def column_blocks(self, features: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """`columns`, a few at a time."""
+        width = max(1, BLOCK_ENTRIES // len(self.roots))
+        for first in range(0, len(features), width):
+            chosen = features[first : first + width]
+            yield chosen, self.columns(chosen)
+
+    def row_bands(self) -> Iterator[tuple[slice, Floats]]:
+        """Copies of Z's live columns, a few rows at a time."""
+        live, shift = self.live, self.means[self.live]
+        height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
+        source = self.options.data.array
+        if source is None:
+            source = self.design.take(live).tocsr()
+        # A large mean is itself rounded, which leaves a little of the constant in its column.
+        drift = np.zeros(len(self.scale))
+        for features, block in self.column_blocks(self.offset):
+            drift[features] = self.weights @ block
+        for first in range(0, len(self.roots), height):
+            rows = slice(first, first + height)
+            band = source[rows].toarray() if sparse.issparse(source) else source[rows]
+            band = (band if band.shape[1] == len(live) else band[:, live]) - shift
+            band *= self.scale[live]
+            if len(self.offset):
+                band -= drift[live]
+            band *= self.roots[rows, None]
+            if len(self.free):
+                band -= self.free_basis[:, rows].T @ self.overlap[:, live]
+            yield rows, band
+
+    def _scan(self, projected: Floats, runner: Runner) -> Floats:
+        """Vectors that are orthogonal to the constant see no means."""
+        weighted = projected * self.roots
+        scores: Floats = self.design.scan(weighted, runner)
+        scores *= self.plain_scale
+        for features, block in self.column_blocks(
+            self.offset if len(projected) else self.offset[:0]
+        ):
+            scores[:, features] = weighted @ block
+        return scores
+
+    def _centred_columns(self, features: Integers) -> Floats:
+        block = self.design.take(features, self.means[features])
+        dense: Floats = block.toarray() if sparse.issparse(block) else block
+        return dense
+
+    def _free_part(self, norms: Floats) -> tuple[Floats, Floats]:
+        """A basis for the unpenalised features, and the map from it to least-norm coefficients."""
+        if len(self.free) == 0:
+            return np.empty((0, len(self.roots))), np.empty((0, 0))
+        block = self._centred_columns(self.free)
+        if self.options.fit_intercept:
+            block -= self.weights @ block
+        left, sizes, right = linalg.svd(block * self.roots[:, None] / norms, full_matrices=False)
+        rank = rank_of(sizes, block.shape)
+        inverse = right[:rank] / sizes[:rank, None] / norms
+        null = linalg.orth((linalg.null_space(right[:rank]) / norms[:, None]))
+        return left[:, :rank].T, inverse - inverse @ null @ null.T
+
+
+class Targets:
+    """Some rows of y under one weighting."""
+
+    def __init__(self, form: StandardForm, y: Floats, scores: Floats | None = None) -> None:
+        self.scores = scores  # X' S y, both centred, if the pass for a Gram matrix gave them
+        self.centred, self.means = centred_targets(y, form.weights, form.options.fit_intercept)
+        self.centred *= form.roots
+        self.null = squares(self.centred) / 2
+        self.t = form.project(self.centred.copy()) if len(form.free) else self.centred

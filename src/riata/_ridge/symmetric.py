@@ -1,0 +1,88 @@
+"""Solves (M + alpha I) x = b for a Gram or kernel matrix M, or says that M has lost the answer."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from riata._ridge.standard import NOISE
+from riata._types import Floats
+
+LARGEST_CONDITION = 1e10  # which leaves six digits in the coefficients and twelve in the objective
+FACTORS_PER_SPECTRUM = 10  # Cholesky factors that cost as much as one eigendecomposition
+
+
+class IllConditioned(Exception):
+    """Forming M squared the condition number, and too few digits are left."""
+
+
+class Symmetric:
+    """`sizes` is M's diagonal before anything was subtracted, so it sets the rounding errors."""
+
+    def __init__(self, matrix: Floats, sizes: Floats) -> None:
+        self.matrix, self.sizes = matrix, sizes
+        self.n_factors = 0
+        self.factor: tuple[float, Floats, Floats] | None = None
+
+    @cached_property
+    def eigen(self) -> tuple[Floats, Floats]:
+        """Rising eigenvalues, of which those lost in rounding are 0, and eigenvectors as columns."""
+        values, vectors = np.linalg.eigh(self.matrix)
+        self.n_factors = FACTORS_PER_SPECTRUM
+        return np.where(values > NOISE * self._largest(values), values, 0), vectors
+
+    def spectrum(self, alpha: float) -> tuple[Floats, Floats]:
+        """`eigen`, if it is accurate enough for this alpha and all larger ones."""
+        values, vectors = self.eigen
+        if len(values) and values[0] + alpha <= self._largest(values) / LARGEST_CONDITION:
+            raise IllConditioned
+        return values, vectors
+
+    def solve(self, b: Floats, alphas: Floats) -> Floats:
+        """alphas x targets x size, from b with or without the first of those axes."""
+        known = self.factor is not None and alphas.tolist() == [self.factor[0]]
+        if not known and self.n_factors + len(alphas) > FACTORS_PER_SPECTRUM:
+            try:
+                values, vectors = self.spectrum(alphas[-1])
+                return times(times(b, vectors) / (values + alphas[:, None, None]), vectors.T)
+            except IllConditioned:
+                if len(alphas) > 1:  # a factor, unlike a spectrum, is not hurt by uneven scales
+                    raise
+        b = np.broadcast_to(b, (len(alphas), *b.shape[-2:]))
+        return np.array([self._by_factor(*pair) for pair in zip(b, alphas, strict=True)])
+
+    def _largest(self, values: Floats) -> float:
+        return float(max(values.max(initial=0), self.sizes.max(initial=0)))
+
+    def _by_factor(self, b: Floats, alpha: float) -> Floats:
+        if self.factor is None or self.factor[0] != alpha:
+            self.factor = alpha, *self._cholesky(alpha)
+        _, lower, unit = self.factor
+        result: Floats = linalg.cho_solve((lower, True), (b * unit).T, check_finite=False).T * unit
+        return result
+
+    def _cholesky(self, alpha: float) -> tuple[Floats, Floats]:
+        """The factor of M + alpha I scaled to a unit diagonal, and that scaling."""
+        self.n_factors += 1
+        if alpha + self.sizes.min() <= 0:
+            raise IllConditioned
+        unit = 1 / np.sqrt(self.sizes + alpha)
+        scaled = self.matrix * unit
+        scaled *= unit[:, None]
+        scaled.flat[:: len(unit) + 1] += alpha * unit * unit
+        # The eigenvalues lie between alpha's share of the diagonal and the trace.
+        is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
+        norm = 1.0 if is_safe else max(lapack.dlange("1", scaled.T), 1.0)
+        lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
+        if failed or not (is_safe or lapack.dpocon(lower, norm, "L")[0] > 1 / LARGEST_CONDITION):
+            raise IllConditioned
+        return lower, unit
+
+
+def times(vectors: Floats, matrix: Floats) -> Floats:
+    """`vectors @ matrix` as one product, however many axes come before the last."""
+    *front, length = vectors.shape
+    return (vectors.reshape(int(np.prod(front)), length) @ matrix).reshape(*front, matrix.shape[1])

@@ -1,0 +1,139 @@
+"""The two linear systems for conjugate gradients, each with its own stopping test and gap.
+
+Targets have been scaled so that the null objective is 1/2.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._ridge.standard import NOISE, StandardForm, squares
+from riata._types import Floats
+
+FAINT = 1e-9  # of a typical column's square, below which alpha cannot steer a null direction
+
+Test = Callable[[Floats, Floats], Any]
+Certified = tuple[Floats, Floats, Floats, Floats]  # the first four fields of an Answer
+
+
+class System:
+    """(M + alpha I) x = b."""
+
+    def __init__(self, form: StandardForm) -> None:
+        self.form, self.diagonal = form, form.norms**2
+        self.typical = float(np.median(self.diagonal[form.live])) if len(form.live) else 1.0
+
+    def is_faint(self, alpha: float) -> bool:
+        return alpha < FAINT * self.typical
+
+    def apply(self, x: Floats, runner: Runner) -> Floats:
+        """M x."""
+        raise NotImplementedError
+
+    def right_side(self, t: Floats, runner: Runner) -> Floats:
+        raise NotImplementedError
+
+    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
+        raise NotImplementedError
+
+    def test(self, b: Floats, alpha: float, margin: float) -> Test:
+        """Says from x and its residual which rows keep the promise, with `margin` to spare."""
+        raise NotImplementedError
+
+    def certify(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Certified:
+        """From X itself, since the residual that the steps update drifts."""
+        raise NotImplementedError
+
+    def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
+        """t - Z u."""
+        raise NotImplementedError
+
+    def residual_test(self, b: Floats, alpha: float) -> Test:
+        """Says when `residuals` is accurate."""
+        return lambda _, residual: squares(residual) <= 1e-12 * squares(b)
+
+
+class Primal(System):
+    """(Z' Z + alpha I) u = Z' t."""
+
+    def apply(self, x: Floats, runner: Runner) -> Floats:
+        return self.form.scan(self.form.multiply(x, runner), runner)
+
+    def right_side(self, t: Floats, runner: Runner) -> Floats:
+        return self.form.scan(t, runner)
+
+    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
+        # Unscaled steps stay in the span of Z's rows, and so end at the least-norm answer.
+        inverse = 1 / (self.typical if self.is_faint(alpha) else self.diagonal + alpha)
+        return lambda residual: residual * inverse
+
+    def test(self, b: Floats, alpha: float, margin: float) -> Test:
+        tol = self.form.options.tol
+        # The first bound is on the error in the objective, and the second keeps large alphas honest.
+        limit = margin * np.minimum(np.sqrt(alpha * tol / 100), tol * np.sqrt(squares(b)))
+
+        def is_done(u: Floats, gradient: Floats) -> Any:
+            size = np.sqrt(squares(gradient))
+            # |u - optimum| <= |gradient| / alpha
+            done = size <= np.minimum(limit, margin * 100 * tol * alpha * np.sqrt(squares(u)))
+            noise = NOISE / 4 * self.form.magnitude(u, np.ones(1))
+            if (size <= noise * self.length).any():
+                done |= (np.abs(gradient) <= noise[:, None] * self.form.norms).all(axis=1)
+            return done
+
+        return is_done
+
+    def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
+        return t - self.form.multiply(x, runner)
+
+    @cached_property
+    def length(self) -> float:
+        return float(np.sqrt(self.diagonal.sum()))
+
+    def certify(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Certified:
+        """At the dual point r, the gap is |Z' r - alpha u|^2 / (2 alpha); at 0, the objective."""
+        form = self.form
+        residual = t - form.multiply(x, runner)
+        gradient = form.scan(residual, runner) - alpha * x
+        loss, magnitude = squares(residual) / 2, form.magnitude(x, np.ones(1))
+        excess = squares(
+            np.maximum(np.abs(gradient) - 8 * NOISE * magnitude[:, None] * form.norms, 0)
+        )
+        objective = loss + alpha * squares(x) / 2
+        gap = np.divide(
+            excess, 2 * alpha, out=objective * (excess > 0), where=excess < 2 * alpha * objective
+        )
+        return x, loss, gap, 8 * NOISE * magnitude**2
+
+
+class Dual(System):
+    """(Z Z' + alpha I) a = t, and u = Z' a."""
+
+    def apply(self, x: Floats, runner: Runner) -> Floats:
+        return self.form.multiply(self.form.scan(x, runner), runner)
+
+    def right_side(self, t: Floats, runner: Runner) -> Floats:
+        return t
+
+    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
+        return lambda residual: residual / (self.typical + alpha)
+
+    def test(self, b: Floats, alpha: float, margin: float) -> Test:
+        tol = self.form.options.tol
+        limit = margin * max(min(tol, np.sqrt(tol / 100)), NOISE)
+        return lambda _, residual: squares(residual) <= limit**2 * squares(b)
+
+    def certify(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Certified:
+        """At the dual point alpha a, the gap is |r - alpha a|^2 / 2."""
+        u = self.form.scan(x, runner)
+        residual = t - self.form.multiply(u, runner)
+        rounding = NOISE * self.form.magnitude(u, np.ones(1))
+        return u, squares(residual) / 2, squares(residual - alpha * x) / 2, rounding
+
+    def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
+        return alpha * x

@@ -1,0 +1,282 @@
+"""Ridge and least squares, by each of their methods, against dense closed forms."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import riata
+from riata._ridge import methods, symmetric
+from riata._routes.base import Request, Task
+from riata._routes.router import Router
+from riata._session import Session
+
+each = pytest.mark.parametrize
+SHAPES = {"tall": (60, 12), "wide": (20, 45)}
+STORES = {"C": np.array, "F": np.asfortranarray, "csc": sparse.csc_array, "csr": sparse.csr_array}
+
+
+def refuse(*_):
+    raise symmetric.IllConditioned
+
+
+@pytest.fixture(params=["squared", "singular", "krylov"])
+def method(request, monkeypatch):
+    if request.param == "singular":
+        monkeypatch.setattr(symmetric.Symmetric, "solve", refuse)
+        monkeypatch.setattr(symmetric, "LARGEST_CONDITION", 0.5)
+    if request.param == "krylov":
+        monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    return request.param
+
+
+def data(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    X = (rng.standard_normal((n, p)) + 0.5) * (rng.random((n, p)) < 0.6) * rng.uniform(0.5, 2, p)
+    return X, X[:, :3].sum(axis=1) + rng.standard_normal(n) + 2
+
+
+def random_options(n, p, seed):
+    rng = np.random.default_rng(seed)
+    options = {"fit_intercept": bool(seed & 1), "standardize": bool(seed & 2)}
+    if seed & 4:
+        options["sample_weight"] = rng.permutation(np.r_[0, 0, rng.uniform(0.2, 3, n - 2)])
+    if seed & 8:
+        options["penalty_factor"] = np.r_[0, np.inf, 0, rng.uniform(0.3, 3, p - 3)]
+    return options
+
+
+def exact(
+    X, y, alpha, fit_intercept=True, standardize=False, sample_weight=None, penalty_factor=None
+):
+    """The coefficients, intercept, objective and degrees of freedom."""
+    n, p = X.shape
+    s = np.full(n, 1 / n) if sample_weight is None else sample_weight / sample_weight.sum()
+    v = np.ones(p) if penalty_factor is None else penalty_factor
+    v = v * (s @ (X - s @ X) ** 2 if standardize else 1)
+    kept = np.isfinite(v)
+    A = np.sqrt(s)[:, None] * (X - fit_intercept * s @ X)[:, kept]
+    t, root = np.sqrt(s) * (y - fit_intercept * s @ y), np.sqrt(v[kept])
+    inverse = np.linalg.pinv(np.r_[A, np.diag(np.sqrt(alpha or 1e-13) * root)], 1e-14)[:, :n]
+    w = np.zeros(p)
+    w[kept] = inverse @ t
+    objective = (np.sum((t - A @ w[kept]) ** 2) + alpha * np.sum((root * w[kept]) ** 2)) / 2
+    return w, fit_intercept * s @ (y - X @ w), objective, np.trace(A @ inverse)
+
+
+def leave_one_out(X, y, alphas, **options):
+    solver = riata.Solver(X, l1_ratio=0, **options)
+    with Session(solver._options) as session:
+        return solver._router.leave_one_out(solver._tasks(y)[0], np.array(alphas), session)
+
+
+@each("shape", SHAPES)
+@each("seed", range(16))
+def test_every_mix_of_options(method, shape, seed):
+    X, y = data(*SHAPES[shape], seed)
+    options = random_options(*X.shape, seed)
+    stored = list(STORES.values())[seed % 7 % 4](X)
+    alphas = [*np.geomspace(100, 1e-3, 12 if seed % 3 else 2), 0]
+    path = riata.path(stored, y, alphas=alphas, l1_ratio=0, tol=1e-9, **options)
+    for fit, df in zip(path, path.df, strict=True):
+        w, b, objective, true_df = exact(X, y, fit.alpha, **options)
+        assert_allclose(np.r_[fit.coef, fit.intercept], np.r_[w, b], atol=1e-6)
+        assert_allclose(fit.objective, objective, atol=1e-10)
+        assert_allclose(df, true_df, rtol=0.35 if method == "krylov" else 1e-6)
+        assert fit.converged
+
+
+@each("shape", SHAPES)
+def test_targets_folds_and_ratios_in_one_call(method, shape):
+    X, y = data(*SHAPES[shape])
+    Y = np.array([y, np.ones_like(y), *(y[:, None] + X[:, :8]).T])
+    options = riata.Solver(X, tol=1e-10, standardize=shape == "tall")._options
+    folds = [np.arange(len(y)) % 3 != k for k in (-1, 0, 1)]
+    folds = [fold / fold.sum() for fold in folds]
+    tasks = [Task(Y[k : k + 1], float(k == 3), fold) for k in range(10) for fold in range(3)]
+    with Session(options) as session:
+        outcome = Router(options, folds).solve(tasks, Request(np.array([0.3, 0.1])), session)
+    for task, solved in zip(tasks, outcome.solutions, strict=True):
+        shared = {"sample_weight": folds[task.fold], "standardize": options.standardize}
+        expected = (
+            riata.solve(X, task.target[0], 0.1, tol=1e-10, **shared).coef
+            if task.l1_ratio
+            else exact(X, task.target[0], 0.1, **shared)[0]
+        )
+        assert_allclose(
+            sparse.csr_array(solved[:3], (2, X.shape[1])).toarray()[1], expected, atol=1e-6
+        )
+
+
+@each("store", ["C", "csr"])
+@each("shape", SHAPES)
+@each("options", [{}, {"l1_ratio": 0.5, "solver": "fista"}])
+def test_alpha_zero_has_the_least_norm(method, shape, store, options):
+    X, y = data(*SHAPES[shape])
+    X = np.c_[X, 3 * X[:, 0], np.ones(len(y)), np.eye(4)[np.arange(len(y)) % 4]]
+    X[1] = X[5]
+    expected = np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y
+    assert_allclose(riata.solve(STORES[store](X), y, 0, **options).coef, expected, atol=1e-7)
+    path = riata.path(STORES[store](X), y, alphas=[0.3, 0], **options)
+    assert_allclose(path[1].coef, expected, atol=1e-7)
+    assert len(path[0].support) < len(path[1].support)
+
+
+def rational_ridge(X, y, alpha):
+    """The normal equations, with no rounding at all."""
+    A = np.array([[Fraction(float(x)) for x in row] for row in np.c_[X, y]])
+    A = A - A.sum(axis=0) / len(A)
+    p = X.shape[1]
+    M = A[:, :p].T @ A / len(A) + np.eye(p, p + 1, dtype=int) * Fraction(alpha)
+    for j in range(p):
+        pivot = M[j] / M[j, j]
+        M = M - np.outer(M[:, j], pivot)
+        M[j] = pivot
+    return M[:, p].astype(float)
+
+
+def test_polynomial_of_degree_twelve():
+    x = np.linspace(0, 1, 25)
+    X = x[:, None] ** np.arange(1, 13)
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), np.sin(6 * x) + np.cos(90 * x) / 5
+    fit = riata.solve(X, y, 1e-12 / 25, l1_ratio=0)
+    assert_allclose(fit.coef, rational_ridge(X, y, 1e-12 / 25), rtol=1e-6)
+
+
+@each("shape", [(30, 6), (7, 10)])
+@each("spread", [1e6, 1e12, 1e40])
+@each("count", [1, 12])
+def test_uneven_column_scales(shape, spread, count):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
+    X *= rng.permutation(np.r_[spread, spread**0.5, np.ones(shape[1] - 2)])
+    fit = riata.path(X, y, alphas=np.geomspace(0.01, 10, count), l1_ratio=0)[-1]
+    assert_allclose(fit.coef, rational_ridge(X, y, 0.01), rtol=1e-5)
+
+
+@each("shape", SHAPES)
+@each("store", ["C", "csc"])
+@each("dtype,mean", [("float64", 1.7e9), ("float32", 2e3), ("int8", 100)])
+def test_large_means_and_narrow_types(method, shape, store, dtype, mean):
+    X, y = data(*SHAPES[shape])
+    X = (2 * X + mean * (np.arange(X.shape[1]) < 2)).astype(dtype)
+    fit = riata.solve(STORES[store](X), y, 0.01, l1_ratio=0, tol=1e-10)
+    assert_allclose(fit.coef, exact(X - X[0].astype(float), y, 0.01)[0], atol=1e-7)
+    assert_allclose(fit.predict(X).mean(), y.mean(), atol=1e-5)
+
+
+@each("shape", SHAPES)
+@each("x_unit,y_unit", [(1e140, 1e140), (1e-140, 1e-140), (1e70, 1e-70), (1e-70, 1e70)])
+def test_units_do_not_matter(method, shape, x_unit, y_unit):
+    X, y = data(*SHAPES[shape])
+    plain = riata.path(X, y, alphas=12, l1_ratio=0, tol=1e-9)
+    path = riata.path(X * x_unit, y * y_unit, alphas=12, l1_ratio=0, tol=1e-9)
+    assert_allclose(path.alphas / x_unit**2, plain.alphas)
+    assert_allclose(path.coefs.toarray() * x_unit / y_unit, plain.coefs.toarray(), atol=1e-6)
+
+
+@each("X", [np.ones((5, 3)), np.ones((3, 5)), np.arange(4.0)[None], np.ones((1, 1))])
+@each("store", ["C", "csc"])
+def test_nothing_to_fit(method, X, store):
+    X, y = STORES[store](X), np.arange(X.shape[0]) + 1.0
+    for fit in [*riata.path(X, y, alphas=3, l1_ratio=0), riata.solve(X, y, 0)]:
+        assert not fit.coef.any()
+        assert fit.intercept == pytest.approx(y.mean())
+
+
+@each("shape", SHAPES)
+def test_no_feature_is_penalised(method, shape):
+    X, y = data(*SHAPES[shape])
+    fit = riata.solve(X, y, 1, l1_ratio=0, penalty_factor=np.zeros(X.shape[1]))
+    assert_allclose(fit.coef, np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y, atol=1e-9)
+
+
+@each("shape", SHAPES)
+@each("options", [{}, {"bounds": (-9, 9)}, {"solver": "cd"}])
+def test_grid_runs_from_null_to_unpenalised(shape, options):
+    X, y = data(*SHAPES[shape])
+    path = riata.path(X, y, alphas=20, l1_ratio=0, **options)
+    assert exact(X, y, path.alphas[0])[3] < 0.1
+    assert exact(X, y, path.alphas[-1])[3] > 0.97 * min(len(X) - 1, X.shape[1])
+    alphas = riata.path(X, y, alphas=5, eps=0.01, l1_ratio=0, **options).alphas
+    assert_allclose(alphas[[0, -1]], path.alphas[0] * np.array([1, 0.01]))
+
+
+def test_max_features():
+    X, y = data(60, 12)
+    assert len(riata.path(X, y, alphas=[1, 1e-3, 0], max_features=12)) == 3
+    assert riata.path(X, y, alphas=[1, 0], max_features=11).alphas.tolist() == [1]
+    with pytest.raises(ValueError, match="max_features"):
+        riata.path(X, y, l1_ratio=0, max_features=11)
+
+
+@each("shape", SHAPES)
+@each("alpha", [0, 1e-3, 1])
+@each("max_iter", [1, 4])
+def test_gap_bounds_a_fit_that_was_cut_short(monkeypatch, shape, alpha, max_iter):
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    X, y = data(*SHAPES[shape])
+    options = random_options(*X.shape, 13)
+    with pytest.warns(riata.ConvergenceWarning, match="max_iter"):
+        fit = riata.solve(X, y, alpha, l1_ratio=0, max_iter=max_iter, tol=1e-8, **options)
+    assert 0 < fit.objective - exact(X, y, alpha, **options)[2] <= fit.dual_gap
+
+
+@each("shape", SHAPES)
+def test_a_solver_serves_new_targets_and_alphas(method, shape):
+    X, y = data(*SHAPES[shape])
+    solver = riata.Solver(X, l1_ratio=0, tol=1e-10)
+    for k, alpha in enumerate(np.geomspace(1e-3, 1, 14).repeat(2)):
+        target = y + k * X[:, 5] ** 2 / 10
+        assert_allclose(solver.solve(target, alpha).coef, exact(X, target, alpha)[0], atol=1e-6)
+
+
+@each("method", ["squared", "singular"], indirect=True)
+@each("shape", SHAPES)
+@each("seed", [0, 1, 5, 12, 13])
+def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
+    X, y = data(*SHAPES[shape], seed)
+    options, alphas = random_options(*X.shape, seed), [0.01, 1, 0]
+    s = options.pop("sample_weight", np.ones(len(y)))
+    stored = STORES["csr" if seed & 1 else "F"](X)
+    found = leave_one_out(stored, np.c_[y, -y], alphas, sample_weight=s, **options)
+    for alpha, residuals in zip(alphas, found, strict=True):
+        for i, rest in enumerate(s * (1 - np.eye(len(y)))):
+            w, b, *_ = exact(X, y, alpha * s.sum() / rest.sum(), sample_weight=rest, **options)
+            assert_allclose(residuals[:, i] * [1, -1], y[i] - X[i] @ w - b, atol=1e-6)
+
+
+@each("shape", [(600, 300), (300, 700)])
+def test_estimates_without_a_decomposition(monkeypatch, shape):
+    X, y = data(*shape)
+    alphas = np.geomspace(100, 0.01, 12)
+    errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
+    path = riata.path(X, y, alphas=alphas, l1_ratio=0)
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    assert_allclose(np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.1)
+    estimated = riata.path(X, y, alphas=alphas, l1_ratio=0)
+    assert_allclose(estimated.df, path.df, rtol=0.1)
+    assert (estimated.objectives - path.objectives <= 1e-6 * path.null_objective).all()
+
+
+@each("shape", [(30_000, 20_000), (20_000, 30_000)])
+def test_large_sparse_is_optimal_on_any_threads(shape):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array(shape, density=4e-4, format="csr", rng=rng)
+    y = X @ rng.standard_normal(shape[1]) + 1
+    alpha = 1 / shape[0]
+    fit, other = (riata.solve(X, y, alpha, l1_ratio=0, n_threads=count) for count in (1, 2))
+    gradient = (y - fit.predict(X)) @ X / len(y) - alpha * fit.coef
+    assert gradient @ gradient / (2 * alpha) <= 1e-6 * fit.null_objective
+    assert_array_equal(fit.coef, other.coef)
+
+
+@each("shape", SHAPES)
+@each("store", ["C", "csc"])
+def test_nan_is_refused(shape, store):
+    X, y = data(*SHAPES[shape])
+    X[3, 4] = np.nan
+    with pytest.raises(ValueError, match="column 4 of X contains NaN"):
+        riata.solve(STORES[store](X), y, 1, l1_ratio=0)
