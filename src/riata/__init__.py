@@ -1,5 +1,7 @@
 """Fast regularised regression, with a duality gap to prove each answer."""
 
+import typing as _typing
+
 from riata._convergence import ConvergenceWarning
 from riata._cv.result import CrossValidation
 from riata._cv.validate import cross_validate
@@ -19,3 +21,39 @@ __all__ = [
     "soft_threshold",
     "solve",
 ]
+
+# These need scikit-learn, which is optional and slow to import, so they load on first use.
+_ESTIMATORS = (
+    "ElasticNet",
+    "ElasticNetCV",
+    "GLMClassifier",
+    "GLMRegressor",
+    "Lasso",
+    "LassoCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "MultiTaskElasticNet",
+    "MultiTaskElasticNetCV",
+    "MultiTaskLasso",
+    "MultiTaskLassoCV",
+    "Ridge",
+    "RidgeCV",
+    "enet_path",
+    "lasso_path",
+)
+
+if _typing.TYPE_CHECKING:
+    from riata._estimators import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        if name not in _ESTIMATORS:
+            raise AttributeError(f"module 'riata' has no attribute {name!r}")
+        from riata import _estimators
+
+        return getattr(_estimators, name)
+
+    def __dir__():
+        from importlib.util import find_spec
+
+        return [*globals(), *(_ESTIMATORS if find_spec("sklearn") else ())]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -18,12 +19,16 @@ class ConvergenceWarning(UserWarning):
     """A fit ended before it kept the promise. Its `dual_gap` is still a true bound."""
 
 
+# The estimators set this to a subclass that is scikit-learn's warning too.
+category: ContextVar[type[Warning]] = ContextVar("category", default=ConvergenceWarning)
+
+
 def warn(message: str) -> None:
     """Warn at the line outside riata that led here."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "riata":
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, category.get(), stacklevel=level)
 
 
 def check_outcome(outcome: Outcome, options: Options) -> None:

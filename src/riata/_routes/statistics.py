@@ -139,7 +139,8 @@ class DenseStatistics(Statistics):
 
 def _mix(shares: Floats, sums: Floats) -> Floats:
     """The folds' sums, from those of the classes."""
-    return (shares @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+    with np.errstate(invalid="ignore"):  # an infinity in X is reported from these sums
+        return (shares @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
 
 
 def _row_classes(weightings: Sequence[Floats]) -> tuple[Integers, Floats] | None:

@@ -1,0 +1,208 @@
+"""What every estimator shares: riata's options as parameters, reading X, and predicting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from scipy import sparse
+from sklearn import exceptions
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from riata import _convergence
+from riata._arrays import choice, count, flag, floats, real_array, vector
+from riata._data import read_data
+from riata._frames import row_index
+from riata._options import SOLVERS
+from riata._prediction import linear
+from riata._results import Fit
+from riata._types import Floats, Matrix
+
+T = TypeVar("T")
+
+SHARED_OPTIONS = (
+    "fit_intercept",
+    "tol",
+    "max_iter",
+    "solver",
+    "standardize",
+    "penalty_factor",
+    "bounds",
+    "feature_groups",
+    "n_threads",
+    "progress",
+)
+# Rounding an intercept of this many times the spread of y costs under 1e-6 of the null objective.
+FLOAT32_INTERCEPT = 1e4
+FLOAT32_RANGE = 1e30
+
+
+class ConvergenceWarning(_convergence.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+    """Matched by a filter for riata's warning, and by one for scikit-learn's."""
+
+
+@contextmanager
+def warning_as_both() -> Iterator[None]:
+    token = _convergence.category.set(ConvergenceWarning)
+    try:
+        yield
+    finally:
+        _convergence.category.reset(token)
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+def parameters(cls: type[T]) -> type[T]:
+    """Write the `__init__` that scikit-learn asks for, from the fields here and inherited."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
+
+
+@parameters
+class LinearModel(BaseEstimator):  # type: ignore[misc]
+    """The fields are documented in `riata.Solver`."""
+
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int | None = None
+    solver: str = "auto"
+    standardize: bool = False
+    penalty_factor: Any = None
+    bounds: Any = None
+    feature_groups: Any = None
+    n_threads: int | None = None
+    progress: bool | None = None
+
+    # These are parameters of some estimators only.
+    positive = False
+    warm_start = False
+
+    _needs_offset = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
+        """The body of every `fit`. Its other arguments reach `_solve` among the options."""
+        X = _as_matrix(X)
+        validate_data(self, X, y, skip_check_array=True)
+        given = {name: _by_position(each) for name, each in given.items() if each is not None}
+        with warning_as_both():
+            y = self._read_y(y)
+            fit = self._solve(X, y, self._options() | given)
+        self._needs_offset = fit.model.needs_offset
+        self._keep(fit, _result_type(X, fit))
+        return self
+
+    def _read_y(self, y: Any) -> Any:
+        raise NotImplementedError
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        raise NotImplementedError
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        """Set the fitted attributes, in scikit-learn's shapes."""
+        raise NotImplementedError
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in SHARED_OPTIONS}
+        options["bounds"] = with_sign(self.bounds, self.positive)
+        if self.feature_groups is None:
+            del options["feature_groups"]
+        return options
+
+    def _start(self, *shape: int) -> Floats | None:
+        """The warm start. One of another size belongs to another problem, and is dropped."""
+        if not flag(self.warm_start, "warm_start") or getattr(self, "coef_", None) is None:
+            return None
+        coef = floats(self.coef_, "coef_")
+        return coef.reshape(shape) if coef.size == np.prod(shape) else None
+
+    def _linear(self, X: Matrix, offset: Any) -> Any:
+        """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
+        check_is_fitted(self, "coef_")
+        X = _as_matrix(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        coef = floats(self.coef_, "coef_")
+        coefs = np.atleast_2d(coef)
+        if coefs.shape[1] != X.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
+        intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
+        eta = linear(read_data(X), coefs, intercepts, _by_position(offset), self._needs_offset)[
+            :, 0
+        ]
+        if _is_float32(X) and _is_float32(self.coef_):
+            eta = eta.astype(np.float32)
+        return eta if coef.ndim == 2 else eta[:, 0]
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a CSR matrix, with a row for each target."""
+        return sparse.csr_matrix(self.coef_)
+
+
+def with_sign(bounds: Any, positive: Any) -> Any:
+    """The `bounds` option, given scikit-learn's `positive` too."""
+    if not flag(positive, "positive"):
+        return bounds
+    if bounds is not None:
+        raise ValueError("give positive=True or bounds, not both: the first is bounds=(0, np.inf)")
+    return 0.0, np.inf
+
+
+def with_solver(options: dict[str, Any], theirs: tuple[str, ...]) -> dict[str, Any]:
+    """scikit-learn's names for its solvers all mean riata's default."""
+    solver = choice(options["solver"], "solver", SOLVERS + theirs)
+    return options | {"solver": "auto"} if solver in theirs else options
+
+
+def with_jobs(options: dict[str, Any], n_jobs: Any, verbose: Any) -> dict[str, Any]:
+    """scikit-learn's words for `n_threads` and `progress` count where those are not given."""
+    if (
+        options["n_threads"] is None
+        and n_jobs is not None
+        and count(n_jobs, "n_jobs", -(2**31)) > 0
+    ):
+        options = options | {"n_threads": n_jobs}
+    return options | {"progress": True} if verbose and options["progress"] is None else options
+
+
+def row_weights(X: Matrix, options: dict[str, Any]) -> Floats:
+    """The weights as given, whose sum converts the alpha of a summed loss to riata's."""
+    weights = vector(options.get("sample_weight", 1.0), "sample_weight", X.shape[0], "row of X")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, nor zero for every row")
+    return weights
+
+
+def _as_matrix(X: Matrix) -> Matrix:
+    if not hasattr(X, "shape"):
+        X = real_array(X, "X")
+    if len(X.shape) != 2 or 0 in X.shape:
+        check_array(X, accept_sparse=True, input_name="X")  # raises, in the words that users know
+    return X
+
+
+def _by_position(value: Any) -> Any:
+    """Without its pandas index, which scikit-learn does not compare with X's."""
+    return value if row_index(value) is None else np.asarray(value)
+
+
+def _is_float32(X: Matrix) -> bool:
+    if hasattr(X, "dtype"):
+        return bool(X.dtype == np.float32)
+    return {str(dtype).lower() for dtype in set(getattr(X, "dtypes", ()))} == {"float32"}
+
+
+def _result_type(X: Matrix, fit: Fit) -> type:
+    """float32 for float32 data, unless rounding would spoil the fit, as beside a large mean."""
+    if not _is_float32(X):
+        return np.float64
+    sizes = np.abs(fit.coef[fit.coef != 0])
+    in_range = ((sizes > 1 / FLOAT32_RANGE) & (sizes < FLOAT32_RANGE)).all()
+    limit = np.minimum(FLOAT32_INTERCEPT * np.sqrt(fit.null_objective), FLOAT32_RANGE)
+    return np.float32 if in_range and np.all(np.abs(fit.intercept) <= limit) else np.float64

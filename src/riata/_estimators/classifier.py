@@ -1,0 +1,117 @@
+"""What the classifiers share."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from riata._arrays import floats, real_array
+from riata._estimators.base import LinearModel, parameters, row_weights
+from riata._results import Fit
+from riata._types import Integers, Matrix
+
+
+def _has_probabilities(classifier: Classifier) -> bool:
+    return classifier.loss != "squared_hinge"
+
+
+@parameters
+class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
+    """The engine is given each label's position in `classes_`."""
+
+    class_weight: Any = None
+
+    loss = "logistic"
+
+    def decision_function(self, X: Matrix, offset: Any = None) -> Any:
+        """rows x classes, or with two classes a vector that is positive for the second."""
+        eta = self._linear(X, offset)
+        return eta[:, 0] if eta.shape[1:] == (1,) else eta
+
+    def predict(self, X: Matrix, offset: Any = None) -> Any:
+        """The label for each row of X. A model fitted with an offset needs one."""
+        chosen = self._scores(X, offset).argmax(axis=1)
+        return self.classes_[chosen]
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Matrix, offset: Any = None) -> Any:
+        """rows x classes."""
+        return special.softmax(self._scores(X, offset), axis=1)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Matrix, offset: Any = None) -> Any:
+        """The log of `predict_proba`, finite even where that underflows."""
+        return special.log_softmax(self._scores(X, offset), axis=1)
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        predicted = self.predict(X) if offset is None else self.predict(X, offset)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR matrix."""
+        check_is_fitted(self, "coef_")
+        self.coef_: Any = self.sparse_coef_
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array."""
+        check_is_fitted(self, "coef_")
+        self.coef_ = real_array(self.coef_, "coef_")
+        return self
+
+    def _scores(self, X: Matrix, offset: Any) -> Any:
+        eta = self.decision_function(X) if offset is None else self.decision_function(X, offset)
+        return eta if eta.ndim == 2 else np.column_stack([np.zeros_like(eta), eta])
+
+    def _read_y(self, y: Any) -> Integers:
+        y = np.asarray(y)
+        if y.ndim != 1:
+            y = column_or_1d(y, warn=True)
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(floats(y, "y") if y.dtype.kind == "f" else y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y needs two classes or more, but has only one class: {self.classes_}"
+            )
+        return codes
+
+    def _options(self) -> dict[str, Any]:
+        many = self.loss == "logistic" and len(self.classes_) > 2
+        return super()._options() | {"loss": "multinomial" if many else self.loss}
+
+    def _with_class_weight(self, X: Matrix, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
+        if len(y) != X.shape[0]:
+            raise ValueError(f"y has {len(y)} labels, but X has {X.shape[0]} rows")
+        if self.class_weight is None:
+            return options
+        weights = row_weights(X, options)
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(y, weights)
+            factors = totals.mean() / np.where(totals > 0, totals, 1)
+        else:
+            factors = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_
+            )
+        return options | {"sample_weight": weights * factors[y]}
+
+    def _coef_shape(self, X: Matrix, options: dict[str, Any]) -> tuple[int, ...]:
+        return (len(self.classes_), X.shape[1]) if options["loss"] == "multinomial" else X.shape[1:]
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        coef, intercept = np.atleast_2d(fit.coef), np.atleast_1d(fit.intercept)
+        if len(coef) == 2:  # a multinomial of two classes
+            coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
+        self.coef_ = coef.astype(dtype)
+        self.intercept_: Any = intercept.astype(dtype)
+        self.dual_gap_ = fit.dual_gap
+        self.n_iter_: Any = np.array([fit.n_iter])

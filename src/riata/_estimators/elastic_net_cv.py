@@ -1,0 +1,114 @@
+"""The lasso and the elastic net, with alpha chosen by cross-validation."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_scalar, column_or_1d
+
+from riata._cv.validate import cross_validate
+from riata._estimators.base import parameters, with_jobs
+from riata._estimators.elastic_net import Descent
+from riata._estimators.paths import enet_path, lasso_path
+from riata._estimators.regressor import MultiTask
+from riata._estimators.tuning import Tuned
+from riata._results import Fit
+from riata._types import Matrix
+
+
+@parameters
+class PathSearch(Descent, Tuned):
+    eps: float = 1e-3
+    alphas: Any = 100
+    verbose: Any = False
+    n_jobs: int | None = None
+
+    def _options(self) -> dict[str, Any]:
+        return with_jobs(super()._options(), self.n_jobs, self.verbose)
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        for i, value in enumerate(self.alphas if isinstance(self.alphas, list | tuple) else ()):
+            check_scalar(value, f"alphas[{i}]", Real, min_val=0.0)
+        folds = self._folds(X, y, options.pop("metadata"))
+        result = cross_validate(X, y, alphas=self.alphas, eps=self.eps, cv=folds, **options)
+        curves = [result.by_l1_ratio[ratio] for ratio in np.ravel(options["l1_ratio"]).tolist()]
+        errors = np.array([curve.fold_errors for curve in curves])
+        # scikit-learn counts the folds alike, whatever their weights.
+        ratio, alpha = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
+        fit = curves[ratio].path[alpha]
+        has_own_grids = len(curves) > 1 and np.ndim(self.alphas) == 0
+        self.alphas_ = (
+            np.array([each.alphas for each in curves]) if has_own_grids else result.alphas
+        )
+        self.mse_path_, self.alpha_ = np.squeeze(errors), fit.alpha
+        if "l1_ratio" in vars(self):
+            self.l1_ratio_ = fit.l1_ratio
+        return fit
+
+
+@parameters
+class OneTarget(PathSearch):
+    positive: bool = False
+    precompute: Any = "auto"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+    def _read_y(self, y: Any) -> Any:
+        y = super()._read_y(y)
+        if y.ndim == 2 and y.shape[1] > 1:
+            raise ValueError(f"y has several columns: for that, use MultiTask{type(self).__name__}")
+        return y if y.ndim == 1 else column_or_1d(y, warn=True)
+
+
+@parameters
+class ElasticNetCV(OneTarget):
+    """`ElasticNet` with the alpha of least held-out error, as scikit-learn's `ElasticNetCV`.
+
+    Args:
+        l1_ratio: One value, or a list to choose from.
+        alphas: The values, or how many to space geometrically from `alpha_max` to `eps` times it.
+        cv: A number of consecutive folds (5 by default), a splitter, or (train, test) pairs.
+        n_jobs: If positive, the default for `n_threads`.
+        verbose: If true, the default for `progress`.
+        **options: The other parameters are those of `ElasticNet`.
+
+    Attributes:
+        alpha_, l1_ratio_: The choice.
+        alphas_: The grid, decreasing, with a row for each ratio that has its own.
+        mse_path_: ratios x alphas x folds, without the axes of length 1.
+        coef_, intercept_, dual_gap_, n_iter_: Of the fit to all rows at the choice.
+    """
+
+    l1_ratio: Any = 0.5
+
+    path = staticmethod(enet_path)
+
+
+@parameters
+class LassoCV(OneTarget):
+    """`ElasticNetCV` with `l1_ratio=1`."""
+
+    l1_ratio = 1.0
+    path = staticmethod(lasso_path)
+
+
+@parameters
+class MultiTaskElasticNetCV(MultiTask, PathSearch):
+    """`MultiTaskElasticNet`, tuned as `ElasticNetCV` is, by the mean error of the targets."""
+
+    l1_ratio: Any = 0.5
+
+    path = staticmethod(enet_path)
+
+
+@parameters
+class MultiTaskLassoCV(MultiTask, PathSearch):
+    """`MultiTaskElasticNetCV` with `l1_ratio=1`."""
+
+    l1_ratio = 1.0
+    path = staticmethod(lasso_path)

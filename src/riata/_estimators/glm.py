@@ -1,0 +1,162 @@
+"""Every loss and option of riata's, behind the estimator interface."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from typing import Any, Self
+
+import numpy as np
+
+from riata._arrays import choice, vector
+from riata._cv.validate import cross_validate
+from riata._estimators.base import LinearModel, parameters
+from riata._estimators.classifier import Classifier
+from riata._estimators.regressor import Regressor
+from riata._results import Fit
+from riata._solver import solve
+from riata._types import Matrix
+
+SEARCH_OPTIONS = ("alphas", "eps", "cv", "scoring", "random_state")
+
+
+@parameters
+class GLM(LinearModel):
+    alpha: Any = field(default="cv", kw_only=False)
+    l1_ratio: Any = 1.0
+    warm_start: bool = False
+    alphas: Any = 100
+    eps: float | None = None
+    cv: Any = 5
+    scoring: Any = None
+    random_state: Any = 0
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"l1_ratio": self.l1_ratio}
+
+    def _solve_or_choose(self, X: Matrix, y: Any, options: dict[str, Any], start: Any) -> Fit:
+        groups = options.pop("groups", None)
+        self.__dict__.pop("cross_validation_", None)
+        if isinstance(self.alpha, str):
+            rule = choice(self.alpha, "alpha", ("cv", "cv_1se"))
+            search = {name: getattr(self, name) for name in SEARCH_OPTIONS}
+            result = self.cross_validation_ = cross_validate(
+                X, y, groups=groups, **search, **options
+            )
+            fit = result.best if rule == "cv" else result.best_1se
+        else:
+            fit = solve(X, y, self.alpha, coef_init=start, **options)
+        self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
+        return fit
+
+
+@parameters
+class GLMRegressor(Regressor, GLM):
+    """`riata.solve` or `riata.cross_validate` as a scikit-learn regressor.
+
+    Args:
+        alpha: A number; "cv" (the default) for the alpha of least held-out error; or "cv_1se" for
+            the largest within one standard error of that.
+        loss: "squared", "huber" or "poisson".
+        warm_start: With a given alpha, start from `coef_`.
+        alphas, eps, cv, scoring, random_state: As for `riata.cross_validate`.
+        **options: The other parameters are those of `riata.Solver`.
+
+    Attributes:
+        alpha_, l1_ratio_: Those of the fit.
+        cross_validation_: The `riata.CrossValidation`, if alpha was chosen.
+        coef_, intercept_, dual_gap_, n_iter_: As for `ElasticNet`.
+    """
+
+    loss: str = "squared"
+    huber_delta: float | None = None
+    multi_task: bool = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+    def fit(
+        self,
+        X: Matrix,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit the model. Rows with one label in `groups` are held out together."""
+        return self._fit(
+            X, y, sample_weight=sample_weight, offset=offset, exposure=exposure, groups=groups
+        )
+
+    def predict(self, X: Matrix, offset: Any = None, exposure: Any = None) -> Any:
+        """The mean of y for each row. A model fitted with an offset or exposure needs one."""
+        eta = self._linear(X, self._whole_offset(offset, exposure))
+        return np.exp(eta) if self.loss == "poisson" else eta
+
+    def score(
+        self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
+    ) -> float:
+        """The coefficient of determination, R^2."""
+        return super().score(X, y, sample_weight, self._whole_offset(offset, exposure))
+
+    def _whole_offset(self, offset: Any, exposure: Any) -> Any:
+        if exposure is None:
+            return offset
+        exposure = vector(exposure, "exposure", np.size(exposure), "row of X")
+        if self.loss != "poisson" or offset is not None or exposure.min() <= 0:
+            raise ValueError('exposure must be positive, with loss="poisson" and without an offset')
+        return np.log(exposure).squeeze()
+
+    def _options(self) -> dict[str, Any]:
+        options = super()._options() | {"multi_task": self.multi_task}
+        options["loss"] = choice(self.loss, "loss", ("squared", "huber", "poisson"))
+        return options if self.huber_delta is None else options | {"huber_delta": self.huber_delta}
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        return self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))
+
+
+@parameters
+class GLMClassifier(Classifier, GLM):
+    """`riata.solve` or `riata.cross_validate` as a scikit-learn classifier.
+
+    Args:
+        loss: "logistic" (the default, which is multinomial for three classes or more),
+            "multinomial", or for two classes "squared_hinge", which gives no probabilities.
+        class_weight: A factor on `sample_weight` for each label, as a dict, or "balanced".
+        **options: The other parameters are those of `GLMRegressor`.
+
+    Attributes:
+        alpha_, l1_ratio_, cross_validation_: As for `GLMRegressor`.
+        classes_, coef_, intercept_, dual_gap_, n_iter_: As for `LogisticRegression`.
+    """
+
+    loss: str = "logistic"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.loss != "squared_hinge"
+        return tags
+
+    def fit(
+        self,
+        X: Matrix,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit the model. Rows with one label in `groups` are held out together."""
+        return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups)
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        choice(self.loss, "loss", ("logistic", "multinomial", "squared_hinge"))
+        if self.loss == "squared_hinge" and len(self.classes_) > 2:
+            raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
+        options = self._with_class_weight(X, y, options)
+        start = self._start(*self._coef_shape(X, options))
+        return self._solve_or_choose(X, self.classes_[y], options, start)

@@ -1,0 +1,225 @@
+"""Logistic regression, whose C multiplies the summed loss."""
+
+from __future__ import annotations
+
+from dataclasses import field, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import log_loss, make_scorer
+
+from riata._arrays import choice, count, flag, number
+from riata._estimators.base import parameters, row_weights, with_jobs, with_solver
+from riata._estimators.classifier import Classifier
+from riata._estimators.tuning import ScoredFolds, best_index, read_grid
+from riata._results import Fit
+from riata._solver import solve
+from riata._types import Floats, Matrix
+
+THEIR_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
+
+
+@parameters
+class LogisticModel(Classifier):
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1
+    random_state: Any = None
+    verbose: Any = 0
+    n_jobs: int | None = None
+
+    def _options(self) -> dict[str, Any]:
+        return with_jobs(with_solver(super()._options(), THEIR_SOLVERS), self.n_jobs, self.verbose)
+
+    def _named_ratio(self) -> float | None:
+        """The `l1_ratio` that the older parameter `penalty` dictates, if it does."""
+        if self.penalty is not None:
+            choice(self.penalty, "penalty", (*NAMED_RATIOS, "elasticnet", "deprecated"))
+        return NAMED_RATIOS.get(self.penalty)
+
+    def _solve_at(self, X: Matrix, y: Any, options: dict[str, Any], C: float, start: Any) -> Fit:
+        return solve(X, y, 1 / C / row_weights(X, options).sum(), coef_init=start, **options)
+
+
+@parameters
+class LogisticRegression(LogisticModel):
+    """Logistic regression, multinomial for three classes or more, as scikit-learn's.
+
+        minimise   C * sum_i s_i loss_i + l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2
+
+    Args:
+        C: The inverse of the penalty's strength. Infinity is no penalty.
+        l1_ratio: From 0 (the default, L2) to 1 (L1).
+        penalty: The older way to say those: "l1", "l2", "elasticnet" or None.
+        class_weight: A factor on `sample_weight` for each label, as a dict, or "balanced".
+        warm_start: Start from `coef_`, if there is one of the right size.
+        solver: One of riata's. scikit-learn's names all mean "auto".
+        n_jobs: If positive, the default for `n_threads`.
+        verbose: If true, the default for `progress`.
+        dual, intercept_scaling, random_state: Accepted, and without effect.
+        **options: The other parameters are those of `riata.Solver`.
+
+    Attributes:
+        classes_: The sorted labels.
+        coef_, intercept_: A row and an entry for each class, or just one with two classes.
+        dual_gap_: A proven bound on the objective's distance from its minimum, over C * sum(s).
+        n_iter_: The number of sweeps, in an array of one.
+    """
+
+    penalty: Any = field(default="deprecated", kw_only=False)
+    C: float = 1.0
+    l1_ratio: Any = 0.0
+    warm_start: bool = False
+
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Fit the model."""
+        return self._fit(X, y, sample_weight=sample_weight, offset=offset)
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        C = np.inf if self.penalty is None or np.inf == self.C else number(self.C, "C")
+        if C == 0:
+            raise ValueError("C must be greater than 0")
+        ratio = self._named_ratio()
+        if ratio is None:
+            ratio = self.l1_ratio if self.penalty == "elasticnet" else self.l1_ratio or 0.0
+        options = self._with_class_weight(X, y, options) | {"l1_ratio": ratio}
+        return self._solve_at(X, y, options, C, self._start(*self._coef_shape(X, options)))
+
+
+@parameters
+class LogisticRegressionCV(LogisticModel, ScoredFolds):
+    """`LogisticRegression` with the C and `l1_ratio` of best held-out score, as scikit-learn's.
+
+    Args:
+        Cs: The values to try, or how many to space geometrically from 1e-4 to 1e4.
+        l1_ratios: The values to try.
+        cv: A number of stratified folds (5 by default), a splitter, or (train, test) pairs.
+        scoring: A scorer or its name, which `score` uses too. None is accuracy.
+        refit: Fit all rows at the choice. Otherwise, average each fold's best fit.
+        use_legacy_attributes: Give the attributes the shapes of scikit-learn before 1.10.
+        **options: The other parameters are those of `LogisticRegression`.
+
+    Attributes:
+        C_, l1_ratio_: The choice.
+        Cs_, l1_ratios_: The grid.
+        scores_, n_iter_: folds x ratios x Cs.
+        coefs_paths_: folds x ratios x Cs x rows of `coef_` x features, and last any intercept.
+    """
+
+    Cs: Any = 10
+    l1_ratios: Any = (0.0,)
+    penalty: Any = "deprecated"
+    scoring: Any = "neg_log_loss"
+    refit: bool = True
+    use_legacy_attributes: bool = False
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None, **params: Any) -> float:  # type: ignore[override]
+        """The score that `scoring` names."""
+        keywords = self._route("score", sample_weight, params).score
+        return float(self._labelled_scorer(self.classes_)(self, X, y, **keywords))
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        metadata = options.pop("metadata")
+        options = self._with_class_weight(X, y, options)
+        self._set_grid()
+        trials = [
+            trial
+            for fold in self._folds(X, self.classes_[y], metadata)
+            for ratio in self.l1_ratios_
+            for trial in self._trials(
+                X, y, options | {"l1_ratio": ratio}, 1 / self.Cs_, fold, metadata
+            )
+        ]
+        shape = -1, len(self.l1_ratios_), len(self.Cs_)
+        fits = np.array([fit for fit, _ in trials], object).reshape(shape)
+        self.scores_: Any = np.reshape([score for _, score in trials], shape)
+        self._keep_paths(fits)
+        # Among equal scores the earliest C wins, and then the earliest ratio.
+        scores = self.scores_.T.reshape(-1, len(fits))
+        refit = flag(self.refit, "refit")
+        best = best_index(scores.sum(axis=1, keepdims=True) if refit else scores)
+        at_C, at_ratio = np.divmod(best, len(self.l1_ratios_))
+        self.C_: Any = float(self.Cs_[at_C].mean())
+        self.l1_ratio_: Any = float(self.l1_ratios_[at_ratio].mean())
+        mean = _average(fits[np.arange(len(fits)), at_ratio, at_C])
+        if not refit:
+            return mean
+        return self._solve_at(X, y, options | {"l1_ratio": self.l1_ratio_}, self.C_, mean.coef)
+
+    def _set_grid(self) -> None:
+        if isinstance(self.Cs, int | np.integer):
+            self.Cs_ = np.logspace(-4, 4, count(self.Cs, "Cs"))
+        else:
+            self.Cs_ = read_grid(self.Cs, "Cs", allow_infinite=True)
+        if not self.Cs_.all():
+            raise ValueError("Cs must be greater than 0")
+        if self.penalty is None:
+            raise ValueError("penalty=None leaves nothing to choose: use LogisticRegression")
+        ratios = self._named_ratio()
+        if ratios is None:
+            ratios = 0.0 if self.l1_ratios is None else self.l1_ratios
+        self.l1_ratios_ = read_grid(ratios, "l1_ratios")
+
+    def _keep_paths(self, fits: Any) -> None:
+        rows = [np.atleast_2d(fit.coef) for fit in fits.flat]
+        if self.fit_intercept:
+            rows = [
+                np.c_[w, np.ravel(fit.intercept)] for w, fit in zip(rows, fits.flat, strict=True)
+            ]
+        self.coefs_paths_: Any = np.reshape(rows, fits.shape + rows[0].shape)
+        self.n_iter_ = np.reshape([fit.n_iter for fit in fits.flat], fits.shape)
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        n_iter = self.n_iter_
+        super()._keep(fit, np.float64)
+        self.n_iter_ = n_iter
+        if flag(self.use_legacy_attributes, "use_legacy_attributes"):
+            self._keep_legacy()
+
+    def _keep_legacy(self) -> None:
+        """Repeat for each class, with Cs before ratios, and ratios only if they were given."""
+        labels = self.classes_[-len(self.coef_) :]
+        ratios = 0 if self.l1_ratios is None or self.penalty in NAMED_RATIOS else slice(None)
+        scores, paths, n_iter = (
+            each.swapaxes(1, 2)[:, :, ratios]
+            for each in (self.scores_, self.coefs_paths_, self.n_iter_)
+        )
+        self.scores_, self.n_iter_ = dict.fromkeys(labels, scores), n_iter[None]
+        self.coefs_paths_ = dict(zip(labels, np.moveaxis(paths, -2, 0), strict=True))
+        self.C_, self.l1_ratio_ = (
+            np.full(len(labels), self.C_),
+            np.full(len(labels), self.l1_ratio_),
+        )
+
+    def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
+        model = LogisticRegression()
+        model.classes_ = self.classes_
+        return float(self.scoring(self._candidate(model, fit), X, self.classes_[y], **keywords))
+
+    def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
+        model = Predicted()
+        model.classes_ = np.arange(len(self.classes_))
+        return float(self._labelled_scorer(model.classes_)(model, eta, y, **keywords))
+
+    def _labelled_scorer(self, labels: Any) -> Any:
+        if self.scoring != "neg_log_loss":
+            return self._scorer("accuracy")
+        # Told the labels, it can judge rows that lack some of them.
+        return make_scorer(
+            log_loss, response_method="predict_proba", greater_is_better=False, labels=labels
+        )
+
+
+class Predicted(Classifier):
+    """Lets a scorer judge linear predictors that are already made, which it is given as X."""
+
+    def _linear(self, X: Matrix, offset: Any) -> Any:
+        return X
+
+
+def _average(fits: Any) -> Fit:
+    """Nothing is proven about the mean of several fits."""
+    coef = np.mean([fit.coef for fit in fits], axis=0)
+    intercept = np.mean([fit.intercept for fit in fits], axis=0)
+    return replace(fits[0], coef=coef, intercept=intercept, dual_gap=np.nan)  # type: ignore[no-any-return]

@@ -1,0 +1,65 @@
+"""What the regressors share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from riata._arrays import real_array
+from riata._estimators.base import LinearModel
+from riata._results import Fit
+from riata._types import Matrix
+
+
+class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: Matrix, offset: Any = None) -> Any:
+        """The prediction for each row of X. A model fitted with an offset needs one."""
+        return self._linear(X, offset)
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The coefficient of determination, R^2."""
+        predicted = self.predict(X) if offset is None else self.predict(X, offset)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def _read_y(self, y: Any) -> Any:
+        return real_array(y, "y")
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        """A y of one column counts as a vector, except in the intercept."""
+        coef = fit.coef[0] if fit.coef.shape[:-1] == (1,) else fit.coef
+        self.coef_: Any = coef.astype(dtype)
+        self.intercept_: Any = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
+        self.dual_gap_ = np.squeeze(fit.dual_gap)[()]
+        self.n_iter_ = np.squeeze(fit.n_iter).tolist()
+
+
+class MultiTask(Regressor):
+    """Gives the targets one support."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.single_output = False
+        return tags
+
+    def _read_y(self, y: Any) -> Any:
+        y = super()._read_y(y)
+        if y.ndim != 2:
+            single = type(self).__name__.removeprefix("MultiTask")
+            raise ValueError(f"y needs a column for each task: for a 1-D y, use {single}")
+        return y
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"multi_task": True}
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        super()._keep(fit, dtype)
+        self.coef_ = np.atleast_2d(self.coef_)
+        self.eps_ = 2 * self.tol * float(np.sum(fit.null_objective))

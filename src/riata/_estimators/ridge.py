@@ -1,0 +1,173 @@
+"""Ridge regression, whose alpha multiplies the summed squares and not their mean."""
+
+from __future__ import annotations
+
+from dataclasses import field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from riata._arrays import choice, flag, number
+from riata._estimators.base import parameters, row_weights, with_solver
+from riata._estimators.regressor import Regressor
+from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid
+from riata._results import Fit
+from riata._session import Session
+from riata._solver import Solver
+from riata._types import Floats, Matrix
+
+THEIR_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "converged", "n_iter")
+
+
+class RidgeModel(Regressor):
+    def _options(self) -> dict[str, Any]:
+        return with_solver(super()._options(), THEIR_SOLVERS) | {"l1_ratio": 0.0}
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        super()._keep(fit, dtype)
+        self.n_iter_ = np.atleast_1d(np.maximum(fit.n_iter, 1))  # a direct solve is one step
+
+
+@parameters
+class Ridge(RidgeModel):
+    """Least squares with an L2 penalty, as scikit-learn's `Ridge`.
+
+        minimise   |y - X w - b|^2 + alpha |w|^2
+
+    Args:
+        alpha: The penalty's strength, or one for each target. 0 gives the least-norm answer.
+        positive: Keep the coefficients at or above 0.
+        solver: One of riata's. scikit-learn's names all mean "auto".
+        copy_X, random_state: Accepted, and without effect.
+        **options: The other parameters are those of `riata.Solver`.
+
+    Attributes:
+        coef_: (features,), or (targets, features).
+        intercept_: A number, or one per target.
+        dual_gap_: As for `ElasticNet`, whose objective is the one above over 2 n.
+        n_iter_: The number of steps, for each target.
+        solver_: The solver of riata's that was used.
+    """
+
+    alpha: Any = field(default=1.0, kw_only=False)
+    positive: bool = False
+    copy_X: bool = True
+    random_state: Any = None
+
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Fit the model."""
+        return self._fit(X, y, sample_weight=sample_weight, offset=offset)
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        self.solver_ = options["solver"]
+        is_list = isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0
+        alphas = read_grid(self.alpha, "alpha") if is_list else [number(self.alpha, "alpha")]
+        return _solve_each(
+            Solver(X, **options), y, np.divide(alphas, row_weights(X, options).sum())
+        )
+
+
+@parameters
+class RidgeCV(RidgeModel, ScoredFolds):
+    """`Ridge` with the alpha of best held-out score, as scikit-learn's `RidgeCV`.
+
+    Args:
+        alphas: The values to try.
+        cv: None leaves out each row in turn, for about the price of one fit. Otherwise a number
+            of consecutive folds, a splitter, or (train, test) pairs.
+        scoring: A scorer or its name. The default is minus the mean squared error for
+            leave-one-out, and R^2 for folds.
+        store_cv_results: Keep `cv_results_`. Leave-one-out only.
+        alpha_per_target: Choose an alpha for each target. Leave-one-out only.
+        gcv_mode: Accepted, and without effect.
+        **options: The other parameters are those of `riata.Solver`.
+
+    Attributes:
+        alpha_, best_score_: The choice and its score.
+        cv_results_: rows x alphas, or rows x targets x alphas: each left-out row's weighted
+            squared error, or its prediction if `scoring` is given.
+        coef_, intercept_, dual_gap_, n_iter_: Of the fit to all rows at the choice.
+    """
+
+    alphas: Any = field(default=(0.1, 1.0, 10.0), kw_only=False)
+    scoring: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
+    def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        choice(self.gcv_mode or "auto", "gcv_mode", ("auto", "svd", "eigen"))
+        for name in ("store_cv_results", "alpha_per_target"):
+            if flag(getattr(self, name), name) and self.cv is not None:
+                raise ValueError(f"{name}=True needs leave-one-out, which is cv=None")
+        metadata, alphas = options.pop("metadata"), read_grid(self.alphas, "alphas")
+        solver, weights = Solver(X, **options), row_weights(X, options)
+        if self.cv is None:
+            residuals = _left_out_residuals(solver, y, alphas / weights.sum())
+            scores = self._score_rows(y, residuals, weights, metadata)
+        else:
+            folds = self._folds(X, y, metadata)
+            trials = (self._trials(X, y, options, alphas, fold, metadata) for fold in folds)
+            scores = np.mean([[score for _, score in each] for each in trials], axis=0)
+        best = best_index(scores)
+        self.alpha_ = alphas[best]
+        self.best_score_ = np.take_along_axis(scores, best[None], axis=0)[0]
+        return _solve_each(solver, y, np.atleast_1d(self.alpha_) / weights.sum())
+
+    def _score_rows(self, y: Any, residuals: Floats, weights: Floats, metadata: Metadata) -> Floats:
+        """A score for each alpha, or alpha and target. `residuals` is (alphas, *y.shape)."""
+        separate = self.alpha_per_target and y.size > len(y)
+        if self.scoring is None:
+            results = residuals**2 * (weights if y.ndim == 1 else weights[:, None])
+            scores = (
+                -results.mean(axis=1) if separate else -results.reshape(-1, y.size).mean(axis=1)
+            )
+        else:
+            results, keywords = y - residuals, metadata.score
+            parts = [np.s_[:, k] for k in range(y.shape[1])] if separate else [np.s_[:]]
+            table = [
+                [self._score_linear(each[k], y[k], keywords) for k in parts] for each in results
+            ]
+            scores = np.array(table) if separate else np.ravel(table)
+        if self.store_cv_results:
+            self.cv_results_ = np.moveaxis(results, 0, -1)
+        return np.asarray(scores)
+
+    def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
+        return float(self.scoring(self._candidate(Ridge(), fit), X, y, **keywords))
+
+    def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
+        return float(self._scorer("r2")(Predicted(), eta, y, **keywords))
+
+
+class Predicted(Regressor):
+    """Lets a scorer judge predictions that are already made, which it is given as X."""
+
+    def _linear(self, X: Matrix, offset: Any) -> Any:
+        return X
+
+
+def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:
+    """With one alpha, or with one for each target."""
+    if len(alphas) == 1:
+        return solver.solve(y, float(alphas[0]))
+    if y.shape[1:] != alphas.shape:
+        raise ValueError(
+            f"alpha has {len(alphas)} values, one per target, but y has shape {y.shape}"
+        )
+    fits = [solver.solve(target, alpha) for target, alpha in zip(y.T, alphas, strict=True)]
+    stacked: Any = {name: np.array([getattr(fit, name) for fit in fits]) for name in PER_TARGET}
+    return replace(fits[0], **stacked)
+
+
+def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
+    """(alphas, *y.shape): each row's residual under the fit to all the others."""
+    if not solver._router.can_leave_one_out:
+        raise ValueError(
+            "leave-one-out needs the closed form, which these options rule out: set cv"
+        )
+    tasks, _ = solver._tasks(y)
+    with Session(solver._options, len(tasks)) as session:
+        residuals = solver._router.leave_one_out(tasks, alphas, session)
+    return residuals.swapaxes(1, 2).reshape(len(alphas), *y.shape)
