@@ -27,3 +27,20 @@ def problem(name, outputs=()):
     X = design(name, rng)
     signal = X[:, :RELEVANT] @ rng.standard_normal((RELEVANT, *outputs))
     return X, signal + signal.std() / 2 * rng.standard_normal(signal.shape)
+
+
+def model(name, kind):
+    """X, y and the options for a loss, or for "groups" or "multi_task"."""
+    X, y = problem(name, (5,) if kind in ("multinomial", "multi_task") else ())
+    y = (y - y.mean(axis=0)) / y.std()
+    if kind == "groups":
+        return X, y, {"feature_groups": np.arange(X.shape[1]) // 5}
+    if kind == "multi_task":
+        return X, y, {"multi_task": True}
+    if kind == "multinomial":
+        y = y.argmax(axis=1)
+    elif kind == "poisson":
+        y = np.random.default_rng(1).poisson(np.exp(y / 2))
+    elif kind != "huber":
+        y = y > 0
+    return X, y, {"loss": kind}

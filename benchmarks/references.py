@@ -1,7 +1,7 @@
 """What a SciPy user would write, stopped as soon as it is as accurate as riata promises to be."""
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 ACCURACY = 1e-6  # the error in the objective at the default tol, as a share of the null objective
@@ -16,6 +16,15 @@ def squared_loss(y, eta):
     """The sum over rows, and its gradient."""
     residual = eta - y
     return residual @ residual / 2, residual
+
+
+def logistic_loss(y, eta):
+    return np.sum(np.logaddexp(0, eta) - y * eta), special.expit(eta) - y
+
+
+def poisson_loss(y, eta):
+    mu = np.exp(eta)
+    return special.kl_div(y, mu).sum(), mu - y
 
 
 def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):

@@ -41,10 +41,12 @@ LOSSES = {f.__name__: f for f in (squared, huber, poisson, logistic, squared_hin
 
 
 def encode(y, loss):
-    if loss not in ("logistic", "squared_hinge", "multinomial"):
-        return np.asarray(y, float).reshape(len(y), -1)
-    indicators = (np.asarray(y)[:, None] == np.unique(y)).astype(float)
-    return indicators if loss == "multinomial" else 2 * indicators[:, 1:] - 1
+    y = np.reshape(y, (len(y), -1))
+    if loss == "multinomial":
+        return (y == np.unique(y)).astype(float)
+    if loss in ("logistic", "squared_hinge"):
+        return np.where(y == np.unique(y)[1], 1.0, -1.0)
+    return y.astype(float)
 
 
 def minimise(function, start, lower, upper):
@@ -82,8 +84,7 @@ class Oracle:
         n, p = self.X.shape
         self.y, self.fit_intercept = encode(y, loss), fit_intercept
         self.formula, self.arguments = LOSSES[loss], (huber_delta,) if loss == "huber" else ()
-        self.offset = np.asarray(offset + np.log(exposure), float)
-        self.offset = self.offset[:, None] if self.offset.ndim == 1 else self.offset
+        self.offset = np.atleast_2d(np.transpose(offset) + np.log(exposure)).T
         self.weights = np.ones(n) * sample_weight / np.sum(np.ones(n) * sample_weight)
 
         typical = self.X[self.weights.argmax()]  # leaves a constant column exactly 0
@@ -99,7 +100,7 @@ class Oracle:
         _, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         outputs = np.arange(self.shape[0])[:, None] * (not multi_task)
         self.block = group + len(sizes) * outputs
-        factor = np.broadcast_to(penalty_factor, p).astype(float)
+        factor = np.broadcast_to(penalty_factor, len(sizes)).astype(float)[group]
         excluded, factor = np.isinf(factor), np.where(np.isinf(factor), 1, factor)
         self.l1 = np.broadcast_to(alpha * l1_ratio * factor * np.sqrt(sizes[group]), self.shape)
         self.l2 = alpha * (1 - l1_ratio) * factor
@@ -149,38 +150,37 @@ class Oracle:
             value, slopes = self.loss(intercept)
             return value, slopes.sum(axis=0)
 
-        reach = np.full(self.shape[0], np.inf if self.fit_intercept else 0)
-        if self.formula is squared:
+        if self.formula is squared or not self.fit_intercept:
             return self.weights @ (self.y - self.offset) * self.fit_intercept
-        return minimise(function, np.zeros(self.shape[0]), -reach, reach)
+        if self.formula is poisson:
+            return np.log(self.weights @ self.y / (self.weights @ np.exp(self.offset + 0 * self.y)))
+        return minimise(function, self.weights @ self.y, -np.inf, np.inf)
 
     @cached_property
     def null_objective(self):
         return self.loss(self.null_intercept)[0]
 
     @cached_property
-    def solution(self):
-        """The coefficients and intercepts, found on columns of unit length."""
+    def lengths(self):
+        """Of the columns, with the ridge term. The solvers scale them to 1."""
         lengths = np.sqrt(self.weights @ self.centred**2 + self.l2 * self.units**2)
-        lengths[lengths == 0] = 1
+        return np.where(lengths > 0, lengths, 1)
+
+    def smooth_part(self, coef, level):
+        """The loss plus the ridge term, and its gradients. `level` is eta at the means of X."""
+        value, slopes = self.loss(self.centred @ coef.T + level)
+        ridge = self.l2 * self.units**2 * coef
+        by_level = slopes.sum(axis=0) * self.fit_intercept
+        return value + np.vdot(ridge, coef) / 2, slopes.T @ self.centred + ridge, by_level
+
+    @cached_property
+    def solution(self):
+        """The coefficients and the intercepts."""
         separable = self.block.max() + 1 == self.block.size
-        form = (SplitForm if separable else ProductForm)(self, lengths)
-        outputs = self.shape[0]
-
-        def function(variables):
-            coef, penalty, chain = form.evaluate(variables[outputs:])
-            value, slopes = self.loss(self.centred @ coef.T + variables[:outputs])
-            ridge = self.l2 * self.units**2 * coef
-            gradient = chain(slopes.T @ self.centred + ridge)
-            return value + penalty + np.vdot(ridge, coef) / 2, np.append(slopes.sum(0), gradient)
-
-        reach = np.full(outputs, np.inf if self.fit_intercept else 0)
-        lower, upper = np.append(-reach, form.lower), np.append(reach, form.upper)
-        best = minimise(function, np.append(self.null_intercept, form.start), lower, upper)
-        coef = form.evaluate(best[outputs:])[0]
+        coef, level = (solve_split if separable else solve_blocks)(self)
         for bound in (self.lower, self.upper):  # which scaling has moved by a rounding error
             coef = np.where(np.isclose(coef, bound, rtol=1e-14, atol=0), bound, coef)
-        return coef, best[:outputs] - coef @ self.means
+        return coef, level - coef @ self.means
 
     @cached_property
     def optimum(self):
@@ -188,47 +188,56 @@ class Oracle:
         return self.objective(*self.solution)
 
 
-class SplitForm:
-    """w = u - v with u, v >= 0, which makes an L1 term linear."""
+def solve_split(oracle):
+    """L-BFGS-B on w = u - v with u, v >= 0, which makes the L1 term linear."""
+    outputs, lengths = oracle.shape[0], oracle.lengths
+    l1 = oracle.l1 * oracle.units / lengths
 
-    def __init__(self, oracle, lengths):
-        self.lengths, self.l1 = lengths, oracle.l1 * oracle.units / lengths
-        self.lower = np.maximum([oracle.lower, -oracle.upper], 0) * lengths
-        self.upper = np.maximum([oracle.upper, -oracle.lower], 0) * lengths
-        self.start = self.lower
+    def unpack(variables):
+        u, v = variables[outputs:].reshape(2, *oracle.shape)
+        return (u - v) / lengths, variables[:outputs], np.vdot(l1, u + v)
 
-    def evaluate(self, variables):
-        """The coefficients, the L1 term, and the map from a gradient in w to the total one."""
-        u, v = variables.reshape(self.start.shape)
+    def function(variables):
+        coef, level, penalty = unpack(variables)
+        value, gradient, by_level = oracle.smooth_part(coef, level)
+        gradient /= lengths
+        return value + penalty, np.append(by_level, [l1 + gradient, l1 - gradient])
 
-        def chain(gradient):
-            return [self.l1 + gradient / self.lengths, self.l1 - gradient / self.lengths]
+    lower = np.maximum([oracle.lower, -oracle.upper], 0) * lengths
+    upper = np.maximum([oracle.upper, -oracle.lower], 0) * lengths
+    free, start = np.full(outputs, np.inf), np.append(oracle.null_intercept, lower)
+    return unpack(minimise(function, start, np.append(-free, lower), np.append(free, upper)))[:2]
 
-        return (u - v) / self.lengths, np.sum(self.l1 * (u + v)), chain
 
+def solve_blocks(oracle):
+    """Accelerated proximal gradient, as SciPy has no method for a sum of norms.
 
-class ProductForm:
-    """w = exp(t) v with a t per block, as norm(w) is the least (exp(2 t) + norm(v)^2) / 2.
-
-    The penalty's units apply, and bounds may only fix signs.
+    Bounds may only fix signs. A point is scaled alike within each block, and ends with the levels.
     """
+    scale = oracle.block_norms(np.broadcast_to(oracle.lengths / oracle.units, oracle.shape))
+    l1, scale = oracle.l1 / scale, scale * oracle.units
 
-    def __init__(self, oracle, lengths):
-        self.block, self.units = oracle.block, oracle.units
-        self.l1 = np.zeros(self.block.max() + 1)
-        self.l1[self.block] = oracle.l1
-        reach = np.where(self.l1 > 0, 15.0, 0)
-        self.lower, self.upper = np.append(-reach, oracle.lower), np.append(reach, oracle.upper)
-        self.start = np.zeros(len(self.lower))
+    def gradient(point):
+        _, by_coef, by_level = oracle.smooth_part(point[:, :-1] / scale, point[:, -1])
+        return np.column_stack([by_coef / scale, by_level])
 
-    def evaluate(self, variables):
-        size = np.exp(variables[: len(self.l1)])
-        v = variables[len(self.l1) :].reshape(self.block.shape)
-        coef, pull = size[self.block] * v / self.units, self.l1[self.block] * v
+    def shrink(point, step):
+        signed = np.clip(point[:, :-1], oracle.lower, oracle.upper)
+        norms = oracle.block_norms(signed)
+        kept = np.maximum(norms - step * l1, 0) / np.where(norms > 0, norms, 1)
+        return np.column_stack([kept * signed, point[:, -1]])
 
-        def chain(gradient):
-            by_block = np.bincount(self.block.ravel(), (gradient * coef).ravel())
-            by_entry = gradient * size[self.block] / self.units + pull
-            return np.append(by_block + self.l1 * size**2, by_entry)
-
-        return coef, (self.l1 @ size**2 + np.vdot(pull, v)) / 2, chain
+    point = ahead = np.column_stack([np.zeros(oracle.shape), oracle.null_intercept])
+    step, run = 1.0, 0
+    for _ in range(5000):
+        slope = gradient(ahead)
+        new = shrink(ahead - step * slope, step)
+        move = new - ahead
+        if np.abs(move).max() <= 1e-10 * step * oracle.null_objective:
+            break
+        if step * np.linalg.norm(gradient(new) - slope) > np.linalg.norm(move):
+            step /= 2
+            continue
+        run = 0 if np.vdot(move, new - point) < 0 else run + 1
+        point, ahead, step = new, new + run / (run + 3) * (new - point), 1.02 * step
+    return point[:, :-1] / scale, point[:, -1]

@@ -125,7 +125,61 @@ def with_alpha(rng, X, y, options, depth=2.0):
 
 
 def random_case(shape, seed):
+    """With the squared loss, and no groups."""
     rng = np.random.default_rng([seed, list(SHAPES).index(shape)])
     values, X = random_design(rng, shape)
     y = random_signal(rng, values)[:, 0] + rng.normal()
     return with_alpha(rng, X, y, random_options(rng, *X.shape))
+
+
+def random_response(rng, signal, loss):
+    """y for a loss, from rows x outputs of signal. Every class and some counts are present."""
+    if loss == "multinomial":
+        labels = (signal + rng.gumbel(size=signal.shape)).argmax(axis=1)
+        labels[: signal.shape[1]] = range(signal.shape[1])
+        return labels
+    if loss == "poisson":
+        return rng.poisson(np.exp(np.minimum(signal, 3) + rng.normal())) + np.eye(*signal.shape)
+    if loss in ("logistic", "squared_hinge"):
+        later = signal + rng.logistic(size=signal.shape) > rng.normal(0, 0.7)
+        later[0], later[1] = False, True
+        return np.where(later, "yes", "no")
+    return signal + (rng.standard_t(2, signal.shape) if loss == "huber" else rng.normal())
+
+
+def random_blocks(rng, p, blocks):
+    """Scattered groups or shared support, with the bounds and factors that those allow."""
+    options = {"multi_task": True} if "tasks" in blocks else {}
+    if "groups" in blocks:
+        options["feature_groups"] = 3 * rng.integers(1 + p // rng.integers(2, 6), size=p) - 5
+    if rng.random() < 0.35:
+        signs = np.array([(-np.inf, np.inf), (0, np.inf), (-np.inf, 0)])[rng.integers(3, size=p)]
+        options["bounds"] = pick(rng, [(0, np.inf), tuple(signs.T)])
+    if rng.random() < 0.5:
+        n_groups = len(np.unique(options.get("feature_groups", range(p))))
+        options["penalty_factor"] = random_factors(rng, n_groups)
+    return options
+
+
+def random_model(shape, seed, loss, blocks=""):
+    """A case with any loss. `blocks` may name "groups" and "tasks"."""
+    rng = np.random.default_rng([seed, list(SHAPES).index(shape), *f"{loss}{blocks}".encode()])
+    values, X = random_design(rng, shape)
+    (n, p), options = X.shape, random_options(rng, *X.shape) | {"loss": loss}
+    outputs = rng.integers(2, 5) if loss == "multinomial" or "tasks" in blocks else 1
+    y = random_response(rng, random_signal(rng, values, outputs), loss)
+    if blocks:
+        options = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
+        options |= random_blocks(rng, p, blocks)
+    if "sample_weight" in options:
+        options["sample_weight"][:outputs + 1] = 1  # the rows that hold one of each class
+    if "offset" in options and outputs > 1:
+        options["offset"] = rng.normal(0, 0.3, (n, outputs))
+    if loss == "huber":
+        options["huber_delta"] = pick(rng, [0.1, 0.7, 3])
+    if loss == "poisson" and rng.random() < 0.5:
+        options["exposure"] = rng.uniform(0.2, 3, n)
+    if "penalty_factor" in options and loss not in ("squared", "huber") and shape != "large":
+        # With few rows, unpenalised features often leave the problem with no minimiser.
+        options["penalty_factor"] = np.maximum(options["penalty_factor"], 0.1)
+    return with_alpha(rng, X, y if outputs > 1 else y[:, 0], options, depth=1.5)

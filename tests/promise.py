@@ -39,10 +39,9 @@ def assert_promise(fit, oracle, tol=1e-4):
     assert np.all(violations[penalised] <= 2 * 100 * tol * oracle.l1[penalised])
 
 
-def check_short_fits(case):
+def check_short_fits(case, oracle):
     """A fit with few iterations has a true gap, and either keeps the promise or warns once."""
     X, y, alpha, options = case
-    oracle = case.oracle()
     for solver, max_iter in itertools.product(SOLVERS, (1, 2, 5)):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", riata.ConvergenceWarning)

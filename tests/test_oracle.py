@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracle import Oracle
-from problems import SHAPES, random_case
+from oracle import LOSSES, Oracle
+from problems import random_model
 from scipy import linalg
 
 
@@ -22,9 +22,10 @@ def test_orthonormal_columns_give_the_closed_form(grouped):
     assert_allclose(intercept, y.mean())
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("shape", SHAPES)
-def test_its_solution_meets_its_optimality_conditions(shape, seed):
-    case = random_case(shape, seed)
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("blocks", ["", "groups and tasks"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_its_solution_meets_its_optimality_conditions(loss, blocks, shape):
+    case = random_model(shape, 0, loss, blocks)
     oracle = case.oracle()
     assert oracle.violations(*oracle.solution).max() < 1e-4 * case.alpha

@@ -105,7 +105,8 @@ def test_integer_weights_equal_repeated_rows(shape):
 
 @pytest.mark.parametrize("seed", range(90, 105))
 def test_the_gap_bounds_a_fit_that_ran_out_of_iterations(shape, seed):
-    check_short_fits(random_case(shape, seed))
+    case = random_case(shape, seed)
+    check_short_fits(case, case.oracle())
 
 
 @pytest.mark.parametrize("seed", range(110, 114))
