@@ -94,11 +94,11 @@ class Oracle:
         self.means = means * fit_intercept
         self.centred = self.X - self.means
 
-        # A block is the set of coefficients under one norm.
+        # A block is the set of coefficients under one norm. A group takes in every output.
         self.shape = self.y.shape[1], p
         labels = np.arange(p) if feature_groups is None else feature_groups
         _, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        outputs = np.arange(self.shape[0])[:, None] * (not multi_task)
+        outputs = np.arange(self.shape[0])[:, None] * (feature_groups is None and not multi_task)
         self.block = group + len(sizes) * outputs
         factor = np.broadcast_to(penalty_factor, len(sizes)).astype(float)[group]
         excluded, factor = np.isinf(factor), np.where(np.isinf(factor), 1, factor)

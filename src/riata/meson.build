@@ -1,7 +1,13 @@
+# meson excludes by exact path, so each subpackage's bytecode is named.
+excluded = ['__pycache__', '_core']
+foreach package : ['_cv', '_estimators', '_ridge', '_routes']
+  excluded += package / '__pycache__'
+endforeach
+
 install_subdir(
   '.',
   install_dir: py.get_install_dir() / 'riata',
-  exclude_directories: ['__pycache__', '_core'],
+  exclude_directories: excluded,
   exclude_files: ['meson.build'],
   install_tag: 'python-runtime',
 )
