@@ -30,10 +30,12 @@ def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bo
 def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Path:
     """From the solutions of each independent target."""
     outputs = len(targets[0].intercepts) // len(alphas)
-    separate = is_2d and outputs == 1
+    separate = is_2d and outputs == 1 and not model.multi_task
     summaries = np.stack([each.summaries.T for each in targets], axis=-1)
     fields = dict(zip(SUMMARY, summaries if separate else summaries[..., 0], strict=True))
     intercepts = np.hstack([each.intercepts.reshape(-1, outputs) for each in targets])
+    if model.loss == "multinomial":
+        intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
     return Path(
         alphas,
         coefficients(targets, outputs, model.n_features),

@@ -14,6 +14,12 @@ from riata._routes.base import Outcome
 
 COMPLETE = SUMMARY.index("complete")
 
+NO_MINIMISER = (
+    "No minimiser exists: the loss falls for ever along features that have no penalty, as when they "
+    "make the classes separable or pick out counts that are all zero. The coefficients returned are "
+    "large but arbitrary. Use alpha > 0, and a penalty_factor above 0 for those features."
+)
+
 
 class ConvergenceWarning(UserWarning):
     """A fit ended before it kept the promise. Its `dual_gap` is still a true bound."""
@@ -40,6 +46,9 @@ def check_outcome(outcome: Outcome, options: Options) -> None:
     if not np.isfinite(summaries).all():
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")
     if outcome.stopped:
+        return
+    if outcome.unbounded:
+        warn(NO_MINIMISER)
         return
     short = np.flatnonzero(summaries[:, COMPLETE] == 0)
     fields = dict(zip(SUMMARY, summaries[short].T, strict=True))

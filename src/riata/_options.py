@@ -8,8 +8,10 @@ import numpy as np
 
 from riata._arrays import choice, count, flag, floats, number, vector
 from riata._criteria import Sample
-from riata._data import VALUE_RANGE, Data
+from riata._data import Data
 from riata._frames import row_index
+from riata._groups import Groups
+from riata._losses import LOSSES, with_exposure
 from riata._types import Floats
 
 SOLVERS = ("auto", "cd", "fista", "ista")
@@ -41,6 +43,10 @@ class Options:
         n_threads: int | None = None,
         progress: bool | None = None,
         loss: str = "squared",
+        huber_delta: float | None = None,
+        exposure: Any = None,
+        feature_groups: Any = None,
+        multi_task: bool = False,
         **unknown: Any,
     ) -> None:
         if unknown:
@@ -51,13 +57,18 @@ class Options:
         self.fit_intercept = flag(fit_intercept, "fit_intercept")
         self.standardize = flag(standardize, "standardize")
         self.solver = choice(solver, "solver", SOLVERS)
-        self.loss = choice(loss, "loss", ("squared",))
+        self.loss = choice(loss, "loss", LOSSES)
+        self.huber_delta = None if huber_delta is None else self._huber_delta(huber_delta)
+        self.multi_task = flag(multi_task, "multi_task")
         self.tol = number(tol, "tol")
         self.max_iter = DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
         self.weights, self.total_weight, self.sample = self._weights(sample_weight)
         self.offset = None if offset is None else self.by_row(offset, "offset")
+        if exposure is not None:
+            self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)
+        self.groups = self._groups(feature_groups)
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None
         self.factor = None if penalty_factor is None else self._factor(penalty_factor)
@@ -82,31 +93,27 @@ class Options:
         return array.copy()
 
     def by_feature(self, value: Any, name: str) -> Floats:
+        self._check_labels(value, name)
+        return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
+
+    def _check_labels(self, value: Any, name: str) -> None:
         """A pandas series is matched by position too, so its labels must be X's columns."""
         labels, names = row_index(value), self.data.feature_names
         if labels is not None and names is not None and tuple(labels) != names:
             raise ValueError(f"{name} has a pandas index that differs from the columns of X")
-        return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
 
-    def targets(self, y: Any) -> tuple[Floats, bool]:
-        """y less the offset, as targets x rows, and whether y was 2-D."""
-        array = floats(y, "y")
-        if array.ndim not in (1, 2) or len(array) != self.n_rows or array.size == 0:
-            raise ValueError(
-                f"y needs one value or row for each of the {self.n_rows} rows of X, "
-                f"but has shape {array.shape}"
-            )
-        if type(y) is not np.ndarray:
-            self.check_index(y, "y")
-        targets = array[None] if array.ndim == 1 else array.T
-        if self.offset is not None:
-            if self.offset.ndim == 2 and self.offset.shape != array.shape:
-                raise ValueError(f"offset has shape {self.offset.shape}, but y has {array.shape}")
-            targets = targets - self.offset.T
-        largest = np.abs(targets).max()
-        if largest > 1e152 or 0 < largest < 1e-152:
-            raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
-        return np.ascontiguousarray(targets), array.ndim == 2
+    def _huber_delta(self, huber_delta: float) -> float:
+        if self.loss != "huber":
+            raise ValueError(f"huber_delta is for loss='huber', not loss={self.loss!r}")
+        if number(huber_delta, "huber_delta") == 0:
+            raise ValueError("huber_delta must be greater than 0")
+        return float(huber_delta)
+
+    def _groups(self, labels: Any) -> Groups | None:
+        if labels is not None:
+            self._check_labels(labels, "feature_groups")
+            return Groups.read(labels, self.n_features)
+        return Groups.singletons(self.n_features) if self.multi_task else None
 
     def _weights(self, sample_weight: Any) -> tuple[Floats, float, Sample]:
         if sample_weight is None:
@@ -134,10 +141,17 @@ class Options:
         empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
         if empty.any():
             raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
+        if self.groups is not None and np.r_[lower[lower > -np.inf], upper[upper < np.inf]].any():
+            raise ValueError("with feature_groups or multi_task, bounds must be 0 or infinite")
         return (None, None) if np.isinf(lower).all() and np.isinf(upper).all() else (lower, upper)
 
     def _factor(self, penalty_factor: Any) -> Floats:
-        factor = self.by_feature(penalty_factor, "penalty_factor")
+        name, groups = "penalty_factor", self.groups
+        if groups is None:
+            factor = self.by_feature(penalty_factor, name)
+        else:
+            per_group = vector(penalty_factor, name, groups.n_groups, "group", allow_infinite=True)
+            factor = per_group[groups.of_feature]
         if factor.min() < 0:
             raise ValueError("penalty_factor must not be negative")
         excluded = np.isinf(factor)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from riata._arrays import floats, vector
@@ -12,6 +13,7 @@ from riata._core.design import Design
 from riata._criteria import Sample
 from riata._data import Data, read_data
 from riata._frames import row_index
+from riata._losses import with_exposure
 from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
@@ -24,17 +26,25 @@ class Model(NamedTuple):
     feature_names: tuple[Any, ...] | None
     needs_offset: bool
     sample: Sample
+    classes: NDArray[Any] | None = None
+    multi_task: bool = False
 
     @property
     def names(self) -> list[Any] | None:
         return None if self.feature_names is None else list(self.feature_names)
 
     def __str__(self) -> str:
-        return {1: "lasso", 0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")  # type: ignore[call-overload,no-any-return]
+        penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")
+        return penalty if self.loss == "squared" else f"{self.loss} {penalty}"
 
-    def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any) -> Floats:
+    def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
         """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
-        return linear(self._read(X), coefs, intercepts, offset, self.needs_offset)
+        data, outputs = self._read(X), np.atleast_2d(intercepts).shape[1]
+        if exposure is not None:
+            offset = None if offset is None else _read_offset(offset, data, outputs)
+            exposure = _read_offset(exposure, data, outputs, "exposure")
+            offset = with_exposure(offset, exposure, self.loss)
+        return linear(data, coefs, intercepts, offset, self.needs_offset)
 
     def _read(self, X: Matrix) -> Data:
         data, expected = read_data(X), self.feature_names
@@ -58,7 +68,7 @@ def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: b
     if offset is not None:
         eta += _read_offset(offset, data, eta.shape[2])[:, None]
     elif needs_offset:
-        raise ValueError("this model was fitted with an offset, so it needs one to predict")
+        raise ValueError("this model was fitted with an offset or exposure, so it needs one to predict")
     return eta
 
 
@@ -73,13 +83,13 @@ def multiply(design: Design, coefs: Any) -> Floats:
     return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T
 
 
-def _read_offset(offset: Any, data: Data, outputs: int) -> Floats:
-    index, array = row_index(offset), floats(offset, "offset")
+def _read_offset(offset: Any, data: Data, outputs: int, name: str = "offset") -> Floats:
+    index, array = row_index(offset), floats(offset, name)
     if index is not None and data.index is not None and not index.equals(data.index):
-        raise ValueError("offset has a pandas index that differs from X's")
+        raise ValueError(f"{name} has a pandas index that differs from X's")
     if array.shape == (data.design.n_rows, outputs):
         return array
-    return vector(array, "offset", data.design.n_rows, "row of X")[:, None]
+    return vector(array, name, data.design.n_rows, "row of X")[:, None]
 
 
 def _mismatch(given: tuple[Any, ...], expected: tuple[Any, ...]) -> str:

@@ -12,12 +12,48 @@ from scipy import sparse
 
 from riata._arrays import count
 from riata._criteria import criterion_values
+from riata._losses import predict, probabilities
 from riata._prediction import Model
 from riata._types import Floats, Integers, Matrix
 
 
+class Result:
+    """What a `Fit` and a `Path` share. A path's predictions have alphas on their second axis."""
+
+    model: Model
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.model.l1_ratio
+
+    @property
+    def loss(self) -> str:
+        return self.model.loss
+
+    @property
+    def feature_names(self) -> list[Any] | None:
+        """The columns of X, if it was a data frame."""
+        return self.model.names
+
+    @property
+    def classes(self) -> Any:
+        """The sorted labels, for a classifier."""
+        return self.model.classes
+
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+        raise NotImplementedError
+
+    def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
+        """Each row's mean, or its label. A fit that had an offset or exposure needs one."""
+        return predict(self.loss, self.predict_linear(X, offset, exposure=exposure), self.classes)
+
+    def predict_proba(self, X: Matrix, offset: Any = None) -> Floats:
+        """The probability of each of `classes`, on the last axis."""
+        return probabilities(self.loss, self.predict_linear(X, offset))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """The solution at one alpha.
 
     With a 2-D y, `coef` is targets x features, and `intercept`, `objective`, `null_objective`,
@@ -43,31 +79,14 @@ class Fit:
     model: Model
 
     @property
-    def l1_ratio(self) -> float:
-        return self.model.l1_ratio
-
-    @property
-    def loss(self) -> str:
-        return self.model.loss
-
-    @property
-    def feature_names(self) -> list[Any] | None:
-        """The columns of X, if it was a data frame."""
-        return self.model.names
-
-    @property
     def support(self) -> Integers:
         """The features that have a non-zero coefficient."""
         return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
 
-    def predict_linear(self, X: Matrix, offset: Any = None) -> Floats:
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
-        eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset)
+        eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
         return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
-
-    def predict(self, X: Matrix, offset: Any = None) -> Any:
-        """The prediction for each row of X."""
-        return self.predict_linear(X, offset)
 
     def top(self, k: int = 10) -> list[tuple[Any, Any]]:
         """Up to k (feature, coefficient) pairs, largest first. Features go by name if known."""
@@ -86,7 +105,7 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path:
+class Path(Result):
     """The solutions at a decreasing sequence of alphas. `path[i]` is a `Fit`.
 
     Each array has one entry per alpha, or with a 2-D y one row. A row of `coefs` then holds the
@@ -110,8 +129,6 @@ class Path:
     df: Floats
     model: Model
 
-    l1_ratio, loss, feature_names = Fit.l1_ratio, Fit.loss, Fit.feature_names
-
     def __len__(self) -> int:
         return len(self.alphas)
 
@@ -134,15 +151,11 @@ class Path:
     def __iter__(self) -> Iterator[Fit]:
         return map(self.__getitem__, range(len(self)))
 
-    def predict_linear(self, X: Matrix, offset: Any = None) -> Floats:
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         """rows x alphas, or with a 2-D y rows x alphas x targets."""
         coefs = self.coefs.reshape((-1, self.model.n_features)).tocsr()
-        eta = self.model.linear(X, coefs, self.intercepts.reshape(len(self), -1), offset)
+        eta = self.model.linear(X, coefs, self.intercepts.reshape(len(self), -1), offset, exposure)
         return eta if self.intercepts.ndim == 2 else eta[..., 0]
-
-    def predict(self, X: Matrix, offset: Any = None) -> Any:
-        """The prediction for each row of X at each alpha."""
-        return self.predict_linear(X, offset)
 
     def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:
         """The value of "aic", "bic" or "ebic" at each alpha, up to a constant. Lower is better.

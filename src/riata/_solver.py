@@ -13,11 +13,12 @@ from riata._data import read_data
 from riata._grid import read_alphas
 from riata._options import Options
 from riata._prediction import Model
+from riata._response import Response, read_response
 from riata._results import Fit, Path
 from riata._routes.base import Outcome, Request, Task
 from riata._routes.router import Router
 from riata._session import Session
-from riata._types import Callback, Floats, Matrix
+from riata._types import Callback, Matrix
 
 
 class Solver:
@@ -40,6 +41,14 @@ class Solver:
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
         bounds: (lower, upper), scalars or one value per feature.
         offset: A known part of each row's linear predictor.
+        loss: "squared" (the default), "huber", "poisson", "logistic", "squared_hinge" or
+            "multinomial". The last three take labels of any type that can be sorted.
+        huber_delta: Where the Huber loss turns linear. The default is 1.345 robust standard
+            deviations of y.
+        exposure: For the Poisson loss, a positive number per row whose logarithm is an offset.
+        feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
+            group, and `penalty_factor` has one entry per group, in the labels' sorted order.
+        multi_task: Give the columns of y, or the classes, one shared support.
         solver: "auto" (the default), "cd", "fista" or "ista".
         tol: A fit has converged when its duality gap is at most 2 * tol times the objective
             with no features. The default is 1e-4.
@@ -59,9 +68,9 @@ class Solver:
         alpha = number(alpha, "alpha")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        tasks, is_2d = self._tasks(y, coef_init)
-        outcome = self._run(tasks, Request(np.array([alpha]), callback))
-        return make_fit(alpha, outcome.solutions, self._model(), is_2d)
+        response = read_response(y, self._options)
+        outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
+        return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
 
     def path(
         self, y: Any, *, alphas: Any = 100, eps: float | None = None, max_features: int | None = None
@@ -70,15 +79,15 @@ class Solver:
         if max_features is not None:
             max_features = count(max_features, "max_features", 0)
         grid = read_alphas(alphas, eps, self._options)
-        tasks, is_2d = self._tasks(y)
-        outcome = self._run(tasks, Request(grid, None, max_features, wants_df=True))
+        response = read_response(y, self._options)
+        outcome = self._run(self._tasks(response), Request(grid, None, max_features, wants_df=True))
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
-        return make_path(outcome.alphas, outcome.solutions, self._model(), is_2d)
+        return make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
 
     def alpha_max(self, y: Any) -> float:
         """See `riata.alpha_max`."""
-        tasks, _ = self._tasks(y)
+        tasks = self._tasks(read_response(y, self._options))
         if self._options.l1_ratio == 0:
             raise ValueError("with l1_ratio=0 no alpha makes the coefficients zero")
         with Session(self._options) as session:
@@ -90,26 +99,35 @@ class Solver:
         check_outcome(outcome, self._options)
         return outcome
 
-    def _tasks(self, y: Any, coef_init: Any = None) -> tuple[list[Task], bool]:
-        targets, is_2d = self._options.targets(y)
-        starts = None if coef_init is None else self._starts(coef_init, len(targets))
-        l1_ratio = self._options.l1_ratio
+    def _tasks(self, response: Response, coef_init: Any = None) -> list[Task]:
+        parts, l1_ratio = response.parts, self._options.l1_ratio
+        starts = [None] * len(parts) if coef_init is None else self._starts(coef_init, response)
         return [
-            Task(targets[k : k + 1], l1_ratio, 0, None if starts is None else starts[k])
-            for k in range(len(targets))
-        ], is_2d
+            Task(part.target, l1_ratio, 0, start, part.offset, part.loss)
+            for part, start in zip(parts, starts, strict=True)
+        ]
 
-    def _starts(self, coef_init: Any, n_targets: int) -> Floats:
-        starts, shape = floats(coef_init, "coef_init"), (n_targets, self._options.n_features)
-        if np.atleast_2d(starts).shape != shape:
-            expected = shape if n_targets > 1 else shape[1:]
+    def _starts(self, coef_init: Any, response: Response) -> list[Any]:
+        """For each part, features x outputs."""
+        n_parts, outputs, p = len(response.parts), len(response.parts[0].target), self._options.n_features
+        starts = floats(coef_init, "coef_init")
+        if np.atleast_2d(starts).shape != (n_parts * outputs, p):
+            expected = (n_parts * outputs, p) if n_parts * outputs > 1 else (p,)
             raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
-        return starts.reshape(shape)
+        return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, p).swapaxes(1, 2)))
 
-    def _model(self) -> Model:
+    def _model(self, response: Response) -> Model:
         options = self._options
-        names, needs_offset = options.data.feature_names, options.offset is not None
-        return Model(options.loss, options.l1_ratio, options.n_features, names, needs_offset, options.sample)
+        return Model(
+            options.loss,
+            options.l1_ratio,
+            options.n_features,
+            options.data.feature_names,
+            options.offset is not None,
+            options.sample,
+            response.classes,
+            options.multi_task,
+        )
 
 
 def solve(

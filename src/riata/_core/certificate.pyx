@@ -29,11 +29,12 @@ cdef int certify(Problem problem, double largest_shrink) except -1 nogil:
     coef, scores = problem.sub.coef, problem.dual_scores
     problem.objective = problem.loss + problem.terms.value(coef)
     problem.reset_dual()
-    project(problem)
     optimality = problem.terms.forgive(coef, scores, problem.norms, NOISE * problem.magnitude)
     problem.violation = optimality.violation
-    problem.rounding = optimality.forgiven + NOISE * problem.magnitude * problem.magnitude
-    problem.gap, problem.shrink = problem.objective, 0  # theta = 0 is always feasible
+    if project(problem):
+        optimality = problem.terms.forgive(coef, scores, problem.norms, NOISE * problem.magnitude)
+    problem.rounding = optimality.forgiven + NOISE * problem.rounding_scale()
+    problem.gap, problem.shrink = problem.objective + problem.rounding, 0  # theta = 0 is feasible
     shrink = min(problem.terms.shrink(coef, scores, False), largest_shrink)
     try_shrink(problem, shrink)
     if problem.gap > 2 * problem.tol * problem.null_objective:
@@ -51,13 +52,14 @@ cdef void try_shrink(Problem problem, double shrink) noexcept nogil:
             problem.gap, problem.shrink = gap, shrink
 
 
-cdef int project(Problem problem) except -1 nogil:
+cdef bint project(Problem problem) except -1 nogil:
     """Zero the scores of the free coordinates, except those that push against their bounds.
 
     That can turn such a score around, and then it is done again with that coordinate too.
+    Says whether anything was done.
     """
     cdef bint needed
-    for _ in range(MAX_PROJECTIONS):
+    for attempt in range(MAX_PROJECTIONS):
         noise = NOISE * problem.magnitude
         problem.projection.size = 0
         needed = problem.add_intercepts(noise)
@@ -71,10 +73,12 @@ cdef int project(Problem problem) except -1 nogil:
                 problem.projection.add(c, score, norm)
                 needed = True
         if not needed:
-            break
+            return attempt > 0
+        if attempt == 0:
+            problem.reset_dual()  # nothing is forgiven until the end
         problem.projection.solve(curvature, <void*>problem, noise / 4, problem.sub.batch.runner)
         problem.correct_dual()
-    return 0
+    return True
 
 
 cdef int curvature(

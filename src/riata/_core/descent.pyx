@@ -12,7 +12,7 @@ from riata._core.subproblem cimport is_near_enough, update_images
 from riata._core.terms cimport minimiser, term_change
 
 cdef enum:
-    SMALL_FACE = 192  # up to here, a fit that wants to be exact ends with a Newton step
+    SMALL_FACE = 192  # up to here, a fit ends with a Newton step
 
 cdef double AWAKE_SHARE = 0.95  # of its L1 weight, that a zero's score needs to be swept again
 cdef double SLOWEST_RATE = 0.9999
@@ -82,7 +82,7 @@ cdef class Descent(Subproblem):
         return decrease
 
     cdef bint can_be_exact(self) noexcept nogil:
-        return self.wants_exact and self.face_size <= SMALL_FACE
+        return self.face_size <= SMALL_FACE
 
     cdef double degrees_of_freedom(self) except -1 nogil:
         cdef double total = 0

@@ -35,6 +35,7 @@ cdef class ColumnHessian(Hessian):
     cdef WorkingSet working_set
     cdef Py_ssize_t n_rows, n_weights
     cdef bint centred, uniform
+    cdef bint is_off_centre     # some column is nearly constant, but not zero, under the weights
     cdef const double* weights  # n_weights x n_rows: one set for all outputs, or one each
     cdef double* inverse_weights
     cdef double* totals
@@ -52,3 +53,6 @@ cdef inline const double* weights_of(ColumnHessian hessian, Py_ssize_t k) noexce
 cdef inline double variance_of(double square, double centred) noexcept nogil:
     """A centred sum of squares, or 0 if rounding errors in the raw one could explain it."""
     return centred if centred > 1e-13 * square else 0
+
+
+cdef double total_of(Py_ssize_t n, const double* x) noexcept nogil

@@ -212,6 +212,7 @@ cdef void centre(
         hessian.norms[c] = sqrt(square)
         hessian.diagonal[c] = variance_of(square, square - total * hessian.means[c])
         scores[c] -= hessian.means[c] * residual_sum
+        hessian.is_off_centre |= hessian.diagonal[c] < 1e-7 * square
 
 
 cdef double total_of(Py_ssize_t n, const double* x) noexcept nogil:

@@ -6,6 +6,10 @@ from riata._core.memory cimport Workspace
 from riata._core.subproblem cimport Subproblem
 
 
+cdef enum:
+    LARGEST_FACE = 4096
+
+
 cdef class Newton(Workspace):
     cdef Factor factor
     cdef Py_ssize_t output, face_size, n_new, n_kept
@@ -18,3 +22,6 @@ cdef class Newton(Workspace):
     cdef double plan(self, Subproblem sub, Hessian hessian) except -1 nogil
     cdef int update_factor(self, Subproblem sub, Hessian hessian) except -1 nogil
     cdef double step(self, Subproblem sub, Hessian hessian) except -1 nogil
+
+
+cdef double append_cost(double first, double size, Hessian hessian) noexcept nogil

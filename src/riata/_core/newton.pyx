@@ -9,9 +9,6 @@ from riata._core.memory cimport copy, extend, reserve
 from riata._core.simd cimport dot
 from riata._core.terms cimport Terms, clip, is_smooth
 
-cdef enum:
-    LARGEST_FACE = 4096
-
 cdef double GEMM_SPEED = 5
 
 

@@ -41,7 +41,8 @@ cdef class Problem(Workspace):
     cdef const double* initial
     cdef Py_ssize_t outputs, max_iter, max_features, n_stalls, n_polishes
     cdef double tol, goal
-    cdef bint is_quadratic, wants_df
+    cdef bint is_quadratic, wants_df, polishes
+    cdef readonly bint unbounded  # some alpha had no minimiser
     cdef Attempt attempts[RING]
     cdef Attempt* current
 
@@ -57,6 +58,7 @@ cdef class Problem(Workspace):
     # What `certify` finds.
     cdef double* dual_scores
     cdef double objective, gap, shrink, violation, rounding
+    cdef double drift  # how far a Newton step on the free coordinates would move a predictor
 
     cdef int start(self) except -1 nogil
     cdef int grow(self) except -1 nogil
@@ -70,6 +72,7 @@ cdef class Problem(Workspace):
     ) except -1 nogil
     cdef int correct_dual(self) except -1 nogil
     cdef double loss_gap(self, double shrink) noexcept nogil
+    cdef double rounding_scale(self) noexcept nogil
     cdef int save(self, Attempt* attempt) except -1 nogil
     cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil
     cdef void finish_residual(self, Attempt* attempt) noexcept nogil
@@ -77,6 +80,7 @@ cdef class Problem(Workspace):
     cdef int restart(self) except -1 nogil
     cdef int set_initial(self) except -1 nogil
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
+    cdef void rest(self) noexcept nogil
     cdef int store(self) except -1 nogil
     cdef bint is_done(self, bint stop) except -1 nogil
     cdef bint commit(self, Py_ssize_t index) except -1 nogil

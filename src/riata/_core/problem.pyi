@@ -7,6 +7,7 @@ from riata._types import Floats
 class Problem:
     record: Record
     null_objective: float
+    unbounded: bool
     def __init__(
         self,
         working_set: WorkingSet,
@@ -14,8 +15,8 @@ class Problem:
         sub: Subproblem,
         tol: float,
         max_iter: int,
-        exact: bool,
-        coef_init: Floats | None = None,
-        max_features: int | None = None,
-        wants_df: bool = False,
+        is_path: bool,
+        coef_init: Floats | None,
+        max_features: int | None,
+        wants_df: bool,
     ) -> None: ...

@@ -14,13 +14,18 @@ cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an ex
 
 
 cdef class Problem(Workspace):
+    """A small support ends with a Newton step. Where the loss or the penalty is not quadratic, a
+    single fit repeats that until it is exact; along a path, the promise is enough.
+    """
+
     def __init__(
         self, WorkingSet working_set, Moments moments, Subproblem sub, double tol,
-        Py_ssize_t max_iter, bint exact, coef_init=None, max_features=None, bint wants_df=False,
+        Py_ssize_t max_iter, bint is_path, coef_init, max_features, bint wants_df,
     ):
         self.working_set, self.moments, self.sub = working_set, moments, sub
         self.terms, self.penalty, self.outputs = sub.terms, sub.terms.penalty, sub.outputs
-        self.tol, self.max_iter, self.wants_df, sub.wants_exact = tol, max_iter, wants_df, exact
+        self.tol, self.max_iter, self.wants_df = tol, max_iter, wants_df
+        self.polishes = not is_path or (self.is_quadratic and self.terms.separable)
         self.initial_owner, self.initial = coef_init, <double*>address(coef_init)
         self.max_features = self.penalty.n_features if max_features is None else max_features
         self.projection, self.record = Projection(), Record(self.outputs)
@@ -76,6 +81,10 @@ cdef class Problem(Workspace):
         """f(eta) + f*(-theta) + theta . eta, at theta = shrink times the dual point."""
         return 0
 
+    cdef double rounding_scale(self) noexcept nogil:
+        """The gap's rounding error, in machine epsilons."""
+        return self.magnitude * self.magnitude
+
     cdef int save(self, Attempt* attempt) except -1 nogil:
         """Bring `intercepts` up to date, and keep what the attempt's residual will need."""
         return 0
@@ -123,6 +132,11 @@ cdef class Problem(Workspace):
         self.n_stalls = self.n_polishes = 0
         return self.begin()
 
+    cdef void rest(self) noexcept nogil:
+        """Put each coefficient as near zero as its bounds allow."""
+        for c in range(self.terms.size):
+            self.sub.coef[c] = clip(0, self.terms.lower[c], self.terms.upper[c])
+
     cdef int store(self) except -1 nogil:
         """Write the current point to its attempt."""
         attempt = self.current
@@ -135,7 +149,7 @@ cdef class Problem(Workspace):
 
     cdef bint is_done(self, bint stop) except -1 nogil:
         """Judge the certificate that has just been made. If it falls short, aim lower."""
-        scale = self.null_objective if self.null_objective > 0 else self.objective
+        scale = max(self.null_objective, self.objective)
         floor = min(4 * self.rounding, 1e-9 * scale)
         target = max(2 * self.tol * self.null_objective, floor)
         estimate_target = max(self.tol / 100 * self.null_objective, floor)
@@ -144,8 +158,13 @@ cdef class Problem(Workspace):
             converged and self.violation <= 100 * self.tol
             and min(self.gap, self.remaining) <= estimate_target
         )
+        if self.drift > 0.3:  # steps stay long while gains vanish, if the optimum is at infinity
+            complete = False
+            if self.remaining <= 1e-13 * self.null_objective:
+                self.unbounded = stop = True
         cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
         self.n_stalls = self.n_stalls + 1 if stalled else 0
+        stop = stop or not self.rounding <= max(target, 1e-6 * scale)
         stop = stop or self.sub.n_iter >= self.max_iter or self.n_stalls > MAX_STALLS
         if self.sub.settled and not self.sub.is_exact:
             aim(self, max(self.gap / target, self.violation / (100 * self.tol)))
@@ -171,9 +190,7 @@ cdef class Problem(Workspace):
             n_features += used
         if n_features > self.max_features:
             return False
-        self.record.append(
-            attempt.size // q, self.working_set.features, attempt.point, attempt.summary
-        )
+        self.record.append(attempt.size // q, self.working_set, attempt.point, attempt.summary)
         return True
 
 
@@ -216,7 +233,7 @@ cdef void aim(Problem problem, double excess) noexcept nogil:
 
 
 cdef bint wants_polish(Problem problem) noexcept nogil:
-    if not problem.sub.can_be_exact() or problem.n_polishes == MAX_POLISHES:
+    if not (problem.polishes and problem.sub.can_be_exact()) or problem.n_polishes == MAX_POLISHES:
         return False
     problem.n_polishes += 1
     return problem.violation > EXACT or not (

@@ -1,6 +1,7 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from riata._core.memory cimport Workspace
+from riata._core.working_set cimport WorkingSet
 
 
 cdef struct Summary:  # a row of doubles, in the order of SUMMARY
@@ -16,5 +17,5 @@ cdef class Record(Workspace):
     cdef double* summaries
 
     cdef int append(
-        self, Py_ssize_t size, const int32_t* features, const double* point, Summary summary,
+        self, Py_ssize_t size, WorkingSet held, const double* point, Summary summary,
     ) except -1 nogil

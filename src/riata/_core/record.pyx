@@ -15,21 +15,23 @@ cdef class Record(Workspace):
         extend(self, &self.start, 0, 1)
 
     cdef int append(
-        self, Py_ssize_t size, const int32_t* features, const double* point, Summary summary,
+        self, Py_ssize_t size, WorkingSet held, const double* point, Summary summary,
     ) except -1 nogil:
-        """`point` is the intercepts, then the coefficients of `size` features."""
+        """`point` is the intercepts, then the coefficients of the first `size` columns held."""
         cdef Py_ssize_t q = self.outputs, entry = self.start[self.count]
         reserve(self, &self.start, self.count + 2)
         reserve(self, &self.indices, entry + size * q)
         reserve(self, &self.values, entry + size * q)
         reserve(self, &self.intercepts, (self.count + 1) * q)
         reserve(self, &self.summaries, (self.count + 1) * WIDTH)
+        intercepts = self.intercepts + self.count * q
+        copy(q, point, intercepts)
         for slot in range(size):
             for k in range(q):
-                self.indices[entry] = features[slot] * q + k
-                self.values[entry] = point[q + slot * q + k]
-                entry += self.values[entry] != 0
-        copy(q, point, self.intercepts + self.count * q)
+                w = point[q + slot * q + k]
+                self.indices[entry], self.values[entry] = held.features[slot] * q + k, w
+                intercepts[k] -= held.shifts[slot] * w if held.shifts else 0
+                entry += w != 0
         (<Summary*>self.summaries)[self.count] = summary
         self.count += 1
         self.start[self.count] = entry

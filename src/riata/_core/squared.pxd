@@ -6,7 +6,7 @@ cdef class SquaredLoss(Problem):
     cdef double* target_means
     cdef double* correction  # d, where the dual point is the residual at coef + d
     cdef double* curved
-    cdef double correction_slope, correction_energy
+    cdef double correction_slope, correction_energy, extent
 
 
 cdef class LeastSquares(SquaredLoss):

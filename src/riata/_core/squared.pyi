@@ -1,6 +1,8 @@
 from riata._core.problem import Problem
 from riata._types import Floats
 
+class OffCentre(Exception): ...
+
 class LeastSquares(Problem):
     def aim(self, target: Floats, weights: Floats) -> None: ...
 

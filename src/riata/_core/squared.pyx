@@ -12,6 +12,12 @@ from riata._core.simd cimport dot
 
 import numpy as np
 
+cdef double FAR = 300  # the length of the coefficients, in norms of y
+
+
+class OffCentre(Exception):
+    """A fold's rows lie so far from the shift of a column that centring would lose it."""
+
 
 cdef class SquaredLoss(Problem):
     """The anchor is zero, so the slope is X' S y and the loss is the null one plus the model."""
@@ -20,13 +26,18 @@ cdef class SquaredLoss(Problem):
         self.is_quadratic = True
 
     cdef int begin(self) except -1 nogil:
+        self.norms = self.sub.gram.norms if self.sub.columns is None else self.sub.columns.norms
+        cdef bint is_given = self.current.index <= 0 and self.sub.n_iter == 0
+        if is_given and not length(self, self.sub.coef) <= FAR * sqrt(2 * self.null_objective):
+            self.rest()  # the rounding errors of so distant a start would stay in the image
         return self.sub.begin()
 
     cdef int measure(self) except -1 nogil:
         self.loss = max(self.null_objective + self.sub.model_change(), 0.0)
         self.scores, self.norms = self.sub.scores, (<Hessian>self.sub.form).norms
         self.remaining = self.sub.remaining
-        self.magnitude = sqrt(2 * self.null_objective) + length(self, self.sub.coef)
+        self.extent = 0
+        allow_for(self, self.sub.coef)
         return 0
 
     cdef int reset_dual(self) except -1 nogil:
@@ -51,7 +62,7 @@ cdef class SquaredLoss(Problem):
             self.dual_scores[c] -= self.curved[c] if diagonal[c] > 0 else 0
         self.correction_slope = dot(size, self.correction, self.scores)
         self.correction_energy = self.correction_slope - dot(size, self.correction, self.dual_scores)
-        self.magnitude = max(self.magnitude, length(self, self.correction))
+        allow_for(self, self.correction)
         return 0
 
     cdef double loss_gap(self, double shrink) noexcept nogil:
@@ -60,6 +71,18 @@ cdef class SquaredLoss(Problem):
             (1 - shrink) * ((1 - shrink) * self.loss + shrink * self.correction_slope)
             + shrink * shrink * self.correction_energy / 2
         )
+
+    cdef double rounding_scale(self) noexcept nogil:
+        return self.extent * self.extent
+
+
+cdef void allow_for(SquaredLoss problem, const double* coef) noexcept nogil:
+    """Large coefficients that cancel make large rounding errors. The gap counts all of them, but
+    scores are forgiven only so much: more could hide a slope along nearly dependent columns.
+    """
+    root = sqrt(2 * max(problem.null_objective, problem.loss))
+    problem.extent = max(problem.extent, root + length(problem, coef))
+    problem.magnitude = min(problem.extent, FAR * root)
 
 
 cdef double length(SquaredLoss problem, const double* coef) noexcept nogil:
@@ -93,7 +116,10 @@ cdef class LeastSquares(SquaredLoss):
 
     cdef int grow(self) except -1 nogil:
         Problem.grow(self)
-        return self.sub.columns.measure(self.null_residual, self.sub.slope)
+        self.sub.columns.measure(self.null_residual, self.sub.slope)
+        if self.sub.columns.is_off_centre and self.weights != self.working_set.moments.weights:
+            refuse_shifts()
+        return 0
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.sub.coef
@@ -101,7 +127,7 @@ cdef class LeastSquares(SquaredLoss):
         reserve(self, &attempt.dual_point, attempt.size)
         copy(attempt.size, coef, attempt.dual_point)
         for slot in range(self.working_set.size):
-            mean = self.working_set.shifts[slot] + self.sub.columns.means[slot * q]
+            mean = self.sub.columns.means[slot * q]
             for k in range(q):
                 self.intercepts[k] -= mean * coef[slot * q + k]
         for c in range(attempt.size if self.correction_slope != 0 else 0):
@@ -122,6 +148,10 @@ cdef class LeastSquares(SquaredLoss):
             mean = dot(n, self.weights, fitted) if self.moments.centred else 0
             for i in range(n):
                 fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
+
+
+cdef int refuse_shifts() except -1 with gil:
+    raise OffCentre
 
 
 cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:

@@ -11,7 +11,8 @@ cdef class Subproblem(Workspace):
     cdef ColumnHessian columns  # None where `gram` is given whole
     cdef Hessian gram
     cdef void* form             # the one of the two that is in use
-    cdef double gram_credit
+    cdef double gram_credit     # the work that the Gram form has saved, or would have
+    cdef double invested        # in what `forget_curvature` throws away
     cdef Py_ssize_t size, outputs
     cdef double* coef
     cdef double* anchor
@@ -23,7 +24,7 @@ cdef class Subproblem(Workspace):
     cdef double goal            # the remaining error at which to stop and be checked
     cdef double goal_share      # or this share of the progress made
     cdef double progress, remaining
-    cdef bint settled, wants_exact, is_exact
+    cdef bint settled, is_exact
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil
     cdef int forget_curvature(self) except -1 nogil

@@ -6,7 +6,6 @@
 from riata._core.design cimport MULTIPLY, SCAN, Product
 from riata._core.memory cimport extend, reserve
 from riata._core.simd cimport dot
-from riata._core.terms cimport is_smooth
 from riata._core.working_set cimport WorkingSet
 
 cdef enum:
@@ -35,8 +34,9 @@ cdef class Subproblem(Workspace):
 
     cdef int forget_curvature(self) except -1 nogil:
         """Call when the weights or the columns are no longer the same."""
+        self.invested = 0
         if self.columns is not None:
-            self.gram.size, self.gram_credit = 0, 0
+            self.gram.size = 0
         return 0
 
     cdef int begin(self) except -1 nogil:
@@ -68,12 +68,13 @@ cdef class Subproblem(Workspace):
         cdef double low = 0, high = self.size, n = 1e300
         if self.columns is not None:
             n = (self.columns.n_rows - self.columns.centred) * self.outputs
-        if not self.terms.has_l2:
-            return min(shrunk_count(self, 1), n)
-        high = min(shrunk_count(self, 1), n)
+        diagonal = (<Hessian>self.form).diagonal
+        high = min(self.terms.shrunk_count(self.coef, diagonal, 1), n)
+        if self.terms.separable and not self.terms.has_l2:
+            return high
         for _ in range(3):  # the right side falls as df rises, so the two bracket the answer
-            trial = shrunk_count(self, n / max(n - (low + high) / 2, 1e-3))
             middle = (low + high) / 2
+            trial = self.terms.shrunk_count(self.coef, diagonal, n / (n - middle))
             low, high = max(low, min(trial, middle)), min(high, max(trial, middle))
         return (low + high) / 2
 
@@ -100,18 +101,9 @@ cdef class Subproblem(Workspace):
             if <double>size * size * self.columns.n_weights > <double>LARGEST_GRAM * LARGEST_GRAM:
                 return False
             (<GramHessian>self.gram).catch_up(self.columns)
-            self.gram_credit = 0
+            self.gram_credit, self.invested = 0, self.invested + cost
         self.form = <void*>self.gram
         return True
-
-
-cdef double shrunk_count(Subproblem sub, double inflation) noexcept nogil:
-    cdef double total = 0
-    diagonal = (<Hessian>sub.form).diagonal
-    for c in range(sub.size):
-        if diagonal[c] > 0 and is_smooth(sub.terms, c, sub.coef[c]):
-            total += diagonal[c] / (diagonal[c] + inflation * sub.terms.l2[c])
-    return total
 
 
 cdef void take_step(Subproblem sub) noexcept nogil:

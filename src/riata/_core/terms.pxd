@@ -1,4 +1,4 @@
-from libc.math cimport copysign, fabs
+from libc.math cimport INFINITY, copysign, fabs, isinf
 from libc.stdint cimport int32_t
 
 from riata._core.memory cimport Workspace
@@ -32,6 +32,10 @@ cdef class Terms(Workspace):
     ) noexcept nogil
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil
     cdef double gap(self, const double* coef, const double* scores, double shrink) noexcept nogil
+    cdef void level(self, double* coef) noexcept nogil
+    cdef double shrunk_count(
+        self, const double* coef, const double* diagonal, double inflation,
+    ) noexcept nogil
 
 
 cdef inline double tie() noexcept nogil:
@@ -71,3 +75,39 @@ cdef inline bint is_free(Terms terms, Py_ssize_t c) noexcept nogil:
 cdef inline bint is_smooth(Terms terms, Py_ssize_t c, double w) noexcept nogil:
     """Whether w is on no kink or bound."""
     return terms.lower[c] < w < terms.upper[c] and (w != 0 or terms.l1[c] == 0)
+
+
+cdef inline void forgive_coordinate(
+    Terms terms, Py_ssize_t c, double w, double* score, double noise, Optimality* result,
+) noexcept nogil:
+    cdef double l1 = terms.l1[c], smooth = terms.l2[c] * w
+    cdef double low = -INFINITY if w <= terms.lower[c] else smooth + (l1 if w > 0 else -l1)
+    cdef double high = INFINITY if w >= terms.upper[c] else smooth + (-l1 if w < 0 else l1)
+    cdef double nearest = clip(score[0], low, high), miss = fabs(score[0] - nearest)
+    if miss <= noise + 2 * tie() * l1:
+        score[0] = nearest
+        result.forgiven += miss * fabs(w)
+    elif l1 > 0 and miss > result.violation * l1:
+        result.violation = miss / l1
+
+
+cdef inline double coordinate_shrink(
+    Terms terms, Py_ssize_t c, double w, double score, bint strict,
+) noexcept nogil:
+    cdef double limit = terms.l1[c] + terms.l2[c] * fabs(w)
+    if fabs(score) <= limit:
+        return 1
+    if strict and limit > 0 and not is_blocked(terms, c, w, score):
+        return limit / fabs(score)
+    if terms.l2[c] == 0 and isinf(terms.upper[c] if score > 0 else terms.lower[c]):
+        return limit / fabs(score)
+    return 1
+
+
+cdef inline double coordinate_gap(Terms terms, Py_ssize_t c, double w, double z) noexcept nogil:
+    """g(w) + g*(z) - z w, where g*(z) = z u - g(u) at the best u."""
+    cdef double u = soft_threshold(z, terms.l1[c])
+    if u != 0:
+        u = u / terms.l2[c] if terms.l2[c] > 0 else copysign(INFINITY, u)
+    u = clip(u, terms.lower[c], terms.upper[c])
+    return z * (u - w) + term_change(terms, c, u, w)

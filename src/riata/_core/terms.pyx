@@ -76,16 +76,7 @@ cdef class Terms(Workspace):
         """Move into dg(w) each score that misses it by no more than its rounding error."""
         result = Optimality(0, 0)
         for c in range(self.size):
-            w, l1 = coef[c], self.l1[c]
-            low = -INFINITY if w <= self.lower[c] else self.l2[c] * w + (l1 if w > 0 else -l1)
-            high = INFINITY if w >= self.upper[c] else self.l2[c] * w + (-l1 if w < 0 else l1)
-            nearest = clip(scores[c], low, high)
-            miss = fabs(scores[c] - nearest)
-            if miss <= noise * norms[c] + 2 * tie() * l1:
-                scores[c] = nearest
-                result.forgiven += miss * fabs(w)
-            elif l1 > 0 and miss > result.violation * l1:
-                result.violation = miss / l1
+            forgive_coordinate(self, c, coef[c], scores + c, noise * norms[c], &result)
         return result
 
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil:
@@ -95,26 +86,52 @@ cdef class Terms(Workspace):
         """
         cdef double factor = 1
         for c in range(self.size):
-            score, limit = scores[c], self.l1[c] + self.l2[c] * fabs(coef[c])
-            if factor * fabs(score) <= limit:
-                continue
-            if strict and limit > 0 and not is_blocked(self, c, coef[c], score):
-                factor = limit / fabs(score)
-            elif self.l2[c] == 0 and isinf(self.upper[c] if score > 0 else self.lower[c]):
-                factor = limit / fabs(score)
+            if factor * fabs(scores[c]) > self.l1[c]:
+                factor = min(factor, coordinate_shrink(self, c, coef[c], scores[c], strict))
         return factor
 
     cdef double gap(self, const double* coef, const double* scores, double shrink) noexcept nogil:
-        """sum g(w) + g*(z) - z w at z = shrink * scores, where g*(z) = z u - g(u) at its best u."""
-        cdef double u, total = 0
+        """sum g(w) + g*(z) - z w, at z = shrink * scores."""
+        cdef double total = 0
         for c in range(self.size):
-            z = shrink * scores[c]
-            excess = soft_threshold(z, self.l1[c])
-            if self.l2[c] > 0:
-                u = excess / self.l2[c]
-            else:
-                u = copysign(INFINITY, excess) if excess != 0 else 0
-            u = clip(u, self.lower[c], self.upper[c])
-            if u != coef[c]:
-                total += z * (u - coef[c]) + term_change(self, c, u, coef[c])
+            total += coordinate_gap(self, c, coef[c], shrink * scores[c])
         return total
+
+    cdef void level(self, double* coef) noexcept nogil:
+        """Add to all outputs of each feature the number that makes their penalty least."""
+        q = self.penalty.outputs
+        for slot in range(self.size // q):
+            amount, c = best_level(self, slot * q, coef + slot * q), slot * q
+            for k in range(q if amount != 0 else 0):
+                coef[c + k] = clip(coef[c + k] - amount, self.lower[c], self.upper[c])
+
+    cdef double shrunk_count(
+        self, const double* coef, const double* diagonal, double inflation,
+    ) noexcept nogil:
+        """sum h / (h + inflation * the penalty's curvature), over coordinates that can move."""
+        cdef double total = 0
+        for c in range(self.size):
+            if diagonal[c] > 0 and is_smooth(self, c, coef[c]):
+                total += diagonal[c] / (diagonal[c] + inflation * self.l2[c])
+        return total
+
+
+cdef double best_level(Terms terms, Py_ssize_t c, const double* w) noexcept nogil:
+    """argmin_t sum_k g(w_k - t): a median for the lasso, the mean for ridge, 0 if that ties."""
+    cdef double balance, on, above, below, t = 0, mean = 0, least = INFINITY, most = -INFINITY
+    q, l1, l2 = terms.penalty.outputs, terms.l1[c], terms.l2[c]
+    for k in range(q):
+        mean, least, most = mean + w[k] / q, min(least, w[k]), max(most, w[k])
+    for _ in range(q + 1 if l1 > 0 else 0):  # walk downhill from kink to kink
+        balance, on, above, below = 0, 0, INFINITY, -INFINITY
+        for k in range(q):
+            balance, on = balance + (w[k] > t) - (w[k] < t), on + (w[k] == t)
+            above = min(above, w[k]) if w[k] > t else above
+            below = max(below, w[k]) if w[k] < t else below
+        force = soft_threshold(l1 * balance + l2 * q * (mean - t), l1 * on)
+        if force == 0:
+            break
+        t = clip(t + force / (l2 * q), below, above)
+        if below < t < above:
+            break
+    return clip(t if l1 > 0 else mean, most - terms.upper[c], least - terms.lower[c])

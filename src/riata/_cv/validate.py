@@ -14,6 +14,7 @@ from riata._cv.result import CrossValidation, weighted_mean, winner
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Stages, Trials
 from riata._grid import read_alphas
+from riata._response import read_response
 from riata._routes.base import Request
 from riata._solver import Solver
 from riata._types import Floats, Matrix
@@ -60,7 +61,8 @@ def cross_validate(
     ratios = _read_ratios(l1_ratio)
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
-    tasks, is_2d = solver._tasks(y)
+    response = read_response(y, checked)
+    tasks, is_2d = solver._tasks(response), response.is_2d
     if max_features is not None:
         max_features = count(max_features, "max_features", 0)
     request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
@@ -75,7 +77,7 @@ def cross_validate(
     with session:
         for ratio in ratios:
             curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(ratios))
-            model = solver._model()._replace(l1_ratio=ratio)
+            model = solver._model(response)._replace(l1_ratio=ratio)
             path = make_path(curve.alphas, curve.whole, model, is_2d)
             training = weighted_mean(curve.training, weights)
             results.append(CrossValidation(path, curve.held_out, weights, training, scorer.name))

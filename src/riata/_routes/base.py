@@ -7,19 +7,23 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from riata._core.blocks import BlockDescent
 from riata._core.descent import Descent
 from riata._core.driver import Driver
 from riata._core.fista import Fista, Ista
+from riata._core.groups import GroupPenalty, GroupTerms
+from riata._core.loss import Loss
 from riata._core.penalty import Penalty
 from riata._core.problem import Problem
 from riata._core.record import SUMMARY
 from riata._core.search import Search
 from riata._core.subproblem import Subproblem
+from riata._core.terms import Terms
+from riata._core.working_set import WorkingSet
 from riata._options import Options
 from riata._session import Session
 from riata._types import Callback, Floats, Integers
 
-METHODS: dict[str, type[Subproblem]] = {"auto": Descent, "cd": Descent, "fista": Fista, "ista": Ista}
 WAVE = 8  # problems in memory at once, which is as many as share one pass over X
 
 
@@ -30,6 +34,8 @@ class Task(NamedTuple):
     l1_ratio: float
     fold: int = 0  # which of the route's weightings it uses
     coef_init: Floats | None = None  # features x outputs
+    offset: Floats | None = None  # outputs x rows
+    loss: Loss | None = None  # None is the squared loss, whose offset is already in the target
 
 
 class Request(NamedTuple):
@@ -75,6 +81,7 @@ class Outcome(NamedTuple):
     alphas: Floats  # those that were solved, for every task
     solutions: list[Solutions]
     stopped: bool = False  # by the callback
+    unbounded: bool = False  # some problem has no minimiser
 
 
 class Route(Protocol):
@@ -100,7 +107,7 @@ class EngineRoute:
         raise NotImplementedError
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
-        alphas, stopped = request.alphas, False
+        alphas, stopped, unbounded = request.alphas, False, False
         if callable(alphas) and len(tasks) > 1:
             alphas = alphas(self.alpha_max([task for task in tasks if task.fold == 0], session))
         size = WAVE if request.callback is None else 1
@@ -119,10 +126,11 @@ class EngineRoute:
             driver.run(alphas)
             solutions += [Solutions(*each.record.arrays()) for team in teams for each in team]
             stopped |= searches[0].stopped
+            unbounded |= any(each.unbounded for team in teams for each in team)
             if request.max_features is not None:
                 alphas = alphas[: min(len(each.summaries) for each in solutions)]
         assert not callable(alphas)
-        return Outcome(alphas, [each.head(len(alphas)) for each in solutions], stopped)
+        return Outcome(alphas, [each.head(len(alphas)) for each in solutions], stopped, unbounded)
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
         request = Request(np.empty(0))
@@ -131,7 +139,7 @@ class EngineRoute:
 
     def penalty(self, task: Task, scale: Floats | None = None) -> Penalty:
         options = self.options
-        return Penalty(
+        arguments = (
             options.n_features,
             task.l1_ratio,
             options.factor,
@@ -141,6 +149,15 @@ class EngineRoute:
             options.standardize,
             len(task.target),
         )
+        if options.groups is None or task.l1_ratio == 0:
+            return Penalty(*arguments)
+        return GroupPenalty(options.groups, *arguments)
+
+    def method(self, penalty: Penalty, held: WorkingSet, *hessians: Any) -> Subproblem:
+        grouped = isinstance(penalty, GroupPenalty)
+        descent = BlockDescent if grouped else Descent
+        kind = {"fista": Fista, "ista": Ista}.get(self.options.solver, descent)
+        return kind(GroupTerms(penalty) if grouped else Terms(penalty), held, *hessians)
 
     def settings(self, task: Task, request: Request) -> tuple[Any, ...]:
         """The arguments of a `Problem` that come after its parts."""
@@ -148,7 +165,7 @@ class EngineRoute:
         return (
             options.tol,
             options.max_iter,
-            options.solver == "auto",
+            callable(request.alphas) or len(request.alphas) > 1,
             task.coef_init,
             request.max_features if whole else None,
             request.wants_df and whole,

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from riata._core.gram import GramHessian, SparseGramHessian
 from riata._core.problem import Problem
 from riata._core.squared import NormalEquations
-from riata._core.terms import Terms
 from riata._core.working_set import WorkingSet
 from riata._options import Options
-from riata._routes.base import METHODS, EngineRoute, Request, Task
+from riata._routes.base import EngineRoute, Request, Task
 from riata._routes.statistics import Gram, Statistics, Target, statistics_for
 from riata._session import Session
 from riata._types import Floats
@@ -40,7 +39,7 @@ class GramRoute(EngineRoute):
             if gram.uncentred is None
             else SparseGramHessian(penalty.outputs, gram.matrix, gram.uncentred)
         )
-        method = METHODS[self.options.solver](Terms(penalty), held, None, hessian)
+        method = self.method(penalty, held, None, hessian)
         problem = NormalEquations(held, None, method, *self.settings(task, request))
         problem.aim(*target, gram.means)
         return problem

@@ -134,6 +134,8 @@ class Router:
         return self._on_engine(lambda route: route.alpha_max(tasks, session), True)
 
     def _on_engine(self, work: Callable[[EngineRoute], T], may_restart: bool) -> T:
+        if self.options.loss != "squared":
+            return work(self.rows)
         if self._gram_pays():
             return work(self.gram)
         options = self.options

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
+from riata._core.glm import Glm
 from riata._core.hessian import ColumnHessian
 from riata._core.moments import Moments
+from riata._core.predictor import Predictor
 from riata._core.problem import Problem
-from riata._core.squared import LeastSquares
+from riata._core.squared import LeastSquares, OffCentre
 from riata._core.team import LARGEST_TEAM
-from riata._core.terms import Terms
 from riata._core.working_set import WorkingSet
 from riata._options import Options
-from riata._routes.base import METHODS, EngineRoute, Request, Task
+from riata._routes.base import EngineRoute, Outcome, Request, Task
 from riata._session import Session
 from riata._types import Floats
 
@@ -22,13 +24,22 @@ class RowRoute(EngineRoute):
     def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
         super().__init__(options, weightings)
         self.limit: int | None = None  # on a working set, past which `Crowded` is raised
+        self.apart = False  # each fold has its own moments and columns
         self.moments: dict[int, Moments] = {}
+
+    def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
+        try:
+            return super().solve(tasks, request, session)
+        except OffCentre:
+            self.apart = True
+        return super().solve(tasks, request, session)
 
     def teams(
         self, tasks: Sequence[Task], request: Request, session: Session
     ) -> list[list[Problem]]:
         # Sparse problems share sweeps. Dense ones would only share each other's useless features.
-        n_teams = -(-len(tasks) // LARGEST_TEAM) if self.options.data.design.sparse else len(tasks)
+        shares = self.options.data.design.sparse and not self.apart
+        n_teams = -(-len(tasks) // LARGEST_TEAM) if shares else len(tasks)
         ends = [len(tasks) * k // n_teams for k in range(n_teams + 1)]
         return [self._team(tasks[a:b], request, session) for a, b in pairwise(ends)]
 
@@ -38,17 +49,24 @@ class RowRoute(EngineRoute):
         held = WorkingSet(penalties[0], moments[0], session.runner, self.limit)
         team: list[Problem] = []
         for task, penalty, own in zip(tasks, penalties, moments, strict=True):
-            hessian = ColumnHessian(held, penalty.outputs)
-            method = METHODS[self.options.solver](Terms(penalty), held, hessian)
-            problem = LeastSquares(held, own, method, *self.settings(task, request))
-            problem.aim(task.target, self.weightings[task.fold])
-            team.append(problem)
+            method = self.method(penalty, held, ColumnHessian(held, penalty.outputs))
+            team.append(self._problem(task, held, own, method, *self.settings(task, request)))
         return team
+
+    def _problem(self, task: Task, held: WorkingSet, *arguments: Any) -> Problem:
+        weights = self.weightings[task.fold]
+        if task.loss is None:
+            squared = LeastSquares(held, *arguments)
+            squared.aim(task.target, weights)
+            return squared
+        other = Glm(held, *arguments)
+        other.aim(Predictor(task.loss, held, task.target, weights, task.offset))
+        return other
 
     def _moments(self, task: Task) -> Moments:
         """Those of all rows serve a fold too, unless it needs its own to standardise."""
         options = self.options
-        fold = task.fold if options.standardize else 0
+        fold = task.fold if options.standardize or self.apart else 0
         if fold not in self.moments:
             weights = self.weightings[fold]
             self.moments[fold] = Moments(options.data.design, weights, options.fit_intercept)

@@ -1,0 +1,3 @@
+from riata._core.descent import Descent
+
+class BlockDescent(Descent): ...

@@ -1,0 +1,126 @@
+"""Reads y, and splits it into the targets of independent problems."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata._arrays import floats
+from riata._core.loss import Loss
+from riata._data import VALUE_RANGE
+from riata._losses import CLASSIFIERS, default_huber_delta, engine_loss
+from riata._options import Options
+from riata._types import Floats
+
+
+class Part(NamedTuple):
+    """One independent problem's share of y. Arrays are outputs x rows."""
+
+    target: Floats  # classes are 0 or 1; for the squared loss, the offset is already taken off
+    offset: Floats | None
+    loss: Loss | None
+
+
+class Response(NamedTuple):
+    parts: list[Part]
+    is_2d: bool
+    classes: NDArray[Any] | None
+
+
+def read_response(y: Any, options: Options) -> Response:
+    classes = None
+    array = _labels(y) if options.loss in CLASSIFIERS else floats(y, "y")
+    if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
+        raise ValueError(
+            f"y needs one value or row for each of the {options.n_rows} rows of X, "
+            f"but has shape {array.shape}"
+        )
+    if type(y) is not np.ndarray:
+        options.check_index(y, "y")
+    targets = array[None] if array.ndim == 1 else array.T
+    if options.loss in CLASSIFIERS:
+        targets, classes = _encode(targets, options)
+    offsets = None if options.offset is None else _offsets(options.offset, targets)
+    if options.loss == "squared" and offsets is not None:
+        targets, offsets = targets - offsets, None
+    _check_values(targets, options)
+    return Response(_split(np.ascontiguousarray(targets), offsets, options), array.ndim == 2, classes)
+
+
+def _labels(y: Any) -> NDArray[Any]:
+    if y is None or np.ma.is_masked(y):
+        raise ValueError("y must give a label for every row")
+    labels = np.asarray(y)
+    if labels.dtype.kind in "fc":
+        floats(labels, "y")
+    elif labels.dtype == object and any(map(_is_missing, set(labels.flat))):
+        raise ValueError("y has missing labels (None or NaN)")
+    return labels
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or label != label
+
+
+def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any]]:
+    """Rows of zero weight are as good as absent, and so are labels that only they have."""
+    try:
+        classes = np.unique(labels[:, options.weights > 0])
+    except TypeError:
+        raise TypeError("y has labels of mixed types, which cannot be sorted") from None
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: a classifier needs two")
+    if options.loss != "multinomial":
+        if len(classes) > 2:
+            raise ValueError(
+                f"y has {len(classes)} classes, but loss={options.loss!r} takes two: "
+                "use loss='multinomial'"
+            )
+        return (labels == classes[1]).astype(np.float64), classes
+    if len(labels) > 1:
+        raise ValueError("loss='multinomial' takes one label per row, but y has several columns")
+    if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
+        raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
+    return (labels == classes[:, None]).astype(np.float64), classes
+
+
+def _offsets(offset: Floats, targets: Floats) -> Floats:
+    if offset.ndim == 2 and offset.shape[1] not in (1, len(targets)):
+        raise ValueError(f"offset has {offset.shape[1]} columns, but the model has {len(targets)}")
+    return np.ascontiguousarray(np.broadcast_to(offset.T, targets.shape))
+
+
+def _check_values(targets: Floats, options: Options) -> None:
+    largest = np.abs(targets).max()
+    if largest > 1e152 or 0 < largest < 1e-152:
+        raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
+    if options.loss == "poisson" and targets.min() < 0:
+        raise ValueError("y must not be negative for loss='poisson'")
+    if options.loss in ("poisson", "logistic", "squared_hinge"):
+        counted = targets[:, options.weights > 0]
+        if options.loss != "poisson" and (counted.min(axis=1) == counted.max(axis=1)).any():
+            raise ValueError("a column of y has only one class: a classifier needs two")
+        if options.fit_intercept and not counted.any(axis=1).all():
+            raise ValueError("y is zero in every row, so the best intercept is minus infinity")
+
+
+def _split(targets: Floats, offsets: Floats | None, options: Options) -> list[Part]:
+    width = len(targets) if options.multi_task or options.loss == "multinomial" else 1
+    parts = []
+    for first in range(0, len(targets), width):
+        target = targets[first : first + width]
+        offset = None if offsets is None else offsets[first : first + width]
+        parts.append(Part(target, offset, _loss(target, offset, options)))
+    return parts
+
+
+def _loss(target: Floats, offset: Floats | None, options: Options) -> Loss | None:
+    if options.loss == "squared":
+        return None
+    delta = options.huber_delta
+    if options.loss == "huber" and delta is None:
+        rest = target if offset is None else target - offset
+        delta = float(np.median([default_huber_delta(y, options.weights) for y in rest]))
+    return engine_loss(options.loss, delta)
