@@ -89,6 +89,8 @@ cdef class BlockDescent(Descent):
         return 2 * append_cost(0, self.face_size, <Hessian>self.form)  # one step is not the end
 
     cdef double newton_step(self) except -1 nogil:
+        if self.face_size == 0:
+            return 0
         direction = self.local
         expand_norms(self, <Hessian>self.form)
         self.factor.size = 0

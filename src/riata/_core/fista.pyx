@@ -107,7 +107,9 @@ cdef void account(Ista method) noexcept nogil:
     if method.n_steps == method.next_check:
         # At the worst rate, 1/k, the latest fifth of a run gains a quarter of what is left. The
         # margin beyond that is for directions so flat that their descent has hardly begun.
-        method.remaining, method.recent = 300 * method.recent, 0
+        method.remaining = 300 * method.recent
+        method.settled = method.goal_share == 0 or is_near_enough(method)
+        method.settled |= method.recent <= method.goal_share * method.progress
+        method.recent = 0
         method.recent_start = method.n_steps
         method.next_check += max(FIRST_CHECK // 2, method.n_steps // 4)
-        method.settled = is_near_enough(method) or method.goal_share == 0

@@ -161,7 +161,7 @@ cdef class Problem(Workspace):
         if self.drift > 0.3:  # steps stay long while gains vanish, if the optimum is at infinity
             complete = False
             if self.remaining <= 1e-13 * self.null_objective:
-                self.unbounded = stop = True
+                self.unbounded, stop, converged = True, True, False
         cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
         self.n_stalls = self.n_stalls + 1 if stalled else 0
         stop = stop or not self.rounding <= max(target, 1e-6 * scale)
