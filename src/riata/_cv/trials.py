@@ -117,7 +117,7 @@ class Trials:
             for t, task in enumerate(self.tasks)
             for k in members
         ]
-        alphas, solutions, _ = self._router(batch).solve(tasks, request, self.session)
+        alphas, solutions, *_ = self._router(batch).solve(tasks, request, self.session)
         self._note(alphas, solutions)
         return alphas, {k: solutions[i :: len(members)] for i, k in enumerate(members)}
 
