@@ -1,6 +1,7 @@
 """Data as people really hold it, through the estimators: one section for each kind of trouble."""
 
 import multiprocessing
+import pickle
 import tracemalloc
 import warnings
 
@@ -28,6 +29,7 @@ MODELS = [
     riata.LassoCV(alphas=8, cv=3),
     riata.RidgeCV(),
 ]
+ORACLES = {}  # each problem is solved once, for all of its layouts
 every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
@@ -43,7 +45,10 @@ def assert_optimal(model, X, y, weights=1.0):
     alpha, l1_ratio = getattr(model, "alpha_", None) or model.alpha, getattr(model, "l1_ratio", 0)
     if isinstance(model, riata.Ridge | riata.RidgeCV):
         alpha /= np.sum(weights * np.ones(len(y)))
-    oracle = Oracle(X, y, alpha, l1_ratio=l1_ratio, sample_weight=weights)
+    oracle = ORACLES.setdefault(
+        pickle.dumps((X, y, f"{alpha:.9e}", l1_ratio, weights)),
+        Oracle(X, y, alpha, l1_ratio=l1_ratio, sample_weight=weights),
+    )
     reached = oracle.objective(model.coef_.astype(float), float(model.intercept_))
     assert reached - oracle.optimum <= 2e-6 * oracle.null_objective
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from riata import _convergence
 from riata._arrays import choice, count, flag, floats, real_array, vector
 from riata._data import read_data
-from riata._frames import row_index
+from riata._frames import is_frame, row_index
 from riata._options import SOLVERS
 from riata._prediction import linear
 from riata._results import Fit
@@ -89,7 +89,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
         """The body of every `fit`. Its other arguments reach `_solve` among the options."""
         X = _as_matrix(X)
-        validate_data(self, X, y, skip_check_array=True)
+        self._note_features(X, y)
         given = {name: _by_position(each) for name, each in given.items() if each is not None}
         with warning_as_both():
             y = self._read_y(y)
@@ -97,6 +97,16 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         self._needs_offset = fit.model.needs_offset
         self._keep(fit, _result_type(X, fit))
         return self
+
+    def _note_features(self, X: Matrix, y: Any) -> None:
+        """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
+        names = np.asarray(getattr(X, "columns", ()), object)
+        if y is None or set(map(type, names)) - {str}:
+            validate_data(self, X, y, skip_check_array=True)
+            return
+        self.n_features_in_, self.feature_names_in_ = X.shape[1], names
+        if len(names) == 0:
+            del self.feature_names_in_
 
     def _read_y(self, y: Any) -> Any:
         raise NotImplementedError
@@ -124,9 +134,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _linear(self, X: Matrix, offset: Any) -> Any:
         """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
-        check_is_fitted(self, "coef_")
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")  # raises
         X = _as_matrix(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        has_names = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if has_names or X.shape[1] != getattr(self, "n_features_in_", None):
+            validate_data(self, X, reset=False, skip_check_array=True)
         coef = floats(self.coef_, "coef_")
         coefs = np.atleast_2d(coef)
         if coefs.shape[1] != X.shape[1]:
@@ -135,7 +148,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         eta = linear(read_data(X), coefs, intercepts, _by_position(offset), self._needs_offset)[
             :, 0
         ]
-        if _is_float32(X) and _is_float32(self.coef_):
+        if _is_float32(self.coef_) and _is_float32(X):
             eta = eta.astype(np.float32)
         return eta if coef.ndim == 2 else eta[:, 0]
 
@@ -195,7 +208,7 @@ def _by_position(value: Any) -> Any:
 def _is_float32(X: Matrix) -> bool:
     if hasattr(X, "dtype"):
         return bool(X.dtype == np.float32)
-    return {str(dtype).lower() for dtype in set(getattr(X, "dtypes", ()))} == {"float32"}
+    return is_frame(X) and all(str(dtype).lower() == "float32" for dtype in X.dtypes)
 
 
 def _result_type(X: Matrix, fit: Fit) -> type:
