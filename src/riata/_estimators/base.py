@@ -121,8 +121,6 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _options(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in SHARED_OPTIONS}
         options["bounds"] = with_sign(self.bounds, self.positive)
-        if self.feature_groups is None:
-            del options["feature_groups"]
         return options
 
     def _start(self, *shape: int) -> Floats | None:

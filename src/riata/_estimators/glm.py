@@ -111,9 +111,9 @@ class GLMRegressor(Regressor, GLM):
         return np.log(exposure).squeeze()
 
     def _options(self) -> dict[str, Any]:
-        options = super()._options() | {"multi_task": self.multi_task}
+        options = super()._options() | {"multi_task": self.multi_task, "huber_delta": self.huber_delta}
         options["loss"] = choice(self.loss, "loss", ("squared", "huber", "poisson"))
-        return options if self.huber_delta is None else options | {"huber_delta": self.huber_delta}
+        return options
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         return self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))

@@ -11,6 +11,7 @@ from riata._arrays import choice, flag, number
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid
+from riata._response import read_response
 from riata._results import Fit
 from riata._session import Session
 from riata._solver import Solver
@@ -167,7 +168,7 @@ def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
         raise ValueError(
             "leave-one-out needs the closed form, which these options rule out: set cv"
         )
-    tasks, _ = solver._tasks(y)
+    tasks = solver._tasks(read_response(y, solver._options))
     with Session(solver._options, len(tasks)) as session:
         residuals = solver._router.leave_one_out(tasks, alphas, session)
     return residuals.swapaxes(1, 2).reshape(len(alphas), *y.shape)
