@@ -191,6 +191,51 @@ def test_leave_one_out(l1_ratio, standardize, scoring):
     assert_allclose(cv.train_error, np.average(training, axis=1, weights=weights), rtol=0.05)
 
 
+@pytest.mark.parametrize("store", ["C", "csr"])
+@pytest.mark.parametrize("p", [6, 70])
+@pytest.mark.parametrize("power", [0, 1, 12])
+@pytest.mark.parametrize("scoring", ["deviance", metrics.mean_squared_error])
+def test_ridge_leaves_one_out_as_refits_would(store, p, power, scoring):
+    X, y = problem(20, p, 0.5)
+    weights = np.random.default_rng(4).exponential(size=20) ** power
+    Y, options = np.c_[y, X[:, 4] - y], {"l1_ratio": 0, "sample_weight": weights}
+    cv = riata.cross_validate(
+        STORES[store](X), Y, alphas=ALPHAS[::3], cv="loo", scoring=scoring, **options
+    )
+    expected = np.empty((3, 20))
+    for i, (train, _) in enumerate(pairs_of(np.arange(20))):
+        s = weights[train] / weights[train].sum()
+        A, B = X - s @ X[train], Y - s @ Y[train]
+        for k, alpha in enumerate(ALPHAS[::3]):
+            left = A[train].T * s
+            coef = np.linalg.solve(left @ A[train] + alpha * np.eye(p), left @ B[train])
+            expected[k, i] = np.mean((B[i] - A[i] @ coef) ** 2)
+    assert_allclose(cv.fold_errors, expected, rtol=1e-6)
+
+
+def test_large_standardised_ridge_keeps_the_scales_of_all_rows():
+    X, y = problem(1200, 4)
+    X *= [1, 100, 0.01, 1]
+    cv = riata.cross_validate(X, y, l1_ratio=0, cv="loo", standardize=True)
+    scaled = riata.cross_validate(X / X.std(axis=0), y, l1_ratio=0, cv="loo", alphas=cv.alphas)
+    assert_allclose(cv.mean_error, scaled.mean_error)
+
+
+@pytest.mark.parametrize("store", ["C", "csc"])
+@pytest.mark.parametrize(("n", "p"), [(300, 10), (40, 90)])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_ridge_among_the_ratios(store, n, p, standardize):
+    X, y = problem(n, p, 0.5)
+    pairs, options = pairs_of(np.arange(n) % 3), {"standardize": standardize}
+    cv = riata.cross_validate(
+        STORES[store](X), y, alphas=12, cv=pairs, l1_ratio=[0, 1], tol=1e-10, **options
+    )
+    ridge = cv.by_l1_ratio[0]
+    held_out, training = by_hand(X, y, pairs, ridge.alphas, l1_ratio=0, **options)
+    assert_allclose(ridge.fold_errors, held_out, rtol=1e-5)
+    assert_allclose(ridge.train_error, training @ ridge.fold_weights, rtol=1e-4, atol=1e-9)
+
+
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("scoring", ["deviance", "mae", metrics.mean_absolute_error])
 def test_scorings_of_several_targets(store, scoring):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,17 @@ class Predictor:
         self.places = np.empty(data.design.n_columns, np.intp)
         self.places[self.used] = np.arange(len(self.used))
         self.block = max(LEAST_BLOCK, int(data.design.entries) // BLOCKS_PER_X)
-        self.columns: Any = None
-        if data.array is None:
-            self.columns = data.design.take(self.used).tocsr()
+
+    @cached_property
+    def columns(self) -> Any:
+        """The used columns of a sparse X, which all folds pick their rows from."""
+        return self.data.design.take(self.used).tocsr()
 
     def linear(self, targets: Sequence[Solutions], rows: Integers) -> Iterator[Floats]:
         """`X[rows] @ w + b`, as rows x alphas x outputs, for one run of alphas after another."""
         n_alphas, width = len(targets[0].summaries), len(targets) * self.outputs
         step = max(1, self.block // (width * max(len(rows), len(self.used))))
-        picked = None if self.columns is None else self.columns[rows]
+        picked = self.columns[rows] if self.data.array is None else None
         for first in range(0, n_alphas, step):
             coefs, intercepts = self.coefficients(targets, first, min(first + step, n_alphas))
             flat = coefs.reshape(len(coefs), intercepts.size)

@@ -1,4 +1,7 @@
-"""The error of predictions on some rows."""
+"""The error of predictions on some rows.
+
+Here `eta` is a linear predictor without its offset, as rows x alphas x outputs. It is overwritten.
+"""
 
 from __future__ import annotations
 
@@ -8,48 +11,136 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import choice, floats
+from riata._losses import CLASSIFIERS, LOSSES, predict, probabilities
 from riata._options import Options
+from riata._response import Response
 from riata._types import Floats, Integers
 
-SCORINGS = ("deviance", "mae")
+SCORINGS = {  # and the losses that each suits
+    "deviance": LOSSES,
+    "mae": tuple(loss for loss in LOSSES if loss != "squared_hinge"),
+    "misclassification": CLASSIFIERS,
+    "auc": CLASSIFIERS,
+}
 
 
 class Scorer:
-    """Holds y, with the offset and weight of each row, and one way to measure error."""
+    """Holds y and the offset, and one way to measure error."""
 
-    def __init__(self, scoring: Any, y: Any, options: Options, weighted: bool) -> None:
-        if type(scoring).__name__.endswith("Scorer"):
-            raise TypeError(
-                "scoring must be a function error(y_true, y_predicted), such as "
-                "sklearn.metrics.mean_absolute_error, not a scorer of estimators"
-            )
-        self.function = scoring if callable(scoring) else None
-        if self.function is None:
-            self.name = choice("deviance" if scoring is None else scoring, "scoring", SCORINGS)
-        else:
-            self.name = getattr(scoring, "__name__", type(scoring).__name__)
-        self.is_deviance = self.function is None and self.name == "deviance"
-        self.options, self.weighted = options, weighted
-        self.y = floats(y, "y")
+    def __init__(
+        self, scoring: Any, y: Any, response: Response, options: Options, weighted: bool
+    ) -> None:
+        self.parts, self.classes, self.loss = response.parts, response.classes, options.loss
+        self.function, self.weighted = scoring if callable(scoring) else None, weighted
+        self.name = _read_name(scoring, self.loss)
+        self.kind = self.name if self.function is None else "function"
+        self.y = floats(y, "y") if self.classes is None else np.asarray(y)
+        self.n_targets = self.y.size // len(self.y)
+        self.offset = None if options.offset is None else options.offset.reshape(len(self.y), 1, -1)
+        coded = [self.y.T] if self.classes is None else [part.target for part in self.parts]
+        self.target = np.vstack(coded).T[:, None]  # classes are 0 or 1
 
-    def errors(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
-        """One per alpha. `eta` is rows x alphas x outputs, lacks the offset, and is overwritten."""
-        if self.options.offset is not None:
-            eta += self.options.offset[rows].reshape(len(rows), 1, -1)
-        if self.function is not None:
+    def errors(
+        self, eta: Floats, rows: Integers, weights: Floats, unseen: Floats | None = None
+    ) -> Floats:
+        """One per alpha. `unseen` is as for `classes.unseen_odds`."""
+        if self.offset is not None:
+            eta += self.offset[rows]
+        if unseen is not None:
+            seen = np.logaddexp.reduce(eta[..., unseen == 0], axis=-1, keepdims=True)
+            eta[..., unseen > 0] = seen + np.log(unseen[unseen > 0])
+        if self.kind == "function":
             return self._custom(eta, rows, weights)
-        eta -= self.y[rows].reshape(len(rows), 1, -1)
-        each = np.square(eta, out=eta) if self.is_deviance else np.abs(eta, out=eta)
-        sums = (weights / weights.sum()) @ each.reshape(len(rows), -1)
-        return np.asarray(sums.reshape(eta.shape[1:]).mean(axis=1))
+        if self.kind == "auc":
+            return 1 - self._auc(eta, rows, weights)
+        # Unlike BLAS, einsum sums each alpha in one order, so that equal errors tie.
+        return np.asarray(np.einsum("i,ia->a", weights / weights.sum(), self._by_row(eta, rows)))
+
+    def singly(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
+        """rows x alphas, with each row as a fold of its own."""
+        if self.kind == "function":
+            ones = map(slice, range(len(rows)), range(1, len(rows) + 1))
+            return np.array([self.errors(eta[i], rows[i], weights[i]) for i in ones])
+        return self._by_row(eta if self.offset is None else eta + self.offset[rows], rows)
+
+    def _by_row(self, eta: Floats, rows: Integers) -> Floats:
+        """rows x alphas, averaged over the targets."""
+        target, each = self.target[rows], eta
+        if self.kind == "misclassification":
+            each = self._predict(eta) != self.y[rows].reshape(len(rows), 1, -1)
+        elif self.kind == "mae" and self.classes is not None:
+            chances = probabilities(self.loss, eta)
+            if self.loss == "logistic":
+                target = np.stack([1 - target, target], axis=-1)
+            each = (chances * (1 - target)).sum(axis=-1)  # that the wrong classes are given
+        elif self.kind == "mae":
+            each = self._predict(eta)
+            np.abs(np.subtract(each, target, out=each), out=each)
+        elif self.loss == "squared":
+            np.square(np.subtract(eta, target, out=eta), out=eta)
+        else:
+            return 2 * self._losses(eta, target) / self.n_targets
+        each = each.reshape(*eta.shape[:2], -1)
+        return np.asarray(each[..., 0] if self.n_targets == 1 else each.mean(axis=-1), float)
+
+    def _losses(self, eta: Floats, target: Floats) -> Floats:
+        """rows x alphas, summed over the targets."""
+        total, width = np.zeros(eta.shape[:2]), eta.shape[2] // len(self.parts)
+        target = np.broadcast_to(target, eta.shape)
+        for k, part in enumerate(self.parts):
+            assert part.loss is not None
+            own = slice(k * width, (k + 1) * width)
+            pair = (array[..., own].reshape(-1, width).T for array in (target, eta))
+            total += part.loss.by_row(*pair).reshape(total.shape)
+        return total
+
+    def _predict(self, eta: Floats) -> Any:
+        """rows x alphas x targets."""
+        with np.errstate(over="ignore"):  # a Poisson mean may be infinite, and so is its error
+            return predict(self.loss, eta, self.classes).reshape(*eta.shape[:2], -1)
+
+    def _auc(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
+        """The mean over the targets, or over the classes that these rows have, against the rest."""
+        if self.loss == "multinomial":
+            eta -= np.logaddexp.reduce(eta, axis=-1, keepdims=True)
+        areas = [
+            [_area(scores, positive, weights) for scores in eta[..., k].T]
+            for k, positive in enumerate(self.target[rows, 0].T > 0)
+            if positive.any()
+        ]
+        return np.asarray(np.mean(areas, axis=0))
 
     def _custom(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
         assert self.function is not None
-        y, errors = self.y[rows], np.empty(eta.shape[1])
+        y, predictions, errors = self.y[rows], self._predict(eta), np.empty(eta.shape[1])
         extra = {"sample_weight": weights} if self.weighted else {}
         for i in range(len(errors)):
-            error = self.function(y, eta[:, i].reshape(y.shape), **extra)
+            error = self.function(y.copy(), predictions[:, i].reshape(y.shape), **extra)
             if not isinstance(error, numbers.Real) or not float(error) > -np.inf:
                 raise ValueError(f"scoring must return one number, not {error!r}")
             errors[i] = error
         return errors
+
+
+def _read_name(scoring: Any, loss: str) -> str:
+    if type(scoring).__name__ in ("_Scorer", "_PassthroughScorer"):
+        raise TypeError(
+            "scoring must be a function error(y_true, y_predicted), such as "
+            "sklearn.metrics.mean_absolute_error, not a scorer of estimators"
+        )
+    if callable(scoring):
+        return str(getattr(scoring, "__name__", "error"))
+    name = choice("deviance" if scoring is None else scoring, "scoring", tuple(SCORINGS))
+    if loss not in SCORINGS[name]:
+        raise ValueError(f"scoring={name!r} is for the losses {SCORINGS[name]}, not {loss!r}")
+    return name
+
+
+def _area(scores: Floats, positive: Any, weights: Floats) -> float:
+    """The chance that a positive row outscores a negative one. A tie counts a half."""
+    order = np.argsort(scores)
+    firsts = np.flatnonzero(np.diff(scores[order], prepend=-np.inf))
+    above, below = (
+        np.add.reduceat((weights * side)[order], firsts) for side in (positive, ~positive)
+    )
+    return float((above / above.sum()) @ (np.cumsum(below) - below / 2) / below.sum())

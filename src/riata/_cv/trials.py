@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riata._convergence import check_outcome
+from riata._cv import one_out
+from riata._cv.errors import Errors
 from riata._cv.folds import Folds
-from riata._cv.predictor import Predictor
 from riata._cv.scoring import Scorer
-from riata._cv.shortcut import GramErrors
 from riata._options import Options
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.router import Router
@@ -62,15 +62,19 @@ class Trials:
     ) -> None:
         self.options, self.tasks, self.folds = options, tasks, folds
         self.scorer, self.session = scorer, session
+        self.alone = Router(options, [options.weights])
         self.routers: dict[range, Router] = {}
         self.fitted: list[tuple[Floats, Solutions]] = []  # for the warning
+        self.unbounded = False
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None
     ) -> Curve | None:
         """The curve at the requested alphas, or None if `max_features` allows none of them."""
-        whole: list[Solutions] = []
+        if l1_ratio == 0 and one_out.has_closed_form(self.folds, self.alone):
+            return self._without_refits(request, part)
         starts = {} if before is None else before.ends
+        whole: list[Solutions] = []
         ends: dict[int, list[Start]] = {}
         errors, n_folds = [], len(self.folds)
         for first in range(0, n_folds, BATCH):
@@ -83,17 +87,33 @@ class Trials:
             ends |= {k: [_last(each) for each in solved[k]] for k in members}
             if not first:
                 whole, request = solved.pop(-1), Request(alphas)
-            errors += self._score(solved, self._router(batch))
-        held_out, training = np.transpose(errors, (1, 2, 0)).copy()
+            errors.append(self._errors(solved, batch).of_all())
+        held_out, training = np.concatenate(errors, axis=2)
         return Curve(alphas, whole, held_out, training, ends)
+
+    def _without_refits(self, request: Request, part: float) -> Curve | None:
+        """Ridge's leave-one-out. The fit on all rows stands for each fold's training error."""
+        self.session.begin(part)
+        alphas, solved = self._solve(range(0), [-1], 0.0, request, {})
+        if len(alphas) == 0:
+            return None
+        rows = self.folds.rows
+        eta = one_out.residuals(self.alone, self.tasks, alphas, rows, self.session)
+        np.subtract(np.vstack([task.target for task in self.tasks]).T[rows, None], eta, out=eta)
+        held_out = self.scorer.singly(eta, rows, self.options.weights[rows]).T
+        training = self._errors(solved, range(0)).training(-1)[:, None]
+        return Curve(alphas, solved[-1], held_out, training, {})
 
     def check(self) -> None:
         """Warn once about all the fits that fell short."""
         alphas, solutions = zip(*self.fitted, strict=True)
-        check_outcome(Outcome(np.concatenate(alphas), list(solutions)), self.options)
+        outcome = Outcome(np.concatenate(alphas), list(solutions), unbounded=self.unbounded)
+        check_outcome(outcome, self.options)
 
     def _router(self, batch: range) -> Router:
         """The latest is kept, so other ratios and further alphas reuse its Gram matrices."""
+        if not batch:
+            return self.alone
         if batch not in self.routers:
             weightings = [self.options.weights, *map(self.folds.weighting, batch)]
             self.routers = {batch: Router(self.options, weightings)}
@@ -117,54 +137,27 @@ class Trials:
             for t, task in enumerate(self.tasks)
             for k in members
         ]
-        alphas, solutions, *_ = self._router(batch).solve(tasks, request, self.session)
-        self._note(alphas, solutions)
-        return alphas, {k: solutions[i :: len(members)] for i, k in enumerate(members)}
+        outcome = self._router(batch).solve(tasks, request, self.session)
+        self._note(outcome)
+        solved = {k: outcome.solutions[i :: len(members)] for i, k in enumerate(members)}
+        return outcome.alphas, solved
+
+    def _errors(self, solved: dict[int, list[Solutions]], batch: range) -> Errors:
+        router, runner = self._router(batch), self.session.runner
+        return Errors(solved, self.tasks, self.folds, self.scorer, router, runner)
 
     def _spread(self, start: Start, outputs: int) -> Floats:
         coef = np.zeros(self.options.n_features * outputs)
         coef[start[0]] = start[1]
-        return coef
+        return coef.reshape(-1, outputs)
 
-    def _note(self, alphas: Floats, solutions: list[Solutions]) -> None:
-        nothing = np.empty(0)
-        for each in solutions:
-            self.fitted.append((alphas, each._replace(values=nothing, indices=each.start[:0])))
+    def _note(self, outcome: Outcome) -> None:
+        self.unbounded |= outcome.unbounded
+        for each in outcome.solutions:
+            bare = each._replace(values=np.empty(0), indices=np.empty(0, int))
+            self.fitted.append((outcome.alphas, bare))
             if not np.isfinite(each.summaries).all():
                 self.check()  # refuses an overflow, before it is scored
-
-    def _score(self, solved: dict[int, list[Solutions]], router: Router) -> list[list[Floats]]:
-        """The held-out and training errors of each fold."""
-        every = [each for targets in solved.values() for each in targets]
-        predictor, scorer = Predictor(self.options.data, every), self.scorer
-        shortcut = None
-        # Below about half as many rows as features, the rows are quicker than the Gram matrix.
-        if scorer.is_deviance and router.has_gram and 2 * self.folds.size >= len(predictor.used):
-            pairs = router.gram.statistics.of(self.tasks, self.session.runner)
-            shortcut = GramErrors(pairs, predictor)
-
-        def on_rows(k: int, rows: Integers, weights: Floats) -> Floats:
-            etas = predictor.linear(solved[k], rows)
-            return np.concatenate([scorer.errors(eta, rows, weights) for eta in etas])
-
-        def score(k: int) -> list[Floats]:
-            held_out = None
-            if shortcut is not None and k not in self.folds.listed:
-                held_out = shortcut.held_out(solved[k], self.folds.shares[k])
-            if held_out is None:
-                rows = self.folds.held_out(k)
-                held_out = on_rows(k, rows, self.options.weights[rows])
-            if scorer.is_deviance:
-                losses = np.add.reduce([each.summary("loss") for each in solved[k]])
-                return [held_out, 2 * losses / len(solved[k])]
-            weights = self.folds.weighting(k)
-            rows = np.flatnonzero(weights)
-            return [held_out, on_rows(k, rows, weights[rows])]
-
-        # The user's own function need not be safe in threads.
-        if scorer.function is not None:
-            return [score(k) for k in solved]
-        return list(self.session.runner.map(score, list(solved)))
 
 
 def _last(solutions: Solutions) -> Start:

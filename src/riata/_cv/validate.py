@@ -9,6 +9,7 @@ import numpy as np
 
 from riata._arrays import count, number
 from riata._assembly import make_path
+from riata._cv.classes import check_folds, strata
 from riata._cv.folds import Splitting
 from riata._cv.result import CrossValidation, weighted_mean, winner
 from riata._cv.scoring import Scorer
@@ -66,8 +67,9 @@ def cross_validate(
     if max_features is not None:
         max_features = count(max_features, "max_features", 0)
     request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
-    scorer = Scorer(scoring, y, checked, options.get("sample_weight") is not None)
-    folds = Splitting(cv, groups, random_state).folds(X, y, checked, None)
+    scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
+    folds = Splitting(cv, groups, random_state).folds(X, y, checked, strata(response))
+    check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
     weights = folds.shares / folds.shares.sum()
     may_extend = callable(request.alphas) and eps is None
 

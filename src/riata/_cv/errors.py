@@ -1,0 +1,70 @@
+"""Measures a batch of fitted folds, each by the cheapest means that is accurate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riata._core.runner import Runner
+from riata._cv.classes import unseen_odds
+from riata._cv.folds import Folds
+from riata._cv.predictor import Predictor
+from riata._cv.scoring import Scorer
+from riata._cv.shortcut import GramErrors
+from riata._routes.base import Solutions, Task
+from riata._routes.router import Router
+from riata._types import Floats, Integers
+
+
+class Errors:
+    """`solved` has each fold's solutions, one for each of `tasks`. All rows are fold -1."""
+
+    def __init__(
+        self,
+        solved: dict[int, list[Solutions]],
+        tasks: Sequence[Task],
+        folds: Folds,
+        scorer: Scorer,
+        router: Router,
+        runner: Runner,
+    ) -> None:
+        self.solved, self.tasks, self.folds, self.scorer = solved, tasks, folds, scorer
+        self.options, self.runner = router.options, runner
+        every = [each for targets in solved.values() for each in targets]
+        self.predictor, self.shortcut = Predictor(self.options.data, every), None
+        plain = scorer.kind == "deviance" and scorer.loss == "squared"
+        # Below about half as many rows as features, the rows are quicker than the Gram matrix.
+        if plain and router.has_gram and 2 * folds.size >= len(self.predictor.used):
+            self.shortcut = GramErrors(router.gram.statistics.of(tasks, runner), self.predictor)
+
+    def of_all(self) -> Floats:
+        """The held-out errors and the training errors, each alphas x folds."""
+        # The user's own function need not be safe in threads.
+        runner = Runner() if self.scorer.kind == "function" else self.runner
+        pairs = runner.map(lambda k: (self.held_out(k), self.training(k)), list(self.solved))
+        return np.transpose(pairs, (1, 2, 0))
+
+    def held_out(self, k: int) -> Floats:
+        if self.shortcut is not None and k not in self.folds.listed:
+            errors = self.shortcut.held_out(self.solved[k], self.folds.shares[k])
+            if errors is not None:
+                return errors
+        rows, unseen = self.folds.held_out(k), None
+        if self.scorer.loss == "multinomial" and self.options.fit_intercept:
+            unseen = unseen_odds(self.tasks[0].target, self.folds.weighting(k))
+        return self._on_rows(k, rows, self.options.weights[rows], unseen)
+
+    def training(self, k: int) -> Floats:
+        if self.scorer.kind == "deviance":
+            losses = np.add.reduce([each.summary("loss") for each in self.solved[k]])
+            return np.asarray(2 * losses / self.scorer.n_targets)
+        weights = self.options.weights if k < 0 else self.folds.weighting(k)
+        rows = np.flatnonzero(weights)
+        return self._on_rows(k, rows, weights[rows])
+
+    def _on_rows(
+        self, k: int, rows: Integers, weights: Floats, unseen: Floats | None = None
+    ) -> Floats:
+        etas = self.predictor.linear(self.solved[k], rows)
+        return np.concatenate([self.scorer.errors(eta, rows, weights, unseen) for eta in etas])
