@@ -283,13 +283,13 @@ def test_a_column_that_only_held_out_rows_vary(store, n):
 
 
 @pytest.mark.parametrize("store", ["C", "csc"])
-@pytest.mark.parametrize("n", [40, 2000])
+@pytest.mark.parametrize(("n", "p"), [(40, 5), (2000, 5), (60, 400)])
 @pytest.mark.parametrize("where", ["X", "y", "training X"])
-def test_a_fold_far_from_the_other_rows(store, n, where):
-    X, y = problem(n, 5)
+def test_a_fold_far_from_the_other_rows(store, n, p, where):
+    X, y = problem(n, p)
     moved = {"X": X[: n // 2, 0], "y": y[: n // 2], "training X": X[n // 2 :, 0]}[where]
     moved += 1e7
-    alphas, pairs = np.geomspace(1, 0.01, 20), [(np.arange(n // 2, n - 10), np.arange(n - 10, n))]
+    alphas, pairs = np.geomspace(1, 0.05, 20), [(np.arange(n // 2, n - 10), np.arange(n - 10, n))]
     cv = riata.cross_validate(STORES[store](X), y, alphas=alphas, cv=pairs)
     assert_allclose(cv.fold_errors, by_hand(X, y, pairs, alphas)[0], rtol=1e-4)
 
