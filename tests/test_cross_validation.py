@@ -140,6 +140,7 @@ def test_every_spelling_of_the_same_folds():
     labels = np.arange(60) % 3
     spellings = [
         labels.tolist(),
+        labels[:, None],
         np.array(list("abc"))[labels],
         pd.Series(labels, dtype="category"),
         model_selection.PredefinedSplit(labels),
@@ -384,6 +385,7 @@ def test_leave_one_out_does_not_hold_every_weighting():
         ({"cv": 2.5}, "cv must be a count"),
         ({"cv": "ten"}, "cv must be a count"),
         ({"cv": []}, "cv has no folds"),
+        ({"cv": np.array(3)}, "cv needs one label per row"),
         ({"cv": [0, 1]}, "cv needs one label per row"),
         ({"cv": np.zeros(60)}, "cv puts all rows in one fold"),
         ({"cv": [0, 1, np.nan] * 20}, "cv has labels that are missing"),

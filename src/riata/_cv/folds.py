@@ -103,6 +103,9 @@ class Splitting(NamedTuple):
 
 def _is_labels(cv: Any) -> bool:
     """Pairs nest, and labels do not. An iterator, which a look would use up, is taken for pairs."""
+    shape = getattr(cv, "shape", None)
+    if shape is not None and (shape == () or shape[1:] == (1,)):
+        return True
     if not hasattr(cv, "__len__") or iter(cv) is cv:
         return False
     first = next(iter(cv), ())
