@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import optimize, sparse, special
+from threadpoolctl import ThreadpoolController
 
 
 def squared(y, eta):
@@ -49,9 +50,10 @@ def encode(y, loss):
     return y.astype(float)
 
 
+@ThreadpoolController().wrap(limits=1)  # on problems this small, threads only cost time
 def minimise(function, start, lower, upper):
     """L-BFGS-B until rounding stops it. `function` returns the value and the gradient."""
-    settings = {"maxiter": 5000, "maxfun": 10_000, "ftol": 0, "gtol": 0, "maxcor": 20}
+    settings = {"maxiter": 2000, "maxfun": 10_000, "ftol": 0, "gtol": 0, "maxcor": 20}
     bounds = optimize.Bounds(lower, upper)
     return optimize.minimize(
         function, start, jac=True, method="L-BFGS-B", bounds=bounds, options=settings

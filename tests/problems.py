@@ -172,7 +172,7 @@ def random_model(shape, seed, loss, blocks=""):
         options = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
         options |= random_blocks(rng, p, blocks)
     if "sample_weight" in options:
-        options["sample_weight"][:outputs + 1] = 1  # the rows that hold one of each class
+        options["sample_weight"][: outputs + 1] = 1  # the rows that hold one of each class
     if "offset" in options and outputs > 1:
         options["offset"] = rng.normal(0, 0.3, (n, outputs))
     if loss == "huber":
