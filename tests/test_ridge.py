@@ -8,11 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import riata
-from riata._ridge import methods, symmetric
+from riata._ridge import methods, standard, symmetric
 from riata._routes.base import Request, Task
 from riata._routes.router import Router
 from riata._session import Session
 
+pytestmark = pytest.mark.filterwarnings("error")
 each = pytest.mark.parametrize
 SHAPES = {"tall": (60, 12), "wide": (20, 45)}
 STORES = {"C": np.array, "F": np.asfortranarray, "csc": sparse.csc_array, "csr": sparse.csr_array}
@@ -22,9 +23,12 @@ def refuse(*_):
     raise symmetric.IllConditioned
 
 
-@pytest.fixture(params=["squared", "singular", "krylov"])
+@pytest.fixture(params=["squared", "singular", "blocks", "krylov"])
 def method(request, monkeypatch):
-    if request.param == "singular":
+    if request.param == "blocks":
+        monkeypatch.setattr(methods, "LARGEST_COPY", 0)
+        monkeypatch.setattr(standard, "BLOCK_ENTRIES", 128)
+    if request.param in ("singular", "blocks"):
         monkeypatch.setattr(symmetric.Symmetric, "solve", refuse)
         monkeypatch.setattr(symmetric, "LARGEST_CONDITION", 0.5)
     if request.param == "krylov":
@@ -145,6 +149,16 @@ def test_polynomial_of_degree_twelve():
     assert_allclose(fit.coef, rational_ridge(X, y, 1e-12 / 25), rtol=1e-6)
 
 
+@each("nearness", [1e-3, 3e-5, 1e-7])
+@each("tol", [1e-4, 1e-9])
+def test_nearly_equal_columns_are_certified(nearness, tol):
+    X, y = data(30, 6)
+    X[:, 0] = X[:, 5] + nearness * X[:, 0]
+    fit = riata.solve(X, y, 0, tol=max(tol, 1e-13 / nearness))
+    assert fit.converged
+    assert_allclose(fit.coef, rational_ridge(X, y, 0), rtol=1e-5)
+
+
 @each("shape", [(30, 6), (7, 10)])
 @each("spread", [1e6, 1e12, 1e40])
 @each("count", [1, 12])
@@ -233,7 +247,7 @@ def test_a_solver_serves_new_targets_and_alphas(method, shape):
         assert_allclose(solver.solve(target, alpha).coef, exact(X, target, alpha)[0], atol=1e-6)
 
 
-@each("method", ["squared", "singular"], indirect=True)
+@each("method", ["squared", "singular", "blocks"], indirect=True)
 @each("shape", SHAPES)
 @each("seed", [0, 1, 5, 12, 13])
 def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
@@ -246,6 +260,34 @@ def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
         for i, rest in enumerate(s * (1 - np.eye(len(y)))):
             w, b, *_ = exact(X, y, alpha * s.sum() / rest.sum(), sample_weight=rest, **options)
             assert_allclose(residuals[:, i] * [1, -1], y[i] - X[i] @ w - b, atol=1e-6)
+
+
+@each("spread", [1e6, 1e9])
+def test_uneven_scales_too_wide_to_copy(monkeypatch, spread):
+    X, y = data(7, 10)
+    X[:, 4] *= spread
+    monkeypatch.setattr(methods, "LARGEST_COPY", 0)
+    assert_allclose(riata.solve(X, y, 0.01, l1_ratio=0).coef, rational_ridge(X, y, 0.01), rtol=1e-5)
+    X[:, 4] *= 1e12
+    with pytest.warns(riata.ConvergenceWarning):
+        riata.solve(X, y, 0.01, l1_ratio=0)
+
+
+def test_heavy_columns_cost_few_steps(monkeypatch):
+    X, y = data(200, 600)
+    X[:, :40] *= np.geomspace(10, 1e4, 40)
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
+    assert fit.n_iter < 30
+    assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-4)
+
+
+def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch):
+    X, y = data(60, 12)
+    monkeypatch.setattr(methods, "STEPS_PER_FIT", 0)
+    fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
+    assert fit.n_iter == 1
+    assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-12)
 
 
 @each("shape", [(600, 300), (300, 700)])

@@ -30,7 +30,7 @@ class Grid(NamedTuple):
 
 def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Grid:
     """The given values in decreasing order, or the function that makes a grid from alpha_max."""
-    if eps is not None and not 0 < number(eps, "eps", 0, 1):
+    if eps is not None and not number(eps, "eps", 0, 1) > 0:
         raise ValueError("eps must be greater than 0")
     if isinstance(alphas, int | np.integer):
         return Grid(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from riata._core.runner import Runner
-from riata._ridge.standard import Answer, StandardForm, Targets
+from riata._ridge.standard import ROUNDING_CAP, Answer, StandardForm, Targets
+from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
 
 
@@ -25,20 +26,26 @@ class Decomposition:
         raise NotImplementedError
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[Any, Floats]]:
-        """Rows of U, a band at a time, and which they are. Rows without weight may be left out."""
+        """Copies of U's rows in bands, and which they are. Those without weight may be left out."""
         raise NotImplementedError
 
     def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
         """U' t."""
-        return np.sum(
-            [targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha)], axis=0
-        )
+        parts = (targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha))
+        return sum(parts, np.zeros(1))
 
     def df(self, alphas: Floats, runner: Runner) -> Floats:
         """The trace of Z (Z' Z + alpha I)^-1 Z'."""
         values = self.eigenvalues(alphas[-1])
         result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
         return result
+
+    def accept(self, answer: Answer, targets: Targets) -> Answer:
+        """Refuse an answer that is too blurred by rounding for its gap to be met."""
+        allowed = max(self.form.options.tol, ROUNDING_CAP) * targets.null
+        if (answer.gap + answer.rounding > allowed).any():
+            raise IllConditioned
+        return answer
 
     def spread(self, live: Floats) -> Floats:
         """u for all features, from its live part."""

@@ -35,7 +35,7 @@ class GramDecomposition(Decomposition):
         gap = np.abs((gradient * system.solve(gradient, alphas)).sum(axis=-1)) / 2
         u = self.spread(u)
         rounding = NOISE * form.magnitude(u, 2 * targets.null) ** 2
-        return Answer(u, np.maximum(loss, 0), gap, rounding)
+        return self.accept(Answer(u, np.maximum(loss, 0), gap, rounding), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
         values, _ = self.system.spectrum(alpha)
@@ -43,8 +43,7 @@ class GramDecomposition(Decomposition):
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
         values, vectors = self.system.spectrum(alpha)
-        to_left = vectors[:, values > 0] / np.sqrt(values[values > 0])
-        return ((rows, band @ to_left) for rows, band in self.form.row_bands())
+        return self.form.row_products(vectors[:, values > 0] / np.sqrt(values[values > 0]))
 
     def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
         values, vectors = self.system.spectrum(alpha)

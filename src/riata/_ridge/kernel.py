@@ -75,7 +75,7 @@ class KernelDecomposition(Decomposition):
         u = form.scan(vectors, runner).reshape(len(alphas), len(t), -1)
         size = np.sqrt(2 * targets.null)
         error = NOISE * (size + np.linalg.norm(dual * system.sizes.sum(), axis=-1))
-        return Answer(u, squares(residual) / 2, gap, error * (error + size))
+        return self.accept(Answer(u, squares(residual) / 2, gap, error * (error + size)), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
         values, _ = self.system.spectrum(alpha)

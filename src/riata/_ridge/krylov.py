@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from riata._core.runner import Runner
 from riata._ridge.lanczos import estimate_df
 from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, squares
-from riata._ridge.systems import Dual, Primal, System
+from riata._ridge.systems import Dual, Primal, System, Test
 from riata._types import Floats
 
 LANES = 8  # vectors that share one pass over X
@@ -61,20 +61,20 @@ class Krylov:
         alpha: float,
         x: Floats,
         residual: Floats,
-        is_done: Callable[[Floats, Floats], Floats],
+        is_done: Test,
         runner: Runner,
     ) -> Floats:
         """Improve x and its residual in place, and count the steps of each row."""
-        precondition = system.preconditioner(alpha)
         steps, active = np.zeros(len(x)), ~is_done(x, residual)
         direction, last = np.zeros_like(x), np.ones(len(x))
+        if not active.any():
+            return steps
+        precondition = system.preconditioner(alpha)
         for _ in range(self.form.options.max_iter):
-            if not active.any():
-                break
             self.budget -= 1
             if self.budget < 0:
                 raise OverBudget
-            smoothed = precondition(residual)
+            smoothed = precondition(residual, runner)
             energy = np.einsum("ij,ij->i", residual, smoothed)
             direction *= _ratio(energy, last, active)
             direction += smoothed
@@ -88,6 +88,8 @@ class Krylov:
             residual -= image
             steps, last = steps + active, energy
             active &= ~is_done(x, residual)
+            if not active.any():
+                break
         return steps
 
     def _path(self, t: Floats, alphas: Floats, runner: Runner) -> Answer:
@@ -145,7 +147,7 @@ class History:
         self.size = k + 1
 
 
-def _ratio(top: Floats, bottom: Floats, active: Floats) -> Floats:
+def _ratio(top: Floats, bottom: Floats, active: Any) -> Floats:
     """A column, with 0 for the rows that are not active."""
     result: Floats = np.divide(top, bottom, out=np.zeros_like(top), where=active)[:, None]
     return result

@@ -22,7 +22,7 @@ def largest_eigenvalue(form: StandardForm, runner: Runner) -> float:
 
 
 def estimate_df(form: StandardForm, alphas: Floats, runner: Runner) -> Floats:
-    """The trace of M (M + alpha I)^-1 is the mean of z' M (M + alpha I)^-1 z over random signs z."""
+    """The trace of H = M (M + alpha I)^-1 is the mean of z' H z over random signs z."""
     df = np.zeros(len(alphas))
     for nodes, weights in _quadratures(form, PROBES, runner):
         last, df = df, nodes / (nodes + alphas[:, None]) @ weights
@@ -32,7 +32,7 @@ def estimate_df(form: StandardForm, alphas: Floats, runner: Runner) -> Floats:
 
 
 def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tuple[Floats, Floats]]:
-    """Ever finer positive nodes and weights, with sum(weights * f(nodes)) near the trace of f(M)."""
+    """Ever finer nodes and weights, with sum(weights * f(nodes)) near the trace of f(M)."""
     wide = form.shape[0] < form.shape[1]
     system, used = (Dual(form), form.weights > 0) if wide else (Primal(form), form.scale > 0)
     vector = np.random.default_rng(0).choice([-1.0, 1.0], (count, len(used))) * used

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
@@ -34,7 +32,8 @@ def residuals(
 def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
     """With c = U' t, and r0 and h0 those of least squares,
 
-    r = r0 + alpha U (c / (eigenvalues + alpha)),  1 - h = 1 - h0 + alpha U^2 / (eigenvalues + alpha).
+        r = r0 + alpha U (c / (eigenvalues + alpha))
+        1 - h = 1 - h0 + alpha U^2 / (eigenvalues + alpha).
 
     Where least squares fits a row exactly, alpha cancels, so the ratio is known even at alpha = 0.
     """

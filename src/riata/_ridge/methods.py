@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from riata._core.runner import Runner
+from riata._core.sparse import SparseDesign
 from riata._options import Options
 from riata._ridge.decomposition import Decomposition
 from riata._ridge.gram import GramDecomposition
@@ -17,6 +18,7 @@ from riata._ridge.lanczos import largest_eigenvalue
 from riata._ridge.singular import SingularDecomposition
 from riata._ridge.standard import Scales, StandardForm, Targets
 from riata._ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
+from riata._ridge.wide import WideDecomposition
 from riata._routes.base import Task
 from riata._routes.statistics import Gram, Statistics, statistics_for
 from riata._types import Floats
@@ -26,10 +28,11 @@ Method: TypeAlias = Decomposition | Krylov
 
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 MATRIX_BUDGET = 2**27  # entries in those of all folds
-LARGEST_TRIANGLE = 2**25  # entries; for a wide X, its triangle is as large as a dense copy
+LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
+LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
 # Costs, in the time to read one entry of a sparse X.
-FLOPS, PRODUCT_COST, STEP_COST = 30, 4, 50_000
-STEPS_PER_FIT, STEPS_PER_PATH = 40, 1000  # fewer than these are not worth trying
+FLOPS, PRODUCT_COST, STEP_COST = 30, 6, 50_000
+STEPS_PER_FIT, STEPS_PER_PATH = 16, 400  # fewer than these are not worth trying
 NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
 
 
@@ -49,7 +52,7 @@ class Methods:
         self.grams: dict[int, Gram] = {}
         self.iterative: dict[int, Krylov] = {}
         self.squared: dict[int, Decomposition] = {}
-        self.singular: dict[int, SingularDecomposition] = {}
+        self.singular: dict[int, Decomposition] = {}
         self.kernel: Floats | None = None
         self.budget = np.inf
 
@@ -99,10 +102,14 @@ class Methods:
         try:
             return work(self._squared(fold, runner))
         except IllConditioned:
-            if self.side * self.options.n_features > LARGEST_TRIANGLE and not self.is_tall:
+            cells = self.options.n_rows * self.options.n_features
+            if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
                 return work(Krylov(form))
         if fold not in self.singular:
-            self.singular[fold] = SingularDecomposition(form, targets)
+            by_rows = self.is_tall or cells <= LARGEST_COPY
+            self.singular[fold] = (
+                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form)
+            )
         return work(self.singular[fold])
 
     def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
@@ -147,6 +154,7 @@ class Methods:
     def _steps_per_decomposition(self, n_alphas: int) -> float:
         """Of a sparse X, as a number of conjugate gradient steps."""
         design, side = self.design, self.side
+        assert isinstance(design, SparseDesign)
         length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
         factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
         cost = PRODUCT_COST * (length * design.entries + side**2) + factors * side**3 / 3 / FLOPS

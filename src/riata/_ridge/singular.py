@@ -60,8 +60,7 @@ class SingularDecomposition(Decomposition):
         return self.sizes**2
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
-        to_left = self.right / self.sizes
-        return ((rows, band @ to_left) for rows, band in self.form.row_bands())
+        return self.form.row_products(self.right / self.sizes)
 
 
 def _triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from riata._arrays import is_sparse
 from riata._core.moments import Moments
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
@@ -22,6 +23,7 @@ from riata._options import Options
 from riata._types import Floats, Integers
 
 NOISE = 16 * float(np.finfo(float).eps)
+ROUNDING_CAP = 1e-9  # of the null objective: the most that rounding excuses
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
 LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
 
@@ -122,21 +124,49 @@ class StandardForm:
     def columns(self, features: Integers) -> Floats:
         """A copy of these columns of (X - means) diag(scale)."""
         block = self._centred_columns(features)
-        block *= self.scale[features]
+        if (self.scale[features] != 1).any():
+            block *= self.scale[features]
         return block
 
-    def column_blocks(self, features: Integers) -> Iterator[tuple[Integers, Floats]]:
+    def column_blocks(
+        self, features: Integers, least: int = 1
+    ) -> Iterator[tuple[Integers, Floats]]:
         """`columns`, a few at a time."""
-        width = max(1, BLOCK_ENTRIES // len(self.roots))
+        width = max(least, BLOCK_ENTRIES // len(self.roots))
         for first in range(0, len(features), width):
             chosen = features[first : first + width]
             yield chosen, self.columns(chosen)
+
+    def sparse_columns(self, features: Integers) -> Any:
+        """A CSC copy of these columns of Z, but for multiples of Q's columns."""
+        means, scale = self.means[features], self.scale[features]
+        is_full = np.abs(means) * scale > 2 * self.norms[features]  # so a shift fills in little
+        block = sparse.csc_array(self.design.take(features, means * is_full))
+        block.data *= np.repeat(scale, np.diff(block.indptr))
+        block.data *= self.roots[block.indices]
+        return block
+
+    def beside_basis(self, features: Integers) -> Any:
+        """`sparse_columns`, and then Q."""
+        return sparse.hstack([self.sparse_columns(features), sparse.csc_array(self.basis.T)])
+
+    def row_products(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Z's live columns times `matrix`, a few rows at a time."""
+        if not self.design.sparse:
+            yield from ((rows, band @ matrix) for rows, band in self.row_bands())
+            return
+        columns = self.beside_basis(self.live)
+        along_basis = (self.basis @ columns)[:, : len(self.live)] @ matrix
+        matrix, columns = np.ascontiguousarray(np.r_[matrix, -along_basis]), columns.tocsr()
+        height = 1 + BLOCK_ENTRIES // 8 // len(matrix)
+        for first in range(0, len(self.roots), height):
+            yield slice(first, first + height), columns[first : first + height] @ matrix
 
     def row_bands(self) -> Iterator[tuple[slice, Floats]]:
         """Copies of Z's live columns, a few rows at a time."""
         live, shift = self.live, self.means[self.live]
         height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
-        source = self.options.data.array
+        source: Any = self.options.data.array
         if source is None:
             source = self.design.take(live).tocsr()
         # A large mean is itself rounded, which leaves a little of the constant in its column.
@@ -145,7 +175,7 @@ class StandardForm:
             drift[features] = self.weights @ block
         for first in range(0, len(self.roots), height):
             rows = slice(first, first + height)
-            band = source[rows].toarray() if sparse.issparse(source) else source[rows]
+            band = source[rows].toarray() if is_sparse(source) else source[rows]
             band = (band if band.shape[1] == len(live) else band[:, live]) - shift
             band *= self.scale[live]
             if len(self.offset):
@@ -157,18 +187,21 @@ class StandardForm:
 
     def _scan(self, projected: Floats, runner: Runner) -> Floats:
         """Vectors that are orthogonal to the constant see no means."""
+        if len(projected) == 0:
+            return np.empty((0, len(self.scale)))
         weighted = projected * self.roots
         scores: Floats = self.design.scan(weighted, runner)
         scores *= self.plain_scale
-        for features, block in self.column_blocks(
-            self.offset if len(projected) else self.offset[:0]
-        ):
+        for features, block in self.column_blocks(self.offset):
             scores[:, features] = weighted @ block
         return scores
 
     def _centred_columns(self, features: Integers) -> Floats:
+        array = self.options.data.array
+        if array is not None and (np.diff(features) == 1).all():
+            return np.subtract(array[:, features[0] : features[-1] + 1], self.means[features])
         block = self.design.take(features, self.means[features])
-        dense: Floats = block.toarray() if sparse.issparse(block) else block
+        dense: Floats = block.toarray() if is_sparse(block) else block
         return dense
 
     def _free_part(self, norms: Floats) -> tuple[Floats, Floats]:
@@ -181,7 +214,7 @@ class StandardForm:
         left, sizes, right = linalg.svd(block * self.roots[:, None] / norms, full_matrices=False)
         rank = rank_of(sizes, block.shape)
         inverse = right[:rank] / sizes[:rank, None] / norms
-        null = linalg.orth((linalg.null_space(right[:rank]) / norms[:, None]))
+        null = linalg.orth(linalg.null_space(right[:rank]) / norms[:, None])
         return left[:, :rank].T, inverse - inverse @ null @ null.T
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
 from riata._ridge.standard import NOISE
@@ -29,7 +28,7 @@ class Symmetric:
 
     @cached_property
     def eigen(self) -> tuple[Floats, Floats]:
-        """Rising eigenvalues, of which those lost in rounding are 0, and eigenvectors as columns."""
+        """Rising eigenvalues, with 0 for those lost in rounding, and eigenvectors as columns."""
         values, vectors = np.linalg.eigh(self.matrix)
         self.n_factors = FACTORS_PER_SPECTRUM
         return np.where(values > NOISE * self._largest(values), values, 0), vectors
@@ -61,7 +60,7 @@ class Symmetric:
         if self.factor is None or self.factor[0] != alpha:
             self.factor = alpha, *self._cholesky(alpha)
         _, lower, unit = self.factor
-        result: Floats = linalg.cho_solve((lower, True), (b * unit).T, check_finite=False).T * unit
+        result: Floats = lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit
         return result
 
     def _cholesky(self, alpha: float) -> tuple[Floats, Floats]:
@@ -77,7 +76,9 @@ class Symmetric:
         is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
         norm = 1.0 if is_safe else max(lapack.dlange("1", scaled.T), 1.0)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
-        if failed or not (is_safe or lapack.dpocon(lower, norm, "L")[0] > 1 / LARGEST_CONDITION):
+        if failed or not (
+            is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION
+        ):
             raise IllConditioned
         return lower, unit
 

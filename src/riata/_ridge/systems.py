@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from riata._core.runner import Runner
+from riata._ridge.preconditioner import Preconditioner
 from riata._ridge.standard import NOISE, StandardForm, squares
 from riata._types import Floats
 
@@ -26,7 +27,8 @@ class System:
 
     def __init__(self, form: StandardForm) -> None:
         self.form, self.diagonal = form, form.norms**2
-        self.typical = float(np.median(self.diagonal[form.live])) if len(form.live) else 1.0
+        sample = form.live[:: 1 + len(form.live) // 1024]
+        self.typical = float(np.median(self.diagonal[sample])) if len(sample) else 1.0
 
     def is_faint(self, alpha: float) -> bool:
         return alpha < FAINT * self.typical
@@ -38,7 +40,7 @@ class System:
     def right_side(self, t: Floats, runner: Runner) -> Floats:
         raise NotImplementedError
 
-    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
+    def preconditioner(self, alpha: float) -> Callable[[Floats, Runner], Floats]:
         raise NotImplementedError
 
     def test(self, b: Floats, alpha: float, margin: float) -> Test:
@@ -67,14 +69,14 @@ class Primal(System):
     def right_side(self, t: Floats, runner: Runner) -> Floats:
         return self.form.scan(t, runner)
 
-    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
+    def preconditioner(self, alpha: float) -> Callable[[Floats, Runner], Floats]:
         # Unscaled steps stay in the span of Z's rows, and so end at the least-norm answer.
         inverse = 1 / (self.typical if self.is_faint(alpha) else self.diagonal + alpha)
-        return lambda residual: residual * inverse
+        return lambda residual, _: residual * inverse
 
     def test(self, b: Floats, alpha: float, margin: float) -> Test:
         tol = self.form.options.tol
-        # The first bound is on the error in the objective, and the second keeps large alphas honest.
+        # The first bounds the error in the objective. With a large alpha, u = 0 would meet it.
         limit = margin * np.minimum(np.sqrt(alpha * tol / 100), tol * np.sqrt(squares(b)))
 
         def is_done(u: Floats, gradient: Floats) -> Any:
@@ -114,14 +116,18 @@ class Primal(System):
 class Dual(System):
     """(Z Z' + alpha I) a = t, and u = Z' a."""
 
+    latest: Preconditioner | None = None
+
     def apply(self, x: Floats, runner: Runner) -> Floats:
         return self.form.multiply(self.form.scan(x, runner), runner)
 
     def right_side(self, t: Floats, runner: Runner) -> Floats:
         return t
 
-    def preconditioner(self, alpha: float) -> Callable[[Floats], Floats]:
-        return lambda residual: residual / (self.typical + alpha)
+    def preconditioner(self, alpha: float) -> Callable[[Floats, Runner], Floats]:
+        if self.latest is None or not self.latest.serves(alpha):
+            self.latest = Preconditioner(self.form, alpha)
+        return self.latest
 
     def test(self, b: Floats, alpha: float, margin: float) -> Test:
         tol = self.form.options.tol

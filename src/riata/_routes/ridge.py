@@ -12,13 +12,11 @@ from riata._core.record import SUMMARY
 from riata._core.runner import Runner
 from riata._options import Options
 from riata._ridge.methods import Method, Methods
-from riata._ridge.standard import Targets, squares
+from riata._ridge.standard import ROUNDING_CAP, Targets, squares
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.statistics import Statistics
 from riata._session import Session
 from riata._types import Floats, Integers
-
-ROUNDING_CAP = 1e-9  # of the null objective: the most that rounding excuses
 
 
 class RidgeRoute:
@@ -103,7 +101,8 @@ class RidgeRoute:
         answer = method.solve(targets, alphas, runner)
 
         def by_task(values: Any) -> Floats:
-            return np.broadcast_to(values, answer.loss.shape).reshape(len(alphas), n_tasks, -1)
+            """alphas x tasks x outputs."""
+            return (np.zeros(answer.loss.shape) + values).reshape(len(alphas), n_tasks, -1)
 
         penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
         parts = answer.loss, penalty, answer.gap, answer.rounding, targets.null

@@ -87,7 +87,7 @@ class Router:
     def _is_linear(self, request: Request) -> bool:
         """Whether, without an L1 term, the answer solves a linear system that ridge can set up."""
         options = self.options
-        free = 0 if options.factor is None else np.count_nonzero(options.factor == 0)
+        free = 0 if options.factor is None else int(np.sum(options.factor == 0))
         plain = options.loss == "squared" and not options.bounded and request.callback is None
         return plain and free * options.n_rows <= LARGEST_FREE_COPY
 

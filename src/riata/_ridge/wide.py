@@ -1,0 +1,65 @@
+"""Ill-conditioned problems that are too wide to copy: a QR factorisation of Z's columns.
+
+Z Z' = R' R, so the SVD of R gives U and the singular values without squaring anything.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from riata._core.runner import Runner
+from riata._ridge.decomposition import Decomposition
+from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, rank_of, squares
+from riata._types import Floats
+
+MOST_STEPS = 8
+HIDDEN = 1e-6  # a column's correlation with the directions taken as null, past which they are not
+
+
+class WideDecomposition(Decomposition):
+    def __init__(self, form: StandardForm) -> None:
+        self.form, n = form, len(form.roots)
+        triangle = np.empty((0, n))
+        longest_first = form.live[np.argsort(-form.norms[form.live], kind="stable")]
+        for _, block in form.column_blocks(longest_first, least=n):
+            stack = np.concatenate([triangle, form.project(block.T * form.roots)])
+            triangle = linalg.qr(stack, overwrite_a=True, mode="raw")[1]
+        _, sizes, turned = linalg.svd(triangle, full_matrices=False)
+        rank = min(rank_of(sizes, form.shape), form.shape[0])
+        self.values, self.left = sizes[:rank] ** 2, form.project(turned[:rank]).T
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        form, t = self.form, targets.t
+        u, loss, gap = map(
+            np.array, zip(*(self._refine(t, alpha, runner) for alpha in alphas), strict=True)
+        )
+        # Columns too short to show beside the longest would make the rank, and so the gap, wrong.
+        overlap = np.abs(form.scan(t - t @ self.left @ self.left.T, runner))
+        gap[:, (overlap > HIDDEN * np.outer(np.sqrt(squares(t)), form.norms)).any(axis=1)] = np.inf
+        error = NOISE * form.magnitude(u, 2 * targets.null)
+        return Answer(u, loss, gap, error * (error + np.sqrt(2 * loss)))
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        return self.values
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
+        yield slice(None), self.left.copy()
+
+    def _refine(self, t: Floats, alpha: float, runner: Runner) -> tuple[Floats, Floats, Floats]:
+        """u = Z' U a, corrected until the gap, |U' r - alpha a|^2 / 2, stops falling."""
+        form, excess = self.form, t @ self.left
+        u, dual = np.zeros((len(t), len(form.scale))), np.zeros_like(excess)
+        gap = np.full(len(t), np.inf)
+        for _ in range(MOST_STEPS):
+            step = excess / (self.values + alpha)
+            dual += step
+            u += form.scan(step @ self.left.T, runner)
+            residual = t - form.multiply(u, runner)
+            excess = residual @ self.left - alpha * dual
+            last, gap = gap, squares(excess) / 2
+            if (gap >= last / 4).all() or (gap <= NOISE**1.5 * squares(t)).all():
+                break
+        return u, squares(residual) / 2, gap
