@@ -73,7 +73,8 @@ def exact(
 def leave_one_out(X, y, alphas, **options):
     solver = riata.Solver(X, l1_ratio=0, **options)
     with Session(solver._options) as session:
-        return solver._router.leave_one_out(solver._tasks(y)[0], np.array(alphas), session)
+        tasks = [Task(target[None].copy(), 0.0) for target in np.atleast_2d(y.T)]
+        return solver._router.leave_one_out(tasks, np.array(alphas), session)
 
 
 @each("shape", SHAPES)
@@ -260,6 +261,19 @@ def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
         for i, rest in enumerate(s * (1 - np.eye(len(y)))):
             w, b, *_ = exact(X, y, alpha * s.sum() / rest.sum(), sample_weight=rest, **options)
             assert_allclose(residuals[:, i] * [1, -1], y[i] - X[i] @ w - b, atol=1e-6)
+
+
+@each("factor", [0, 1])
+@each("nearness", [1, 1e-4])
+def test_leave_one_out_of_a_row_with_a_feature_to_itself(factor, nearness):
+    X, y = data(40, 6)
+    X[:, 1] = X[:, 2] + nearness * X[:, 1]
+    X[:, 0] = np.arange(40) == 7
+    rest, factors = np.arange(40) != 7, np.r_[factor, np.ones(5)]
+    w, b, *_ = exact(X[rest, 1:], y[rest], 1e-30)
+    found = leave_one_out(X, y, [0.0], penalty_factor=factors)
+    # The closed form's limit at alpha = 0 is sensitive to the cube of the condition number.
+    assert_allclose(found[0, 0, 7], y[7] - X[7, 1:] @ w - b, rtol=1e-12 + 1e-15 / nearness**3)
 
 
 @each("spread", [1e6, 1e9])

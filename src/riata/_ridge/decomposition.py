@@ -34,6 +34,10 @@ class Decomposition:
         parts = (targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha))
         return sum(parts, np.zeros(1))
 
+    def leverage_error(self, alpha: float) -> float:
+        """The rounding error in a row of U's square, if it is more than a stable method's."""
+        return 0.0
+
     def df(self, alphas: Floats, runner: Runner) -> Floats:
         """The trace of Z (Z' Z + alpha I)^-1 Z'."""
         values = self.eigenvalues(alphas[-1])

@@ -49,6 +49,10 @@ class GramDecomposition(Decomposition):
         values, vectors = self.system.spectrum(alpha)
         return self._scores(targets, runner) @ vectors[:, values > 0] / np.sqrt(values[values > 0])
 
+    def leverage_error(self, alpha: float) -> float:
+        values = self.eigenvalues(alpha)
+        return NOISE * float(values[-1] / (values[0] + alpha)) if len(values) else 0.0
+
     def _scores(self, targets: Targets, runner: Runner) -> Floats:
         """Z' t."""
         form = self.form

@@ -2,31 +2,52 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
 from riata._ridge.krylov import LANES, Krylov
-from riata._ridge.standard import Targets, squares
-from riata._ridge.symmetric import times
+from riata._ridge.standard import StandardForm, Targets, squares
+from riata._ridge.symmetric import IllConditioned, times
 from riata._ridge.systems import FAINT
 from riata._types import Floats
 
-INTERPOLATED = (
-    1e-10  # 1 - h at alpha = 0, below which least squares is taken to fit the row exactly
-)
+INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fitted exactly
 PROBES = 32
 NODES_PER_DECADE = 1.5
 
 
 def residuals(
-    method: Decomposition | Krylov, targets: Targets, alphas: Floats, runner: Runner
+    method: Decomposition | Krylov, y: Floats, targets: Targets, alphas: Floats, runner: Runner
 ) -> Floats:
-    """alphas x targets x rows, for decreasing alphas."""
+    """In y's units, as alphas x targets x rows, for decreasing alphas."""
+    form = method.form
     if isinstance(method, Krylov):
-        return _estimated(method, targets, alphas, runner)
-    return _exact(method, targets, alphas, runner)
+        out = _estimated(method, targets, alphas, runner)
+    else:
+        out = _exact(method, targets, alphas, runner)
+    unused, alone = form.weights == 0, _alone(form) & (len(form.free) > 0)
+    out /= np.where(unused, 1, form.roots)
+    if not (unused.any() or alone.any()):
+        return out
+    coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets.centred)
+    pull = form.free_inverse.T @ form.free_basis[:, alone]  # of these rows on the free coefficients
+    for at_alpha, coef in zip(out, coefs, strict=True):
+        # A row without weight was never in the fit. For the others, r / (1 - h) is 0 / 0, and
+        # this is its limit as a penalty on the free features vanishes.
+        predicted = (
+            form.design.multiply(coef, runner) + (targets.means - coef @ form.means)[:, None]
+        )
+        at_alpha[:, unused] = (y - predicted)[:, unused]
+        at_alpha[:, alone] = coef[:, form.free] @ pull / squares(pull.T) / form.roots[alone]
+    return out
+
+
+def _alone(form: StandardForm) -> Any:
+    """Marks the rows that the intercept and the unpenalised features fit whatever y is."""
+    return 1 - squares(form.basis.T) <= INTERPOLATED
 
 
 def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
@@ -39,6 +60,7 @@ def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runn
     """
     t, basis = targets.t, method.form.basis
     values = method.eigenvalues(alphas[-1])
+    error, alone = method.leverage_error(alphas[-1]), _alone(method.form)
     inverse = 1 / (values + alphas[:, None])
     components = method.components(targets, alphas[-1], runner)
     damped = inverse[:, None] * components
@@ -53,8 +75,9 @@ def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runn
         top *= factor[:, None]
         top += has_slack * unexplained
         bottom = has_slack * slack + factor * (inverse @ left.T)
-        # A row that the unpenalised features fit by themselves says nothing about alpha.
-        bottom[:, 1 - squares(basis[:, rows].T) <= INTERPOLATED] = np.inf
+        if error > INTERPOLATED and (slack + alphas[-1] * (left @ inverse[-1]) < 1e4 * error).any():
+            raise IllConditioned
+        bottom[:, alone[rows]] = np.inf
         top /= bottom[:, None]
         out[..., rows] = top
     return out
@@ -62,6 +85,8 @@ def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runn
 
 def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
     """Exact residuals, with leverages estimated at a few alphas and interpolated between them."""
+    from scipy.interpolate import PchipInterpolator  # slow to import, and seldom needed
+
     form = method.form
     alphas = np.maximum(alphas, FAINT * method.primal.typical)  # at 0 the ratio may be 0 / 0
     places = np.log(np.unique(alphas))
@@ -77,7 +102,7 @@ def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner)
         out[k] = method.residuals(targets.t, alpha, runner)
         odds = np.exp(curve(np.log(alpha)))
         out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
-    out[..., 1 - squares(form.basis.T) <= INTERPOLATED] = 0
+    out[..., _alone(form)] = 0
     return out
 
 

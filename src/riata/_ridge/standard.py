@@ -197,10 +197,11 @@ class StandardForm:
         return scores
 
     def _centred_columns(self, features: Integers) -> Floats:
-        array = self.options.data.array
+        array: Any = self.options.data.array
         if array is not None and (np.diff(features) == 1).all():
-            return np.subtract(array[:, features[0] : features[-1] + 1], self.means[features])
-        block = self.design.take(features, self.means[features])
+            block = array[:, features[0] : features[-1] + 1] - self.means[features]
+        else:
+            block = self.design.take(features, self.means[features])
         dense: Floats = block.toarray() if is_sparse(block) else block
         return dense
 

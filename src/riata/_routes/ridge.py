@@ -11,6 +11,7 @@ import numpy as np
 from riata._core.record import SUMMARY
 from riata._core.runner import Runner
 from riata._options import Options
+from riata._ridge.leave_one_out import residuals
 from riata._ridge.methods import Method, Methods
 from riata._ridge.standard import ROUNDING_CAP, Targets, squares
 from riata._routes.base import Outcome, Request, Solutions, Task
@@ -64,25 +65,14 @@ class RidgeRoute:
 
         The other rows keep their weights, so alpha times the total weight is held fixed.
         """
-        from riata._ridge import leave_one_out  # SciPy's interpolation is slow to import
-
         methods, runner, order = self.methods, session.runner, np.argsort(-alphas)
         methods.plan(None, runner)
         scores = methods.scores(tasks, runner)
         form, y = methods.form(0, runner), np.concatenate([task.target for task in tasks])
         targets = Targets(form, y, None if scores is None else np.concatenate(scores))
-        alphas, unused = alphas[order], form.weights == 0
 
         def work(method: Method) -> Floats:
-            out = leave_one_out.residuals(method, targets, alphas, runner)
-            out /= np.where(unused, 1, form.roots)
-            if unused.any():  # leaving out a row that has no weight changes nothing
-                coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets.centred)
-                for residuals, coef in zip(out, coefs, strict=True):
-                    intercepts = targets.means - coef @ form.means
-                    plain = y - form.design.multiply(coef, runner) - intercepts[:, None]
-                    residuals[:, unused] = plain[:, unused]
-            return out
+            return residuals(method, y, targets, alphas[order], runner)
 
         out = methods.run(0, targets, work, runner)
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
@@ -102,7 +92,7 @@ class RidgeRoute:
 
         def by_task(values: Any) -> Floats:
             """alphas x tasks x outputs."""
-            return (np.zeros(answer.loss.shape) + values).reshape(len(alphas), n_tasks, -1)
+            return np.full(answer.loss.shape, values, float).reshape(len(alphas), n_tasks, -1)
 
         penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
         parts = answer.loss, penalty, answer.gap, answer.rounding, targets.null

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from riata._core.sparse import SparseDesign
 from riata._core.working_set import Crowded
 from riata._grid import Grid
 from riata._options import Options
@@ -58,11 +59,9 @@ class Router:
         if isinstance(request.alphas, Grid) and any(is_ridge):
             request = request._replace(alphas=self._grid(tasks, request.alphas, session))
         alphas = request.alphas
-        if (
-            callable(alphas)
-            or not (any(is_ridge) or alphas[-1] == 0)
-            or not self._is_linear(request)
-        ):
+        if callable(alphas) or not (any(is_ridge) or alphas[-1] == 0):
+            return self._descend(tasks, request, session)
+        if request.callback is not None or not self.can_leave_one_out:
             return self._descend(tasks, request, session)
         if self.options.solver == "auto" and any(is_ridge) and not all(is_ridge):
             return self._apart(tasks, is_ridge, request, session)
@@ -82,13 +81,10 @@ class Router:
 
     @property
     def can_leave_one_out(self) -> bool:
-        return self._is_linear(Request(np.empty(0)))
-
-    def _is_linear(self, request: Request) -> bool:
         """Whether, without an L1 term, the answer solves a linear system that ridge can set up."""
         options = self.options
         free = 0 if options.factor is None else int(np.sum(options.factor == 0))
-        plain = options.loss == "squared" and not options.bounded and request.callback is None
+        plain = options.loss == "squared" and not options.bounded
         return plain and free * options.n_rows <= LARGEST_FREE_COPY
 
     def _grid(self, tasks: Sequence[Task], grid: Grid, session: Session) -> Floats:
@@ -157,7 +153,7 @@ class Router:
     def _gram_pays(self) -> bool:
         design = self.options.data.design
         n, p = design.n_rows, design.n_columns
-        if design.sparse:
+        if isinstance(design, SparseDesign):
             # Gram columns are shorter than X's where rows are short and columns long.
             cost = (
                 2 * design.mean_row_length()
