@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import field
 from typing import Any, Self
 
-import numpy as np
-
-from riata._arrays import choice, vector
+from riata._arrays import choice, floats
 from riata._cv.validate import cross_validate
 from riata._estimators.base import LinearModel, parameters
 from riata._estimators.classifier import Classifier
 from riata._estimators.regressor import Regressor
+from riata._losses import predict, with_exposure
 from riata._results import Fit
 from riata._solver import solve
 from riata._types import Matrix
@@ -91,10 +90,9 @@ class GLMRegressor(Regressor, GLM):
             X, y, sample_weight=sample_weight, offset=offset, exposure=exposure, groups=groups
         )
 
-    def predict(self, X: Matrix, offset: Any = None, exposure: Any = None) -> Any:
+    def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
         """The mean of y for each row. A model fitted with an offset or exposure needs one."""
-        eta = self._linear(X, self._whole_offset(offset, exposure))
-        return np.exp(eta) if self.loss == "poisson" else eta
+        return predict(self.loss, self._linear(X, self._whole_offset(offset, exposure)), None)
 
     def score(
         self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
@@ -105,13 +103,14 @@ class GLMRegressor(Regressor, GLM):
     def _whole_offset(self, offset: Any, exposure: Any) -> Any:
         if exposure is None:
             return offset
-        exposure = vector(exposure, "exposure", np.size(exposure), "row of X")
-        if self.loss != "poisson" or offset is not None or exposure.min() <= 0:
-            raise ValueError('exposure must be positive, with loss="poisson" and without an offset')
-        return np.log(exposure).squeeze()
+        given = None if offset is None else floats(offset, "offset")
+        return with_exposure(given, floats(exposure, "exposure"), self.loss).squeeze()
 
     def _options(self) -> dict[str, Any]:
-        options = super()._options() | {"multi_task": self.multi_task, "huber_delta": self.huber_delta}
+        options = super()._options() | {
+            "multi_task": self.multi_task,
+            "huber_delta": self.huber_delta,
+        }
         options["loss"] = choice(self.loss, "loss", ("squared", "huber", "poisson"))
         return options
 

@@ -6,7 +6,7 @@ from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import log_loss, make_scorer
+from sklearn.metrics import brier_score_loss, log_loss, make_scorer
 
 from riata._arrays import choice, count, flag, number
 from riata._estimators.base import parameters, row_weights, with_jobs, with_solver
@@ -18,6 +18,8 @@ from riata._types import Floats, Matrix
 
 THEIR_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
+LABELLED_LOSSES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
+LEAST_LOG_PROBABILITY = np.log(np.finfo(float).eps)  # where scikit-learn's log loss clips
 
 
 @parameters
@@ -123,9 +125,12 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         metadata = options.pop("metadata")
         options = self._with_class_weight(X, y, options)
         self._set_grid()
+        folds = self._folds(X, self.classes_[y], metadata)
+        if any(np.ptp(y[train]) == 0 for train, _ in folds):
+            raise ValueError("cv leaves a fold only one class to train on: use stratified folds")
         trials = [
             trial
-            for fold in self._folds(X, self.classes_[y], metadata)
+            for fold in folds
             for ratio in self.l1_ratios_
             for trial in self._trials(
                 X, y, options | {"l1_ratio": ratio}, 1 / self.Cs_, fold, metadata
@@ -199,15 +204,21 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
 
     def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
         model = Predicted()
+        if self.scoring == "neg_log_loss":  # the default, whose scorer would cost more than the fit
+            logs = model.predict_log_proba(eta)[np.arange(len(y)), y].clip(LEAST_LOG_PROBABILITY)
+            return float(np.average(logs, weights=keywords.get("sample_weight")))
         model.classes_ = np.arange(len(self.classes_))
         return float(self._labelled_scorer(model.classes_)(model, eta, y, **keywords))
 
     def _labelled_scorer(self, labels: Any) -> Any:
-        if self.scoring != "neg_log_loss":
+        if callable(self.scoring) or self.scoring not in LABELLED_LOSSES:
             return self._scorer("accuracy")
         # Told the labels, it can judge rows that lack some of them.
         return make_scorer(
-            log_loss, response_method="predict_proba", greater_is_better=False, labels=labels
+            LABELLED_LOSSES[self.scoring],
+            response_method="predict_proba",
+            greater_is_better=False,
+            labels=labels,
         )
 
 

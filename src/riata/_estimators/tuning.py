@@ -138,4 +138,4 @@ def best_index(scores: Floats) -> Any:
 
 def _cut(value: Any, rows: Integers, n_rows: int) -> Any:
     """These rows of a value that has one entry per row. Any other value is passed whole."""
-    return take_rows(value, rows) if np.shape(value)[:1] == (n_rows,) else value
+    return np.asarray(value)[rows] if np.asarray(value).shape[:1] == (n_rows,) else value
