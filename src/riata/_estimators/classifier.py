@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from riata._arrays import floats, real_array
+from riata._arrays import floats, real_array, vector
 from riata._estimators.base import LinearModel, parameters, row_weights
 from riata._results import Fit
 from riata._types import Integers, Matrix
+
+ABSENT = -50.0  # a linear predictor whose probability is lost in rounding
 
 
 def _has_probabilities(classifier: Classifier) -> bool:
@@ -104,10 +107,21 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
             )
         return options | {"sample_weight": weights * factors[y]}
 
-    def _coef_shape(self, X: Matrix, options: dict[str, Any]) -> tuple[int, ...]:
-        return (len(self.classes_), X.shape[1]) if options["loss"] == "multinomial" else X.shape[1:]
+    def _warm_start(self, X: Matrix, y: Integers, options: dict[str, Any]) -> Any:
+        rows = len(self.classes_) if options["loss"] == "multinomial" else 1
+        return present_rows(self._start(rows, X.shape[1]), y, options)
+
+    def _with_every_class(self, fit: Fit) -> Fit:
+        """The engine leaves out a class that has no weight. Here it gets no probability."""
+        size = len(self.classes_)
+        if fit.loss != "multinomial" or len(fit.coef) == size:
+            return fit
+        coef, intercept = np.zeros((size, fit.coef.shape[1])), np.full(size, ABSENT)
+        coef[fit.classes], intercept[fit.classes] = fit.coef, fit.intercept
+        return replace(fit, coef=coef, intercept=intercept)
 
     def _keep(self, fit: Fit, dtype: type) -> None:
+        fit = self._with_every_class(fit)
         coef, intercept = np.atleast_2d(fit.coef), np.atleast_1d(fit.intercept)
         if len(coef) == 2:  # a multinomial of two classes
             coef, intercept = np.diff(coef, axis=0), np.diff(intercept)
@@ -115,3 +129,11 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         self.intercept_: Any = intercept.astype(dtype)
         self.dual_gap_ = fit.dual_gap
         self.n_iter_: Any = np.array([fit.n_iter])
+
+
+def present_rows(coef: Any, y: Integers, options: dict[str, Any]) -> Any:
+    """A start for the engine: of a multinomial's rows, those whose class has some weight."""
+    if coef is None or options["loss"] != "multinomial" or "sample_weight" not in options:
+        return coef
+    weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")
+    return coef[np.bincount(y, weights) > 0]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import field
 from typing import Any, Self
 
+import numpy as np
+
 from riata._arrays import choice, floats
 from riata._cv.validate import cross_validate
 from riata._estimators.base import LinearModel, parameters
@@ -157,5 +159,6 @@ class GLMClassifier(Classifier, GLM):
         if self.loss == "squared_hinge" and len(self.classes_) > 2:
             raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
         options = self._with_class_weight(X, y, options)
-        start = self._start(*self._coef_shape(X, options))
-        return self._solve_or_choose(X, self.classes_[y], options, start)
+        fit = self._solve_or_choose(X, self.classes_[y], options, self._warm_start(X, y, options))
+        self.classes_ = np.asarray(fit.classes)  # without any that have no weight
+        return fit

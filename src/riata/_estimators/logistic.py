@@ -10,9 +10,9 @@ from sklearn.metrics import brier_score_loss, log_loss, make_scorer
 
 from riata._arrays import choice, count, flag, number
 from riata._estimators.base import parameters, row_weights, with_jobs, with_solver
-from riata._estimators.classifier import Classifier
+from riata._estimators.classifier import ABSENT, Classifier, present_rows
 from riata._estimators.tuning import ScoredFolds, best_index, read_grid
-from riata._results import Fit
+from riata._results import Fit, Path
 from riata._solver import solve
 from riata._types import Floats, Matrix
 
@@ -86,7 +86,7 @@ class LogisticRegression(LogisticModel):
         if ratio is None:
             ratio = self.l1_ratio if self.penalty == "elasticnet" else self.l1_ratio or 0.0
         options = self._with_class_weight(X, y, options) | {"l1_ratio": ratio}
-        return self._solve_at(X, y, options, C, self._start(*self._coef_shape(X, options)))
+        return self._solve_at(X, y, options, C, self._warm_start(X, y, options))
 
 
 @parameters
@@ -137,7 +137,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
             )
         ]
         shape = -1, len(self.l1_ratios_), len(self.Cs_)
-        fits = np.array([fit for fit, _ in trials], object).reshape(shape)
+        fits = np.array([self._with_every_class(fit) for fit, _ in trials], object).reshape(shape)
         self.scores_: Any = np.reshape([score for _, score in trials], shape)
         self._keep_paths(fits)
         # Among equal scores the earliest C wins, and then the earliest ratio.
@@ -150,7 +150,8 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         mean = _average(fits[np.arange(len(fits)), at_ratio, at_C])
         if not refit:
             return mean
-        return self._solve_at(X, y, options | {"l1_ratio": self.l1_ratio_}, self.C_, mean.coef)
+        start = present_rows(mean.coef, y, options)
+        return self._solve_at(X, y, options | {"l1_ratio": self.l1_ratio_}, self.C_, start)
 
     def _set_grid(self) -> None:
         if isinstance(self.Cs, int | np.integer):
@@ -196,6 +197,14 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
             np.full(len(labels), self.C_),
             np.full(len(labels), self.l1_ratio_),
         )
+
+    def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Any) -> Floats:
+        present = super()._held_out(path, X, offset, rows)
+        if path.loss != "multinomial":
+            return present
+        etas = np.full((*present.shape[:2], len(self.classes_)), ABSENT)
+        etas[..., path.classes] = present
+        return etas
 
     def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
         model = LogisticRegression()

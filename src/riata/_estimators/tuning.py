@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from riata._arrays import floats
 from riata._estimators.base import LinearModel, parameters, row_weights
-from riata._results import Fit
+from riata._results import Fit, Path
 from riata._solver import Solver
 from riata._types import Floats, Integers, Matrix
 
@@ -89,15 +89,18 @@ class ScoredFolds(Tuned):
         weights = row_weights(X, options) * np.bincount(train, minlength=len(rows))
         solver = Solver(X, **options | {"sample_weight": weights})
         path = solver.path(y, alphas=strengths / weights.sum())
-        offset = options.get("offset")
         keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
         if callable(self.scoring):  # it may look at X and at the coefficients
             held_out = take_rows(X, test)
             scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
         else:
-            etas = np.moveaxis(path.predict_linear(X, offset)[test], 1, 0)
+            etas = self._held_out(path, X, options.get("offset"), test)
             scores = [self._score_linear(eta, y[test], keywords) for eta in etas]
         return ((path[i], scores[i]) for i in decreasing_rank(strengths))
+
+    def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Integers) -> Floats:
+        """The linear predictors of these rows, for each alpha."""
+        return path.predict_linear(X, offset)[rows].swapaxes(0, 1)
 
     def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
         raise NotImplementedError

@@ -1,0 +1,41 @@
+"""scikit-learn's own checks of the estimator interface."""
+
+import pytest
+from sklearn.base import clone
+from sklearn.utils import estimator_checks
+
+import riata
+
+# Short grids and few folds keep the checks quick.
+SEARCH = {"alphas": 3, "cv": 3}
+ESTIMATORS = [
+    riata.Lasso(),
+    riata.ElasticNet(),
+    riata.Ridge(),
+    riata.LassoCV(**SEARCH),
+    riata.ElasticNetCV(**SEARCH),
+    riata.RidgeCV(),
+    riata.MultiTaskLasso(),
+    riata.MultiTaskElasticNet(),
+    riata.MultiTaskLassoCV(**SEARCH),
+    riata.MultiTaskElasticNetCV(**SEARCH),
+    riata.LogisticRegression(),
+    riata.LogisticRegressionCV(Cs=[1.0], cv=2),
+    riata.GLMRegressor(**SEARCH, eps=0.01),
+    riata.GLMRegressor(0.01, loss="huber"),
+    riata.GLMClassifier(**SEARCH, eps=0.01),
+    riata.GLMClassifier(0.01, loss="squared_hinge"),
+]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_passes_every_estimator_check(estimator):
+    results = estimator_checks.check_estimator(estimator, on_fail=None)
+    failures = {
+        each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
+    }
+    assert not failures
+    estimator_checks.check_dataframe_column_names_consistency(
+        type(estimator).__name__, clone(estimator)
+    )
