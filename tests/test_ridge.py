@@ -1,5 +1,6 @@
 """Ridge and least squares, by each of their methods, against dense closed forms."""
 
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import riata
-from riata._ridge import methods, standard, symmetric
+from riata._ridge import methods, standard, symmetric, systems
 from riata._routes.base import Request, Task
 from riata._routes.router import Router
 from riata._session import Session
@@ -302,6 +303,20 @@ def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch)
     fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
     assert fit.n_iter == 1
     assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-12)
+
+
+@each("noise", [systems.SINGULAR_NOISE, 0])
+def test_least_norm_steps_end_on_one_hot_columns(monkeypatch, noise):
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(systems, "SINGULAR_NOISE", noise)
+    rng, n = np.random.default_rng(0), 20_000
+    levels = [(size ** rng.random(n)).astype(int) for size in (3, 12, 150)]
+    X = sparse.hstack([sparse.csr_array((np.ones(n), (np.arange(n), each))) for each in levels])
+    y, means = rng.standard_normal(n) + levels[0], X.mean(axis=0)
+    gram = (X.T @ X).toarray() / n - np.outer(means, means)
+    with nullcontext() if noise else pytest.warns(riata.ConvergenceWarning, match="Rounding"):
+        fit = riata.solve(X, y, 0)
+    assert_allclose(fit.coef, np.linalg.pinv(gram, 1e-10) @ ((y - y.mean()) @ X) / n, atol=1e-7)
 
 
 @each("shape", [(600, 300), (300, 700)])

@@ -70,6 +70,7 @@ class Krylov:
         if not active.any():
             return steps
         precondition = system.preconditioner(alpha)
+        best = Best(x, residual) if system.is_faint(alpha) else None
         for _ in range(self.form.options.max_iter):
             self.budget -= 1
             if self.budget < 0:
@@ -88,6 +89,8 @@ class Krylov:
             residual -= image
             steps, last = steps + active, energy
             active &= ~is_done(x, residual)
+            if best is not None:
+                active &= ~best.restore_diverged(x, residual)
             if not active.any():
                 break
         return steps
@@ -109,6 +112,25 @@ class Krylov:
             settled = system.test(history.b, alpha, 1.0)(x, residual)
             answers.append((*system.certify(t, x, alpha, runner), steps, settled))
         return Answer(*map(np.array, zip(*answers, strict=True)))
+
+
+class Best:
+    """The point with the least residual. On a singular system, steps past convergence diverge."""
+
+    def __init__(self, x: Floats, residual: Floats) -> None:
+        self.x, self.residual = x.copy(), residual.copy()
+        self.least = squares(residual)
+        self.converged = 1e-20 * self.least  # before this, a residual may rise in earnest
+
+    def restore_diverged(self, x: Floats, residual: Floats) -> Any:
+        """Note the rows that have improved. Put back, and mark, those that are running away."""
+        sizes = squares(residual)
+        better = sizes < self.least
+        self.x[better], self.residual[better] = x[better], residual[better]
+        self.least = np.minimum(self.least, sizes)
+        diverged = (self.least < self.converged) & (sizes > 1e6 * self.least)
+        x[diverged], residual[diverged] = self.x[diverged], self.residual[diverged]
+        return diverged
 
 
 class History:

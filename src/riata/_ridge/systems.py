@@ -17,6 +17,7 @@ from riata._ridge.standard import NOISE, StandardForm, squares
 from riata._types import Floats
 
 FAINT = 1e-9  # of a typical column's square, below which alpha cannot steer a null direction
+SINGULAR_NOISE = 1e-12  # a gradient that counts as 0 then: rounding along null directions stays
 
 Test = Callable[[Floats, Floats], Any]
 Certified = tuple[Floats, Floats, Floats, Floats]  # the first four fields of an Answer
@@ -83,7 +84,7 @@ class Primal(System):
             size = np.sqrt(squares(gradient))
             # |u - optimum| <= |gradient| / alpha
             done = size <= np.minimum(limit, margin * 100 * tol * alpha * np.sqrt(squares(u)))
-            noise = NOISE / 4 * self.form.magnitude(u, np.ones(1))
+            noise = self.noise(alpha) * self.form.magnitude(u, np.ones(1))
             if (size <= noise * self.length).any():
                 done |= (np.abs(gradient) <= noise[:, None] * self.form.norms).all(axis=1)
             return done
@@ -92,6 +93,10 @@ class Primal(System):
 
     def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
         return t - self.form.multiply(x, runner)
+
+    def noise(self, alpha: float) -> float:
+        """The rounding error in a gradient, per unit of its column's norm and of `magnitude`."""
+        return SINGULAR_NOISE if self.is_faint(alpha) else NOISE / 4
 
     @cached_property
     def length(self) -> float:
@@ -104,7 +109,9 @@ class Primal(System):
         gradient = form.scan(residual, runner) - alpha * x
         loss, magnitude = squares(residual) / 2, form.magnitude(x, np.ones(1))
         excess = squares(
-            np.maximum(np.abs(gradient) - 8 * NOISE * magnitude[:, None] * form.norms, 0)
+            np.maximum(
+                np.abs(gradient) - self.noise(alpha) * 32 * magnitude[:, None] * form.norms, 0
+            )
         )
         objective = loss + alpha * squares(x) / 2
         gap = np.divide(
