@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import exceptions, linear_model
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
@@ -309,3 +310,9 @@ def test_a_class_without_weight_is_never_predicted(name):
     assert model.predict_proba(X).shape == (60, len(model.classes_))
     assert set(model.predict(X)) == {"mid", "high"}
     assert np.mean(model.predict(X[kept]) == labels[kept]) > 0.8
+
+
+def test_a_scorer_is_given_rows_of_any_sparse_format():
+    model = riata.RidgeCV(cv=3, scoring=moderate_margins)
+    expected = model.fit(X, y).best_score_
+    assert model.fit(sparse.coo_matrix(X), y).best_score_ == pytest.approx(expected)

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its name
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import indexable
 
 from riata._arrays import floats
 from riata._estimators.base import LinearModel, parameters, row_weights
@@ -91,7 +92,7 @@ class ScoredFolds(Tuned):
         path = solver.path(y, alphas=strengths / weights.sum())
         keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
         if callable(self.scoring):  # it may look at X and at the coefficients
-            held_out = take_rows(X, test)
+            held_out = take_rows(indexable(X)[0], test)
             scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
         else:
             etas = self._held_out(path, X, options.get("offset"), test)
