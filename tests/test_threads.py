@@ -16,15 +16,21 @@ import riata
 from riata._session import usable_cores
 
 
-@pytest.mark.parametrize("outputs", [1, 3])
-@pytest.mark.parametrize("shape", [(20_000, 150), (150, 10_000)], ids=["tall", "wide"])
+@pytest.mark.parametrize(
+    ("outputs", "options"),
+    [(1, {}), (3, {}), (3, {"multi_task": True}), (2, {"loss": "huber"})],
+    ids=["one target", "three", "shared support", "huber"],
+)
+@pytest.mark.parametrize("shape", [(12_000, 150), (150, 8000)], ids=["tall", "wide"])
 @pytest.mark.parametrize("layout", ["C", "F", "csc", "csr"])
-def test_any_number_of_threads_gives_the_same_bits(layout, shape, outputs):
+def test_any_number_of_threads_gives_the_same_bits(layout, shape, outputs, options):
     rng = np.random.default_rng(0)
     values = rng.random(shape, "f4")
     values *= values > 0.7
     X, Y = LAYOUTS[layout](values), random_signal(rng, values, outputs)
-    first, *others = (riata.path(X, Y, alphas=10, eps=0.2, n_threads=count) for count in (1, 2, 5))
+    first, *others = (
+        riata.path(X, Y, alphas=10, eps=0.2, n_threads=count, **options) for count in (1, 2, 5)
+    )
     for other in others:
         assert_array_equal(other.coefs.data, first.coefs.data)
         assert_array_equal(other.intercepts, first.intercepts)
@@ -74,19 +80,21 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ign
 rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 1)) + 0.01 * rng.normal(size=(400, 2000))
 Y = rng.normal(size=(400, 64))
-for matrix, y, solver, n_threads in [
-    (X, Y[:, 0], "ista", 1),
-    (X, Y, "fista", 2),
-    (sparse.csc_array(X), Y, "cd", 1),
-    (sparse.csr_array(X), Y, "auto", 2),
+for matrix, y, options in [
+    (X, Y[:, 0], dict(solver="ista", n_threads=1)),
+    (X, Y, dict(solver="fista", n_threads=2)),
+    (sparse.csc_array(X), Y, dict(solver="cd", n_threads=1)),
+    (sparse.csr_array(X), Y, dict(n_threads=2)),
+    (X, Y, dict(multi_task=True, n_threads=2)),
+    (X, Y.argmax(axis=1), dict(loss="multinomial", n_threads=1)),
 ]:
-    fitter = riata.Solver(matrix, solver=solver, n_threads=n_threads, tol=1e-12, max_iter=10**9)
+    fitter = riata.Solver(matrix, tol=1e-12, max_iter=10**9, **options)
     try:
         print("started", flush=True)
         fitter.path(y, alphas=1000, eps=1e-6)
     except KeyboardInterrupt:
         print("interrupted", flush=True)
-    print(fitter.solve(X[:, 0], 10.0).converged, flush=True)
+    print(fitter.solve(X[:, 0] > 0, 10.0).converged, flush=True)
 """
 
 
@@ -102,7 +110,7 @@ def test_ctrl_c_stops_a_fit_within_a_second_and_leaves_its_solver_usable():
             return reader.submit(child.stdout.readline).result(timeout).strip()
 
         try:
-            for _ in range(4):
+            for _ in range(6):
                 assert next_line() == "started"
                 time.sleep(0.3)
                 child.send_signal(signal.SIGINT)
