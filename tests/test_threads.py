@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LAYOUTS, SHAPES, random_case, random_matrix, random_signal
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import riata
 from riata._session import usable_cores
@@ -37,17 +37,32 @@ def test_any_number_of_threads_gives_the_same_bits(layout, shape, outputs, optio
         assert_array_equal(other.dual_gaps, first.dual_gaps)
 
 
-def test_fits_in_many_threads_agree_with_serial_ones_and_restore_blas():
+def test_fits_in_many_threads_agree_with_serial_ones():
     def coefficients(case):
         return riata.path(case.X, case.y, alphas=10, eps=0.05, **case.options).coefs.toarray()
 
     cases = [random_case(shape, seed) for shape in SHAPES for seed in range(8)]
-    with threadpool_limits(2), ThreadPoolExecutor(8) as pool:
-        before = threadpool_info()
+    with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(coefficients, cases))
-        assert threadpool_info() == before
     for case, coefs in zip(cases, together, strict=True):
         assert_array_equal(coefs, coefficients(case))
+
+
+def test_blas_is_serial_during_a_fit_in_any_thread_and_restored_after():
+    def blas_threads():
+        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+    def fit():
+        riata.solve(X, y, alpha, callback=lambda *_: during.extend(blas_threads()))
+
+    X, y, alpha, _ = random_case("tall", 0)
+    before, during = blas_threads(), []
+    fit()
+    with ThreadPoolExecutor(3) as pool:
+        for job in [pool.submit(fit) for _ in range(6)]:
+            job.result()
+    assert set(during) == {1}
+    assert blas_threads() == before
 
 
 @pytest.mark.parametrize("shape", [(3000, 100), (300, 300), (100, 3000)])

@@ -31,10 +31,20 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_blas_threads(counts: list[tuple[Any, int]]) -> None:
+    from threadpoolctl import OpenBLASController
+
+    for library, count in counts:
+        library.set_num_threads(count)
+    # threadpoolctl would ignore every other thread's settings until this one let go.
+    OpenBLASController.clear_controlling_thread()
+
+
 class SerialBlas:
     """Holds BLAS to one thread while any fit runs, since its sums depend on the count.
 
-    The setting belongs to the process, so the last fit to end restores it.
+    The setting belongs to the process, so the last fit to end restores it. A limit that another
+    thread holds with `threadpool_limits` prevails.
     """
 
     def __init__(self) -> None:
@@ -46,16 +56,15 @@ class SerialBlas:
             if self.users == 0:
                 counts = [(library, library.get_num_threads()) for library in _blas_libraries()]
                 self.saved = [(library, count) for library, count in counts if count != 1]
-                for library, _ in self.saved:
-                    library.set_num_threads(1)
+                if self.saved:
+                    _set_blas_threads([(library, 1) for library, _ in self.saved])
             self.users += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.users -= 1
-            if self.users == 0:
-                for library, count in self.saved:
-                    library.set_num_threads(count)
+            if self.users == 0 and self.saved:
+                _set_blas_threads(self.saved)
 
     def after_fork(self) -> None:
         """The threads that were fitting do not exist in the child."""
