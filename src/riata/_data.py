@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from riata._arrays import is_sparse, real_array
+from riata._core.callback import CallbackDesign
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
@@ -25,6 +26,11 @@ class Data(NamedTuple):
     index: Any = None  # of a pandas frame
     array: NDArray[Any] | None = None  # what a dense design reads
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether X lies in this process's memory, so that copying its columns is cheap."""
+        return not isinstance(self.design, CallbackDesign)
+
     def column_error(self, j: int) -> ValueError:
         """Why the engine refused column j."""
         name = f"column {j if self.feature_names is None else self.feature_names[j]!r} of X"
@@ -38,6 +44,8 @@ class Data(NamedTuple):
 
 
 def read_data(X: Matrix) -> Data:
+    if isinstance(X, Data):
+        return X
     if type(X) is np.ndarray or not is_frame(X):
         return _read_values(X)
     return _read_values(frame_values(X))._replace(

@@ -58,6 +58,10 @@ cdef class Design:
         """`vectors @ X.T`, for a 2-D array with one vector of length p in each row."""
         return product_with(self, MULTIPLY, vectors, self.n_columns, self.n_rows, runner)
 
+    def sums(self, vectors, Runner runner=None):
+        """As `scan`, for three vectors, with X squared for the third."""
+        return product_with(self, SUMS, vectors, self.n_rows, self.n_columns, runner)
+
     def take(self, features, shifts=None):
         """`X[:, features] - shifts` in float64, for distinct features; CSC if X is sparse."""
         features = np.ascontiguousarray(features, np.int32)

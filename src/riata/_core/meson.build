@@ -29,6 +29,7 @@ cython_args = ['-Xauto_pickle=False,binding=False,cdivision=True,infer_types=Tru
 modules = [
   'anderson',
   'blocks',
+  'callback',
   'candidates',
   'certificate',
   'columns',

@@ -10,6 +10,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from riata._core.callback cimport CallbackDesign, Selection
 from riata._core.certificate cimport certify
 from riata._core.design cimport SCAN
 from riata._core.memory cimport item_at, reserve
@@ -37,6 +38,8 @@ cdef class Search(Workspace):
             self.team.observer, self.team.observer_context = observe, <void*>self
         if held.design is not None:
             self.copies = WorkingSet(held.penalty, held.moments, held.batch.runner)
+            if isinstance(held.design, CallbackDesign):  # it scores suspects where they lie
+                self.copies.design = self.copies.matrix = Selection(held.design)
             self.entrants = Candidates(held.penalty.n_units)
             self.suspects = Candidates(held.penalty.n_units)
             self.screens = tuple([

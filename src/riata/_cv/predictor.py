@@ -32,8 +32,9 @@ class Predictor:
 
     @cached_property
     def columns(self) -> Any:
-        """The used columns of a sparse X, which all folds pick their rows from."""
-        return self.data.design.take(self.used).tocsr()
+        """The used columns of an X that is not an array, which all folds pick their rows from."""
+        columns = self.data.design.take(self.used)
+        return columns.tocsr() if self.data.design.sparse else columns
 
     def linear(self, targets: Sequence[Solutions], rows: Integers) -> Iterator[Floats]:
         """`X[rows] @ w + b`, as rows x alphas x outputs, for one run of alphas after another."""

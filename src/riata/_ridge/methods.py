@@ -45,7 +45,7 @@ class Methods:
         self.side = min(options.n_rows, options.n_features)
         self.is_tall = options.n_features <= options.n_rows
         largest = LARGEST_SPARSE_SIDE if self.design.sparse else LARGEST_DENSE_SIDE
-        stored = self.design.sparse or options.data.array is not None
+        stored = options.data.is_stored
         self.fits = stored and self.side <= min(largest, (MATRIX_BUDGET / len(weightings)) ** 0.5)
         self.direct = False
         self.forms: dict[int, StandardForm] = {}

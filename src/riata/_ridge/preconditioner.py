@@ -60,7 +60,8 @@ def _heavy_columns(form: StandardForm, alpha: float) -> tuple[Integers, float]:
     design, sizes, n = form.design, form.norms**2, max(form.shape[0], 1)
     most = min(int(WIDTH * np.sqrt(design.entries / design.n_rows)), MOST_HEAVY, n // 4)
     if not design.sparse:
-        most = min(most, BLOCK_ENTRIES // design.n_rows) * (form.options.data.array is not None)
+        most = min(most, BLOCK_ENTRIES // design.n_rows)
+    most *= form.options.data.is_stored
     order = np.argpartition(-sizes, most)
     largest, rest = order[:most], sizes[order[most:]].sum()
     is_heavy = sizes[largest] > HEAVY * (rest / n + alpha)

@@ -130,7 +130,7 @@ class Router:
         return self._on_engine(lambda route: route.alpha_max(tasks, session), True)
 
     def _on_engine(self, work: Callable[[EngineRoute], T], may_restart: bool) -> T:
-        if self.options.loss != "squared":
+        if self.options.loss != "squared" or not self.options.data.is_stored:
             return work(self.rows)
         if self._gram_pays():
             return work(self.gram)

@@ -37,8 +37,10 @@ class RowRoute(EngineRoute):
     def teams(
         self, tasks: Sequence[Task], request: Request, session: Session
     ) -> list[list[Problem]]:
-        # Sparse problems share sweeps. Dense ones would only share each other's useless features.
-        shares = self.options.data.design.sparse and not self.apart
+        # Sparse problems share sweeps. Dense ones would only share each other's useless features,
+        # which is worth it only where each gather is dear.
+        data = self.options.data
+        shares = (data.design.sparse or not data.is_stored) and not self.apart
         n_teams = -(-len(tasks) // LARGEST_TEAM) if shares else len(tasks)
         ends = [len(tasks) * k // n_teams for k in range(n_teams + 1)]
         return [self._team(tasks[a:b], request, session) for a, b in pairwise(ends)]
