@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,11 @@ from riata._core.callback import CallbackDesign
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
-from riata._frames import frame_values, is_frame, row_index
+from riata._frames import frame_values, is_frame, is_lazy, row_index
 from riata._types import Matrix
+
+if TYPE_CHECKING:
+    from riata._criteria import Sample
 
 LARGEST_SIDE = 2**31 - 1
 VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
@@ -25,6 +28,7 @@ class Data(NamedTuple):
     feature_names: tuple[Any, ...] | None = None
     index: Any = None  # of a pandas frame
     array: NDArray[Any] | None = None  # what a dense design reads
+    sample: Sample | None = None  # the rows that these stand for, if they are a summary
 
     @property
     def is_stored(self) -> bool:
@@ -46,6 +50,10 @@ class Data(NamedTuple):
 def read_data(X: Matrix) -> Data:
     if isinstance(X, Data):
         return X
+    if type(X) is not np.ndarray and is_lazy(X):
+        from riata._dask.design import remote_data
+
+        return remote_data(X, {})
     if type(X) is np.ndarray or not is_frame(X):
         return _read_values(X)
     return _read_values(frame_values(X))._replace(
@@ -56,10 +64,10 @@ def read_data(X: Matrix) -> Data:
 def _read_values(X: Matrix) -> Data:
     if type(X) is np.ndarray or not is_sparse(X):
         array = real_array(X, "X")
-        _check_shape(array.shape)
+        check_shape(array.shape)
         array = _readable(array)
         return Data(DenseDesign(array), array=array)
-    _check_shape(X.shape)
+    check_shape(X.shape)
     real_array(np.empty(0, X.dtype), "X")
     try:
         return Data(_sparse_design(X))
@@ -67,7 +75,7 @@ def _read_values(X: Matrix) -> Data:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         hint = ": use X.reshape(-1, 1) for one feature" if len(shape) == 1 else ""
         raise ValueError(f"X must be 2-D (rows x features), but has shape {shape}{hint}")

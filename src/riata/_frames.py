@@ -1,4 +1,4 @@
-"""pandas and polars data frames, recognised without importing either."""
+"""pandas, polars and Dask data frames, recognised without importing any of them."""
 
 from __future__ import annotations
 
@@ -14,9 +14,14 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "to_numpy") and hasattr(X, "columns")
 
 
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask array, frame or series."""
+    return type(value).__module__.startswith(("dask.array", "dask.dataframe"))
+
+
 def row_index(value: Any) -> Any:
     """The index of a pandas frame or series, or None."""
-    return value.index if hasattr(value, "iloc") else None
+    return value.index if hasattr(value, "iloc") and not is_lazy(value) else None
 
 
 def frame_values(frame: Any) -> Any:

@@ -65,6 +65,7 @@ class Options:
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
         self.weights, self.total_weight, self.sample = self._weights(sample_weight)
+        self.sample = data.sample or self.sample
         self.offset = None if offset is None else self.by_row(offset, "offset")
         if exposure is not None:
             self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +14,13 @@ from riata._arrays import floats, vector
 from riata._core.design import Design
 from riata._criteria import Sample
 from riata._data import Data, read_data
-from riata._frames import row_index
+from riata._frames import is_lazy, row_index
 from riata._losses import with_exposure
 from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Model(NamedTuple):
@@ -55,6 +59,20 @@ class Model(NamedTuple):
                 f"X has {data.design.n_columns} features, but the model has {self.n_features}"
             )
         return data
+
+
+def lazy_for_dask(method: Method) -> Method:
+    """Has a method that predicts from X return a Dask array if X is a Dask array or frame."""
+
+    @functools.wraps(method)
+    def dispatch(self: Any, X: Matrix, offset: Any = None, **by_row: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, offset, **by_row)
+        from riata._dask.predict import predict_lazily
+
+        return predict_lazily(getattr(self, method.__name__), X, {"offset": offset, **by_row})
+
+    return cast(Method, dispatch)
 
 
 def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:

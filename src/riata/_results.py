@@ -13,7 +13,7 @@ from scipy import sparse
 from riata._arrays import count
 from riata._criteria import criterion_values
 from riata._losses import predict, probabilities
-from riata._prediction import Model
+from riata._prediction import Model, lazy_for_dask
 from riata._types import Floats, Integers, Matrix
 
 
@@ -43,10 +43,12 @@ class Result:
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         raise NotImplementedError
 
+    @lazy_for_dask
     def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
         """Each row's mean, or its label. A fit that had an offset or exposure needs one."""
         return predict(self.loss, self.predict_linear(X, offset, exposure=exposure), self.classes)
 
+    @lazy_for_dask
     def predict_proba(self, X: Matrix, offset: Any = None) -> Floats:
         """The probability of each of `classes`, on the last axis."""
         return probabilities(self.loss, self.predict_linear(X, offset))
@@ -83,6 +85,7 @@ class Fit(Result):
         """The features that have a non-zero coefficient."""
         return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
 
+    @lazy_for_dask
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
         eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
@@ -151,6 +154,7 @@ class Path(Result):
     def __iter__(self) -> Iterator[Fit]:
         return map(self.__getitem__, range(len(self)))
 
+    @lazy_for_dask
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         """rows x alphas, or with a 2-D y rows x alphas x targets."""
         coefs = self.coefs.reshape((-1, self.model.n_features)).tocsr()

@@ -10,6 +10,7 @@ from riata._arrays import count, floats, number
 from riata._assembly import make_fit, make_path
 from riata._convergence import check_outcome
 from riata._data import read_data
+from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._options import Options
 from riata._prediction import Model
@@ -32,7 +33,8 @@ class Solver:
     X is read in place, so it must not change while the solver is in use.
 
     Args:
-        X: A 2-D array, a SciPy sparse matrix or array, or a pandas or polars frame.
+        X: A 2-D array, a SciPy sparse matrix or array, a pandas or polars frame, or a Dask array
+            or frame.
         l1_ratio: From 1 (the default, lasso) to 0 (ridge).
         fit_intercept: Whether there is a b. The default is True.
         standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
@@ -130,6 +132,15 @@ class Solver:
         )
 
 
+def _prepared(X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1) -> tuple[Solver, Any]:
+    """A solver for this one y, and y as it takes it. Knowing y, one pass may do for a Dask X."""
+    if is_lazy(X):
+        from riata._dask.arguments import localise
+
+        X, y, options, _ = localise(X, y, options, alphas)
+    return Solver(X, **options), y
+
+
 def solve(
     X: Matrix,
     y: Any,
@@ -149,7 +160,8 @@ def solve(
             price of a pass over X. Returning True stops the fit, without a warning.
         **options: See `Solver`.
     """
-    return Solver(X, **options).solve(y, alpha, coef_init, callback=callback)
+    solver, y = _prepared(X, y, options, [number(alpha, "alpha")])
+    return solver.solve(y, alpha, coef_init, callback=callback)
 
 
 def path(
@@ -169,9 +181,11 @@ def path(
         max_features: End the path before its support grows past this.
         **options: See `Solver`.
     """
-    return Solver(X, **options).path(y, alphas=alphas, eps=eps, max_features=max_features)
+    solver, y = _prepared(X, y, options, alphas)
+    return solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
 
 
 def alpha_max(X: Matrix, y: Any, **options: Any) -> float:
     """The smallest alpha at which every penalised coefficient is zero. See `Solver` for options."""
-    return Solver(X, **options).alpha_max(y)
+    solver, y = _prepared(X, y, options)
+    return solver.alpha_max(y)

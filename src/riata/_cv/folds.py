@@ -73,13 +73,13 @@ class Splitting(NamedTuple):
     def folds(self, X: Matrix, y: Any, options: Options, classes: Integers | None) -> Folds:
         """`classes` numbers each row's class, if a count of folds is to be stratified."""
         cv, weights = self.cv, options.weights
-        groups = None if self.groups is None else _codes(self.groups, "groups", options)
+        groups = None if self.groups is None else label_codes(self.groups, "groups", options)
         if isinstance(cv, str):
             if cv != "loo":
                 raise ValueError(f"cv must be {FORMS}, not {cv!r}")
             return _from_labels(np.arange(len(weights)) if groups is None else groups, weights)
         if isinstance(cv, int | np.integer):
-            labels = _deal(count(cv, "cv", 2), weights > 0, groups, classes, self._generator())
+            labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, self.generator())
             return _from_labels(labels, weights)
         if hasattr(cv, "split"):
             extra = {} if groups is None else {"groups": self.groups}
@@ -88,11 +88,11 @@ class Splitting(NamedTuple):
             raise TypeError(f"cv must be {FORMS}, not {cv!r}")
         if groups is not None:
             raise ValueError("groups has no effect when cv lists the folds: give only one of them")
-        if _is_labels(cv):
-            return _from_labels(_codes(cv, "cv", options), weights)
+        if is_labels(cv):
+            return _from_labels(label_codes(cv, "cv", options), weights)
         return _from_pairs(cv, weights)
 
-    def _generator(self) -> np.random.Generator:
+    def generator(self) -> np.random.Generator:
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1)
@@ -101,7 +101,7 @@ class Splitting(NamedTuple):
         return np.random.default_rng(seed)
 
 
-def _is_labels(cv: Any) -> bool:
+def is_labels(cv: Any) -> bool:
     """Pairs nest, and labels do not. An iterator, which a look would use up, is taken for pairs."""
     shape = getattr(cv, "shape", None)
     if shape is not None and (shape == () or shape[1:] == (1,)):
@@ -112,7 +112,7 @@ def _is_labels(cv: Any) -> bool:
     return isinstance(first, str | bytes) or not isinstance(first, Iterable)
 
 
-def _codes(labels: Any, name: str, options: Options) -> Integers:
+def label_codes(labels: Any, name: str, options: Options) -> Integers:
     """Each row's place among the sorted distinct labels."""
     options.check_index(labels, name)
     array, n = np.asarray(labels), options.n_rows
@@ -128,7 +128,7 @@ def _codes(labels: Any, name: str, options: Options) -> Integers:
     return codes
 
 
-def _deal(
+def deal(
     n_folds: int,
     present: Any,
     groups: Integers | None,

@@ -14,6 +14,7 @@ from riata._cv.folds import Splitting
 from riata._cv.result import CrossValidation, weighted_mean, winner
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Stages, Trials
+from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._response import read_response
 from riata._routes.base import Request
@@ -59,7 +60,12 @@ def cross_validate(
         l1_ratio: One value, or a list to choose from on the same folds.
         **options: See `Solver`.
     """
-    ratios = _read_ratios(l1_ratio)
+    ratios, splitting = _read_ratios(l1_ratio), Splitting(cv, groups, random_state)
+    if is_lazy(X):
+        from riata._dask.arguments import localise
+
+        needs_rows = scoring not in (None, "deviance")
+        X, y, options, splitting = localise(X, y, options, alphas, ratios, splitting, needs_rows)
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
     response = read_response(y, checked)
@@ -68,7 +74,7 @@ def cross_validate(
         max_features = count(max_features, "max_features", 0)
     request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
     scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
-    folds = Splitting(cv, groups, random_state).folds(X, y, checked, strata(response))
+    folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
     weights = folds.shares / folds.shares.sum()
     may_extend = callable(request.alphas) and eps is None

@@ -1,0 +1,1 @@
+"""Dask arrays and frames. Nothing imports this package until it is given one."""

@@ -1,0 +1,87 @@
+"""Turns a call on a Dask X into one that the solvers can take as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riata._cv.folds import Splitting
+from riata._dask.blocks import Blocks, compute
+from riata._dask.design import RemoteDesign, remote_data
+from riata._dask.folds import is_count
+from riata._dask.tall import Precision, condense
+from riata._data import Data
+from riata._frames import is_lazy
+from riata._grid import read_alphas
+from riata._options import Options
+from riata._response import read_response
+from riata._routes.base import WAVE
+
+BY_ROW = ("sample_weight", "offset", "exposure")
+
+
+class Call(NamedTuple):
+    data: Data
+    y: Any
+    options: dict[str, Any]
+    splitting: Any = None
+
+
+def localise(
+    X: Any,
+    y: Any,
+    options: dict[str, Any],
+    alphas: Any = 1,
+    ratios: Sequence[float] = (),
+    splitting: Splitting | None = None,
+    needs_rows: bool = False,
+) -> Call:
+    """Condense a tall least-squares problem. Leave any other X on the workers, and fetch y.
+
+    `ratios` stand in for `l1_ratio`. `needs_rows` is for errors that a covariance cannot give.
+    """
+    blocks = Blocks.of_matrix(X)
+    by_row = {"y": y} | {name: options[name] for name in BY_ROW if options.get(name) is not None}
+    rest = {name: value for name, value in options.items() if name not in BY_ROW}
+    checked = Options(blocks.probe(), **rest)
+    grid = read_alphas(alphas, None, checked)
+    if checked.loss == "squared" and "exposure" not in by_row and not needs_rows:
+        is_ridge, is_unpenalised = (
+            0 in (*ratios, checked.l1_ratio),
+            not callable(grid) and 0 in grid,
+        )
+        found = condense(blocks, by_row, splitting, Precision.needed(is_ridge, is_unpenalised))
+        if found is not None:
+            # The offset has been taken off y, but the model must still ask for one to predict.
+            rest |= {"sample_weight": found.weights, "offset": 0 if "offset" in by_row else None}
+            return Call(found.data, found.y, rest, Splitting(found.folds, None, None))
+    return _for_scanning(X, by_row, rest, splitting)
+
+
+def _for_scanning(
+    X: Any, by_row: dict[str, Any], rest: dict[str, Any], splitting: Splitting | None
+) -> Call:
+    given = by_row | (splitting._asdict() if splitting else {})
+    lazy = {name: value for name, value in given.items() if is_lazy(value)}
+    data = remote_data(X, {name: v for name, v in lazy.items() if not hasattr(v, "chunks")})
+    given |= zip(lazy, compute(list(lazy.values())), strict=True)
+    y, options = given["y"], rest | {name: given[name] for name in by_row if name != "y"}
+    n_folds = 0
+    if splitting is not None:
+        splitting = _with_pairs(Splitting(*(given[name] for name in Splitting._fields)), data, y)
+        n_folds = splitting.cv if is_count(splitting) else WAVE
+    parts = read_response(y, Options(data, **options)).parts
+    assert isinstance(data.design, RemoteDesign)
+    data.design.reserve(len(parts) * (1 + n_folds), len(parts[0].target))
+    return Call(data, y, options, splitting)
+
+
+def _with_pairs(splitting: Splitting, data: Data, y: Any) -> Splitting:
+    """A splitter wants X only for its shape, so it is shown one that takes no memory."""
+    if isinstance(splitting.cv, str) or not hasattr(splitting.cv, "split"):
+        return splitting
+    X = np.broadcast_to(0.0, (data.design.n_rows, data.design.n_columns))
+    extra = {} if splitting.groups is None else {"groups": splitting.groups}
+    return Splitting(splitting.cv.split(X, y, **extra), None, None)

@@ -1,0 +1,174 @@
+"""X on the workers: each product is one pass, in which riata's own designs read the blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from riata._core.callback import CallbackDesign
+from riata._dask.blocks import Blocks, combined, compute, constant, height, spans, task
+from riata._dask.room import require, vector_bytes
+from riata._data import Data, check_shape, read_data
+from riata._options import Options
+from riata._types import Floats, Integers
+
+GATHER_ENTRIES = 2**23  # of columns with a large mean, which are measured from copies
+COPIES = 2  # of a gathered column: as it arrives, and in the working set
+FEWER_ROWS = "fit a sample of the rows, or use the squared loss on few features"
+
+
+class RemoteDesign(CallbackDesign):
+    """`counts` has the entries of each column, if the blocks are sparse."""
+
+    def __init__(self, blocks: Blocks, counts: Floats | None) -> None:
+        assert blocks.heights is not None
+        super().__init__((sum(blocks.heights), blocks.n_columns), GATHER_ENTRIES, counts)
+        full = np.flatnonzero(blocks.heights), np.flatnonzero(blocks.widths)
+        self.grid = [[blocks.grid[i][j] for j in full[1]] for i in full[0]]
+        self.rows = spans([size for size in blocks.heights if size])
+        self.columns = spans([size for size in blocks.widths if size])
+        self.reserved = 0
+
+    def scan(self, vectors: Any, runner: Any = None) -> Floats:
+        return self._down(_scan, vectors, dict.fromkeys(range(len(self.columns)), ()))
+
+    def sums(self, vectors: Any, runner: Any = None) -> Floats:
+        return self._down(_sums, vectors, dict.fromkeys(range(len(self.columns)), ()))
+
+    def scan_columns(self, vectors: Floats, features: Integers, shifts: Floats) -> Floats:
+        wanted, places = self._locate(features, shifts)
+        return self._down(_scan_columns, vectors, wanted)[:, places]
+
+    def multiply(self, vectors: Any, runner: Any = None) -> Floats:
+        parts = [constant(vectors[:, span]) for span in self.columns]
+        bands = [
+            [task(_multiply, block, part) for block, part in zip(row, parts, strict=True)]
+            for row in self.grid
+        ]
+        return np.hstack(compute([combined(sum, band) for band in bands]))
+
+    def take(self, features: Any, shifts: Any = None) -> Any:
+        features = np.asarray(features, np.intp)
+        if len(features) == 0:
+            return (sparse.csc_array if self.sparse else np.empty)((self.n_rows, 0))
+        wanted, places = self._locate(
+            features, np.zeros(len(features)) if shifts is None else shifts
+        )
+        pieces = compute(
+            [[task(_take, row[j], *chosen) for j, chosen in wanted.items()] for row in self.grid]
+        )
+        if self.sparse:
+            grid = [[sparse.csc_array(piece) for piece in band] for band in pieces]
+            return sparse.block_array(grid, format="csc")[:, places]
+        columns = np.empty((self.n_rows, len(features)), order="F")
+        for rows, band in zip(self.rows, pieces, strict=True):
+            columns[rows] = np.hstack(band)[:, places]
+        return columns
+
+    def reserve(self, n_problems: int, outputs: int) -> None:
+        """Count the vectors of so many problems against the client's memory."""
+        self.reserved = require_vectors(self.n_rows, self.n_columns, n_problems, outputs)
+
+    def check_room(self, entries: int) -> None:
+        size = self.reserved + COPIES * entries * (12 if self.sparse else 8)
+        advice = "raise alpha or l1_ratio, or set max_features"
+        require(size, f"a working set of {entries:,} entries", advice)
+
+    def _down(
+        self, product: Callable[..., Floats], vectors: Floats, wanted: dict[int, Any]
+    ) -> Floats:
+        """Sum `product(block, its rows of vectors, *wanted[j])` down each wanted grid column j."""
+        parts = [constant(vectors[:, span]) for span in self.rows]
+        bands = list(zip(self.grid, parts, strict=True))
+        totals = [
+            combined(sum, [task(product, row[j], part, *chosen) for row, part in bands])
+            for j, chosen in wanted.items()
+        ]
+        return np.hstack(compute(totals))
+
+    def _locate(self, features: Integers, shifts: Floats) -> tuple[dict[int, Any], Integers]:
+        """Each grid column's own features and shifts, and each feature's place among them all."""
+        order = np.argsort(features)
+        features, shifts, wanted = features[order], np.asarray(shifts)[order], {}
+        for j, span in enumerate(self.columns):
+            own = slice(*np.searchsorted(features, [span.start, span.stop]))
+            if own.stop > own.start:
+                wanted[j] = constant(features[own] - span.start), constant(shifts[own])
+        return wanted, np.argsort(order)
+
+
+def _scan(block: Any, vectors: Floats) -> Floats:
+    return read_data(block).design.scan(vectors)
+
+
+def _sums(block: Any, vectors: Floats) -> Floats:
+    return read_data(block).design.sums(vectors)
+
+
+def _multiply(block: Any, vectors: Floats) -> Floats:
+    return read_data(block).design.multiply(vectors)
+
+
+def _take(block: Any, features: Integers, shifts: Floats) -> Any:
+    return read_data(block).design.take(features, shifts)
+
+
+def _scan_columns(block: Any, vectors: Floats, features: Integers, shifts: Floats) -> Floats:
+    return _scan(_take(block, features, shifts), vectors)
+
+
+def require_vectors(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
+    size = vector_bytes(n_rows, n_columns, n_problems, outputs)
+    require(size, f"the residuals of {n_rows:,} rows and {n_columns:,} scores", FEWER_ROWS)
+    return size
+
+
+class Survey(NamedTuple):
+    """Of some blocks in one column of the grid."""
+
+    heights: list[int]
+    counts: Any  # of each column's entries; one number for all, if no block is sparse
+
+    @classmethod
+    def of(cls, block: Any, series: dict[str, Any]) -> Survey:
+        if 0 in block.shape:
+            return cls([height(block)], 0)
+        data = read_data(block)
+        for name, values in series.items():
+            if len(values) == height(block):
+                Options(data).check_index(values, name)
+        if not data.design.sparse:
+            return cls([height(block)], height(block))
+        return cls([height(block)], np.diff(data.design.take(range(block.shape[1])).indptr))
+
+    @classmethod
+    def merge(cls, parts: list[Survey]) -> Survey:
+        heights = [size for part in parts for size in part.heights]
+        return cls(heights, sum(np.asarray(part.counts, float) for part in parts))
+
+
+def remote_data(X: Any, series: dict[str, Any]) -> Data:
+    """One pass finds X's shape and sparsity, and compares its index with those of Dask `series`."""
+    blocks = Blocks.of_matrix(X)
+    if blocks.heights is not None:
+        require_vectors(sum(blocks.heights), blocks.n_columns)
+    alike = {name: each for name, each in series.items() if each.npartitions == len(blocks.grid)}
+    bands = list(zip(blocks.grid, blocks.beside(alike if blocks.names else {}), strict=True))
+    found = compute(
+        [
+            combined(Survey.merge, [task(Survey.of, row[j], own) for row, own in bands])
+            for j in range(len(blocks.widths))
+        ]
+    )
+    heights, counts = tuple(found[0].heights), None
+    require_vectors(sum(heights), blocks.n_columns)
+    check_shape((sum(heights), blocks.n_columns))
+    if any(np.ndim(each.counts) for each in found):
+        pairs = zip(found, blocks.widths, strict=True)
+        counts = np.concatenate([np.broadcast_to(each.counts, width) for each, width in pairs])
+    design = RemoteDesign(blocks._replace(heights=heights), counts)
+    design.reserve(1, 1)
+    return Data(design, blocks.names)

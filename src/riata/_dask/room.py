@@ -1,0 +1,28 @@
+"""Refuses a fit that would not fit in the client's memory."""
+
+from __future__ import annotations
+
+import dask
+from dask.utils import format_bytes, parse_bytes
+from distributed.system import memory_limit
+
+from riata._routes.base import WAVE
+
+SETTING = "riata.client-memory"
+# Numbers that one output of one problem keeps: residuals or scores for a block of alphas, their
+# copies on the way to the workers, and the last two scans.
+PER_ROW, PER_FEATURE = 40, 32
+
+
+def vector_bytes(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
+    """What scanning needs beside its working set."""
+    return 8 * min(n_problems, WAVE) * outputs * (PER_ROW * n_rows + PER_FEATURE * n_columns)
+
+
+def require(size: float, purpose: str, advice: str) -> None:
+    limit = parse_bytes(dask.config.get(SETTING, None) or memory_limit())
+    if size > limit:
+        raise MemoryError(
+            f"this fit needs about {format_bytes(int(size))} on the client for {purpose}, but the "
+            f"client has {format_bytes(limit)} (Dask's setting {SETTING!r}): {advice}"
+        )

@@ -1,0 +1,168 @@
+"""Tall least squares in one pass: the workers condense each fold into a few rows."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riata._arrays import vector
+from riata._core.moments import ColumnError, Moments
+from riata._criteria import Sample
+from riata._cv.folds import Splitting
+from riata._dask.blocks import Blocks, combined, compute, height, task
+from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with_folds
+from riata._dask.room import require
+from riata._dask.summary import Summary
+from riata._data import Data, read_data
+from riata._options import Options
+from riata._response import read_response
+from riata._routes.router import LARGEST_GRAM
+from riata._session import serial_blas
+from riata._types import Floats
+
+SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
+MOST_FOLDS = 256
+COPIES = 5  # of each on the client: as it arrives, as rows twice, and in the solver's sums
+
+
+class Obstacle(Enum):
+    """Returned and not raised, since workers log what is raised as a failure."""
+
+    UNEVEN = "the arguments' bands differ in height"
+    TOO_LARGE = "there are too many folds or targets"
+
+
+class Tally(NamedTuple):
+    """What is known of some bands."""
+
+    folds: dict[Any, Summary]
+    n_rows: int = 0
+    n_present: int = 0  # rows with a positive weight
+    total: float = 0.0  # of the weights
+    are_counts: bool = True  # all weights are whole numbers
+    is_2d: bool = False
+
+
+class Precision(NamedTuple):
+    """Which kinds of block must be condensed by QR. See `Summary`."""
+
+    dense: bool
+    sparse: bool
+
+    @classmethod
+    def needed(cls, is_ridge: bool, is_unpenalised: bool) -> Precision:
+        return cls(is_ridge or is_unpenalised, is_unpenalised)
+
+
+class Condensed(NamedTuple):
+    """A small problem with the same objective, on all rows and in each fold."""
+
+    data: Data
+    y: Floats
+    weights: Floats
+    folds: Any
+
+
+def condense(
+    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, precision: Precision
+) -> Condensed | None:
+    """None if X is wide, or the folds need a list of the rows."""
+    p = blocks.n_columns
+    n_folds = splitting.cv if splitting and is_count(splitting) else 1
+    if splitting is not None and not labels_each_row(splitting):
+        return None
+    if p > LARGEST_GRAM or not _fits(n_folds, p) or sum(blocks.heights or [p]) < p:
+        return None
+    _require(n_folds, p)
+    tally = _one_pass(blocks, by_row, splitting, precision)
+    if tally is Obstacle.UNEVEN:
+        tally = _one_pass(blocks.counted(), by_row, splitting, precision)
+    if isinstance(tally, Obstacle) or tally.n_rows < p or len(tally.folds) < n_folds:
+        return None
+    summaries = [tally.folds[label] for label in sorted(tally.folds)]
+    _require(len(summaries), len(summaries[0].mean))
+    rows = np.vstack([summary.rows() for summary in summaries])
+    folds = np.arange(len(summaries)).repeat(len(rows) // len(summaries))
+    sample = Sample(tally.total if tally.are_counts else tally.n_present, tally.n_present)
+    data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample)
+    weights = np.array([summary.weight for summary in summaries])[folds]
+    return Condensed(data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds)
+
+
+def _fits(n_folds: int, width: int) -> bool:
+    return n_folds <= MOST_FOLDS and n_folds * width**2 <= SUMMARY_BUDGET
+
+
+def _require(n_folds: int, width: int) -> None:
+    purpose = f"{n_folds} x {width:,} x {width:,} covariances"
+    require(8 * COPIES * n_folds * width**2, purpose, "use fewer features or folds")
+
+
+def _one_pass(
+    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, precision: Precision
+) -> Tally | Obstacle:
+    pairs = zip(blocks.bands(), with_folds(blocks, by_row, splitting), strict=True)
+    tallies = [task(_tally, band, own, precision) for band, own in pairs]
+    result: Tally | Obstacle = compute([combined(_merge, tallies)])[0]
+    return result
+
+
+def _tally(band: Any, by_row: dict[str, Any], precision: Precision) -> Tally | Obstacle:
+    n = height(band)
+    if any(getattr(value, "ndim", 0) and height(value) != n for value in by_row.values()):
+        return Obstacle.UNEVEN
+    if n == 0:
+        return Tally({})
+    options = Options(read_data(band), offset=by_row.get("offset"))
+    response, weights = read_response(by_row.get("y"), options), _weights(by_row, options)
+    y = np.vstack([part.target for part in response.parts]).T
+    labels = by_row.get("cv", np.zeros(n, np.int8))
+    if isinstance(labels, Shuffle):
+        labels = labels.labels(by_row.get("groups"), options)
+    names, codes = distinct(labels, "cv", options)
+    if not _fits(len(names), options.n_features + y.shape[1]):
+        return Obstacle.TOO_LARGE
+    exact = precision.sparse if options.data.design.sparse else precision.dense
+    with serial_blas:
+        X, folds = _checked_rows(options), {}
+        for code, name in enumerate(names):
+            if len(rows := np.flatnonzero((codes == code) & (weights > 0))):
+                folds[name] = Summary.of(X, y, weights, rows, exact)
+    are_counts = bool(weights.max() < 2**53 and (weights % 1 == 0).all())
+    return Tally(folds, n, int((weights > 0).sum()), weights.sum(), are_counts, response.is_2d)
+
+
+def _weights(by_row: dict[str, Any], options: Options) -> Floats:
+    """As given: those of one band cannot be scaled, and may all be zero."""
+    given = options.by_row(by_row.get("sample_weight", 1), "sample_weight")
+    if given.min() < 0:
+        raise ValueError("sample_weight must not be negative")
+    return vector(given, "sample_weight", options.n_rows, "row of X")
+
+
+def _checked_rows(options: Options) -> Any:
+    """The band as an array or a CSR matrix."""
+    data = options.data
+    try:
+        Moments(data.design, options.weights, True).arrays()
+    except ColumnError as error:
+        raise data.column_error(error.args[0]) from None
+    return data.design.take(range(options.n_features)).tocsr() if data.array is None else data.array
+
+
+def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:
+    tallies = [part for part in parts if isinstance(part, Tally)]
+    if len(tallies) < len(parts):
+        return next(part for part in parts if isinstance(part, Obstacle))
+    folds: dict[Any, list[Summary]] = {}
+    for tally in tallies:
+        for label, summary in tally.folds.items():
+            folds.setdefault(label, []).append(summary)
+    if not all(_fits(len(folds), len(summaries[0].mean)) for summaries in folds.values()):
+        return Obstacle.TOO_LARGE
+    _, n_rows, n_present, totals, are_counts, is_2d = zip(*tallies, strict=True)
+    with serial_blas:
+        merged = {label: Summary.merge(summaries) for label, summaries in folds.items()}
+    return Tally(merged, sum(n_rows), sum(n_present), sum(totals), all(are_counts), any(is_2d))

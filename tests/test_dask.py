@@ -1,0 +1,226 @@
+"""Dask arrays and frames give the in-memory answer, in the passes that the manual states."""
+
+import collections
+import tracemalloc
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.model_selection import TimeSeriesSplit
+
+import riata
+from riata._dask.design import RemoteDesign
+
+TALL, WIDE = (400, 12), (60, 300)
+TIGHT = {"tol": 1e-10}
+
+
+@pytest.fixture(autouse=True)
+def _in_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def problem(shape, density=1.0):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape) * (rng.random(shape) < density)
+    y = X[:, :4] @ [3, -2, 1, 2] + rng.standard_normal(shape[0]) + 5
+    return X, y, rng.integers(0, 3, shape[0])
+
+
+def unknown(array):
+    return array[da.ones(len(array), dtype=bool, chunks=array.chunks[:1])]
+
+
+def lazy(kind, X, *vectors):
+    """X and the vectors as Dask collections."""
+    rows = len(X) // 3 + 1
+    if kind == "frame":
+        frames = [pd.DataFrame(X), *map(pd.Series, vectors)]
+        return [dd.from_pandas(each, npartitions=3) for each in frames]
+    arrays = [da.from_array(X, (rows, X.shape[1] // 2 + 1 if "grid" in kind else -1))]
+    arrays += [da.from_array(each, rows - 3 if "uneven" in kind else rows) for each in vectors]
+    if "unknown" in kind:
+        arrays = list(map(unknown, arrays))
+    if "sparse" in kind:
+        arrays[0] = arrays[0].map_blocks(sparse.csr_matrix)
+    return arrays
+
+
+def assert_same_path(found, expected, atol=1e-6):
+    assert_allclose(found.alphas, expected.alphas, rtol=1e-9)
+    assert_allclose(found.objectives, expected.objectives, rtol=1e-8)
+    assert_allclose(found.coefs.toarray(), expected.coefs.toarray(), atol=atol)
+    assert_allclose(found.intercepts, expected.intercepts, rtol=1e-6, atol=atol)
+    assert found.model.sample == expected.model.sample
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+@pytest.mark.parametrize(
+    "kind", ["plain", "grid uneven", "sparse", "sparse grid unknown", "unknown uneven", "frame"]
+)
+def test_every_layout_gives_the_in_memory_answer(kind, shape):
+    X, y, weights = problem(shape, 0.3)
+    X[:, 1] += 1e4
+    X[:, 5], X[:, 6] = 0.1, 0
+    labels, options = np.arange(len(y)) % 3, {"alphas": 6, "eps": 0.1, "standardize": True, **TIGHT}
+    expected = riata.cross_validate(X, y, cv=labels, sample_weight=weights, **options)
+    X, y, weights, labels = lazy(kind, X, y, weights, labels)
+    found = riata.cross_validate(X, y, cv=labels, sample_weight=weights, **options)
+    assert_same_path(found.path, expected.path)
+    assert_allclose(found.fold_errors, expected.fold_errors, rtol=1e-6)
+    assert_allclose(found.train_error, expected.train_error, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [TALL, (30, 40)])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l1_ratio": 0},
+        {"l1_ratio": 0.5, "fit_intercept": False, "standardize": True},
+        {"bounds": (0, 2), "solver": "fista"},
+        {"multi_task": True},
+        {"loss": "huber"},
+    ],
+)
+def test_options_and_several_targets(shape, options):
+    X, y, offset = problem(shape)
+    y, options = np.c_[y, -y * X[:, 0]], {"alphas": [1, 0.3], "offset": offset, **options, **TIGHT}
+    found = riata.path(da.from_array(X, (len(X) // 2, -1)), y, **options)
+    assert_same_path(found, riata.path(X, y, **options), atol=1e-4)
+    assert found.model.needs_offset
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "poisson"])
+def test_other_losses_and_lazy_predictions(loss):
+    X, y, counts = problem(WIDE)
+    y = counts if loss == "poisson" else np.array(["a", "b", "c"])[np.digitize(y, [5, 7])]
+    y = y == "a" if loss == "logistic" else y
+    options = {"loss": loss, "alphas": 3, "eps": 0.3, "cv": 2, **TIGHT}
+    expected = riata.cross_validate(X, y, **options)
+    lazy_X, lazy_y = lazy("unknown", X, y)
+    found = riata.cross_validate(lazy_X, lazy_y, **options)
+    assert_allclose(found.fold_errors, expected.fold_errors, rtol=1e-5)
+    for result in (found.best, found.path):
+        for method in ["predict", "predict_linear", "predict_proba"][: 2 + (loss != "poisson")]:
+            predicted, wanted = getattr(result, method)(lazy_X), getattr(result, method)(X)
+            assert (predicted.dtype, predicted.shape[1:]) == (wanted.dtype, wanted.shape[1:])
+            same = assert_allclose if wanted.dtype == float else assert_array_equal
+            same(predicted.compute(), wanted)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"groups": np.arange(400) // 7}, {"cv": TimeSeriesSplit(3)}, {"scoring": "mae"}],
+)
+def test_folds_are_those_of_memory(options):
+    X, y, weights = problem(TALL)
+    options = {"alphas": 5, "l1_ratio": [0.5, 1], "sample_weight": weights, **options, **TIGHT}
+    found = riata.cross_validate(*lazy("plain", X, y), **options)
+    assert_allclose(found.fold_errors, riata.cross_validate(X, y, **options).fold_errors, rtol=1e-6)
+
+
+def test_a_group_that_spans_bands_stays_in_one_fold():
+    # Each group has a feature of its own, which predicts it only if it leaks into training.
+    groups = np.arange(2000) % 40
+    X, y = np.eye(40)[groups], np.random.default_rng(0).standard_normal(40)[groups]
+    X, y, groups = lazy("unknown", X, y, groups)
+    options = {"alphas": [1e-5], "cv": 3, "fit_intercept": False}
+    assert riata.cross_validate(X, y, **options).mean_error < 1e-3
+    assert riata.cross_validate(X, y, groups=groups, **options).mean_error > 0.3
+
+
+@pytest.mark.parametrize("kind", ["plain", "sparse"])
+def test_least_squares_keeps_the_digits_that_a_gram_matrix_loses(kind):
+    t = np.linspace(0, 1, 300)
+    X, y = np.vander(t, 13)[:, :-1], np.sin(12 * t)
+    assert_allclose(riata.solve(*lazy(kind, X, y), 0).coef, riata.solve(X, y, 0).coef, rtol=1e-4)
+
+
+def test_a_tall_frame_is_read_once_and_leaves_no_long_vector():
+    height, n_parts, reads = 20_000, 50, collections.Counter()
+
+    def part(i):
+        reads[i] += 1
+        values = np.random.default_rng(i).standard_normal((height, 4))
+        return pd.DataFrame(values, columns=list("abcw")).eval("y = 2 * a - b + w")
+
+    frame = dd.from_map(part, range(n_parts), meta=part(0)[:0])
+    frame = frame[frame.c < 2]
+    reads.clear()
+    tracemalloc.start()
+    cv = riata.cross_validate(frame[list("abc")], frame.y, sample_weight=frame.w**0, alphas=20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert list(reads.values()) == [1] * n_parts
+    assert peak < 8 * height * n_parts
+    assert_allclose(cv.best.coef, [2, -1, 0], atol=0.02)
+    assert_allclose(cv.mean_error.min(), 1, rtol=0.02)
+    assert cv.best.feature_names == list("abc")
+    predicted = cv.best.predict(frame[list("abc")])
+    assert reads.total() == n_parts
+    assert predicted.blocks[0].compute().shape[0] > 0.9 * height
+    with pytest.raises(ValueError, match="columns of X differ"):
+        cv.best.predict(frame[list("acb")])
+
+
+def test_a_wide_path_gathers_few_columns_in_few_passes(monkeypatch):
+    X, y, _ = problem((100, 5000))
+    taken, passes, take = [], [], RemoteDesign.take
+    monkeypatch.setattr(RemoteDesign, "take", lambda *a: taken.extend(a[1]) or take(*a))
+    watched = da.from_array(X).map_blocks(lambda block: passes.append(1) or block, meta=X)
+    riata.path(watched, y, eps=0.1)
+    assert len(set(taken)) == len(taken) < 500
+    assert len(passes) < 40
+
+
+def test_empty_blocks_offsets_and_a_reused_solver():
+    X, y, offset = problem(WIDE)
+    blocks = da.from_array(X, ((0, 40, 0, 20), (100, 0, 200)))
+    expected = riata.solve(X, y, 0.3, offset=offset, **TIGHT)
+    fit = riata.Solver(blocks, offset=offset, **TIGHT).solve(da.from_array(y), 0.3)
+    assert_allclose(fit.coef, expected.coef, atol=1e-7)
+    assert_allclose(fit.predict(blocks, offset).compute(), fit.predict(X, offset))
+    assert_allclose(riata.alpha_max(blocks[:, :9], y), riata.alpha_max(X[:, :9], y))
+    with pytest.raises(ValueError, match="needs one to predict"):
+        fit.predict(blocks)
+
+
+def test_what_would_not_fit_is_refused_before_any_work():
+    def never(block):
+        raise AssertionError
+
+    X = da.zeros((10**12, 5000), chunks=(10**11, -1)).map_blocks(never, meta=np.empty((0, 0)))
+    with pytest.raises(MemoryError, match=r"about 291\.\d+ TiB on the client"):
+        riata.solve(X, X[:, 0], 0.1)
+    X, y, _ = problem(WIDE)
+    limit = dask.config.set({"riata.client-memory": "200 kB"})
+    with limit, pytest.raises(MemoryError, match="working set of 18,000 entries"):
+        riata.solve(da.from_array(X), y, 0.1, l1_ratio=0, loss="huber")
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+def test_bad_input_is_named(shape):
+    X, y, weights = problem(shape)
+    spoiled = X.copy()
+    spoiled[-1, 9] = np.nan
+    frame, series = lazy("frame", X, y)
+    cases = {
+        "column 9 of X contains NaN": (*lazy("grid", spoiled, y), None),
+        "y contains NaN": (*lazy("plain", X, y * np.nan), None),
+        "y needs one value": (*lazy("unknown", X, y[1:]), None),
+        "sample_weight must not be negative": lazy("plain", X, y, -weights),
+        "sample_weight is zero": lazy("plain", X, y, 0 * weights),
+        "X must be 2-D": (series, series, None),
+        "X is empty": (frame[series > 99], series[series > 99], None),
+        "one-hot": (frame.assign(text="a"), series, None),
+        "index that differs": (frame, dd.from_pandas(pd.Series(y, range(1, len(y) + 1)), 3), None),
+    }
+    for message, (bad_X, bad_y, bad_weights) in cases.items():
+        with pytest.raises(ValueError, match=message):
+            riata.solve(bad_X, bad_y, 0.1, sample_weight=bad_weights)
