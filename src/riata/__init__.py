@@ -5,6 +5,10 @@ import typing as _typing
 from riata._convergence import ConvergenceWarning
 from riata._cv.result import CrossValidation
 from riata._cv.validate import cross_validate
+from riata._forms.constrained import solve_constrained
+from riata._forms.penalized import solve_penalized
+from riata._forms.posterior import Posterior, ridge_posterior
+from riata._forms.relaxed import relax
 from riata._results import Fit, Path
 from riata._solver import Solver, alpha_max, path, solve
 from riata._thresholds import soft_threshold
@@ -14,12 +18,17 @@ __all__ = [
     "CrossValidation",
     "Fit",
     "Path",
+    "Posterior",
     "Solver",
     "alpha_max",
     "cross_validate",
     "path",
+    "relax",
+    "ridge_posterior",
     "soft_threshold",
     "solve",
+    "solve_constrained",
+    "solve_penalized",
 ]
 
 # These need scikit-learn, which is optional and slow to import, so they load on first use.

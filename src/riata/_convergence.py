@@ -11,8 +11,9 @@ import numpy as np
 from riata._core.record import SUMMARY
 from riata._options import Options
 from riata._routes.base import Outcome
+from riata._types import Floats
 
-COMPLETE = SUMMARY.index("complete")
+COMPLETE, GAP = SUMMARY.index("complete"), SUMMARY.index("gap")
 
 NO_MINIMISER = (
     "No minimiser exists: the loss falls for ever along features that have no penalty, as when they "
@@ -37,13 +38,19 @@ def warn(message: str) -> None:
     warnings.warn(message, category.get(), stacklevel=level)
 
 
+def has_overflowed(summaries: Floats) -> bool:
+    """A gap of NaN only says that the problem is not convex."""
+    others = np.delete(summaries, GAP, axis=1)
+    return bool(np.isinf(summaries[:, GAP]).any() or not np.isfinite(others).all())
+
+
 def check_outcome(outcome: Outcome, options: Options) -> None:
     """Refuse a result that overflowed, and warn once about all that fall short."""
     every = [solutions.summaries for solutions in outcome.solutions]
     summaries = every[0] if len(every) == 1 else np.concatenate(every)
     if summaries[:, COMPLETE].all():
         return
-    if not np.isfinite(summaries).all():
+    if has_overflowed(summaries):
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")
     if outcome.stopped:
         return
@@ -61,9 +68,11 @@ def check_outcome(outcome: Outcome, options: Options) -> None:
         if fields["converged"][worst]
         else "which is not met"
     )
+    gap = fields["gap"][worst]
+    finding = f"the duality gap is {gap:.3g} and its target is {targets[worst]:.3g}, {state}"
     warn(
-        f"{subject} stopped early. At alpha={alpha:.4g} the duality gap is "
-        f"{fields['gap'][worst]:.3g} and its target is {targets[worst]:.3g}, {state}. "
+        f"{subject} stopped early. At alpha={alpha:.4g} "
+        f"{'the coefficients are not stationary' if np.isnan(gap) else finding}. "
         + _advice(int(fields["n_iter"][worst]), options)
     )
 

@@ -32,6 +32,9 @@ class Model(NamedTuple):
     sample: Sample
     classes: NDArray[Any] | None = None
     multi_task: bool = False
+    fit_intercept: bool = True
+    penalty: str = ""  # its name, if it is not the elastic net
+    relax: float | None = None  # the share of the penalised fit, in a mix with its refit
 
     @property
     def names(self) -> list[Any] | None:
@@ -39,18 +42,22 @@ class Model(NamedTuple):
 
     def __str__(self) -> str:
         penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")
+        penalty = self.penalty or penalty
+        if self.relax is not None:
+            penalty += f" relaxed to gamma={self.relax:g}"
         return penalty if self.loss == "squared" else f"{self.loss} {penalty}"
 
     def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
         """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
-        data, outputs = self._read(X), np.atleast_2d(intercepts).shape[1]
+        data, outputs = self.read(X), np.atleast_2d(intercepts).shape[1]
         if exposure is not None:
             offset = None if offset is None else _read_offset(offset, data, outputs)
             exposure = _read_offset(exposure, data, outputs, "exposure")
             offset = with_exposure(offset, exposure, self.loss)
         return linear(data, coefs, intercepts, offset, self.needs_offset)
 
-    def _read(self, X: Matrix) -> Data:
+    def read(self, X: Matrix) -> Data:
+        """X, which must have the fit's columns."""
         data, expected = read_data(X), self.feature_names
         if None not in (data.feature_names, expected) and data.feature_names != expected:
             raise ValueError(_mismatch(data.feature_names or (), expected or ()))

@@ -103,8 +103,8 @@ class Fit(Result):
         features = f"{used:,} of {self.coef.shape[-1]:,} features"
         if used == 0 and self.l1_ratio > 0 and np.all(self.converged):
             features = "no features: alpha is at or above alpha_max"
-        state = "converged" if np.all(self.converged) else "NOT converged"
-        return f"Fit({self.model}, alpha={self.alpha:.4g}, {features}, gap {gap:.2g}, {state})"
+        kind, state = type(self).__name__, _state("gap", gap, self.converged)
+        return f"{kind}({self.model}, alpha={self.alpha:.4g}, {features}, {state})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,12 +173,18 @@ class Path(Result):
         return self[int(self.criterion(criterion, gamma=gamma).argmin())]
 
     def __repr__(self) -> str:
-        state = "converged" if np.all(self.converged) else "NOT converged"
+        state = _state("largest gap", self.dual_gaps.max(), self.converged)
         return (
             f"Path({self.model}, {len(self)} alphas from {self.alphas[0]:.4g} to "
             f"{self.alphas[-1]:.4g}, ending with {len(self[-1].support):,} of "
-            f"{self.model.n_features:,} features, largest gap {self.dual_gaps.max():.2g}, {state})"
+            f"{self.model.n_features:,} features, {state})"
         )
+
+
+def _state(label: str, gap: float, converged: Any) -> str:
+    """A problem that is not convex has no gap."""
+    negation = "" if np.all(converged) else "NOT "
+    return f"{negation}stationary" if np.isnan(gap) else f"{label} {gap:.2g}, {negation}converged"
 
 
 def _entry(array: Any, i: int) -> Any:

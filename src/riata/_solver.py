@@ -129,6 +129,7 @@ class Solver:
             options.sample,
             response.classes,
             options.multi_task,
+            options.fit_intercept,
         )
 
 

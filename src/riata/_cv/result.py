@@ -44,7 +44,23 @@ class CrossValidation:
     @property
     def by_l1_ratio(self) -> dict[float, CrossValidation]:
         """The result for each `l1_ratio` that was tried, in the order given."""
-        return {each.l1_ratio: each for each in self._candidates or (self,)}
+        return self._best_by("l1_ratio")
+
+    @property
+    def relax(self) -> float | None:
+        """The gamma of the relaxed fits, if they are relaxed."""
+        return self.path.model.relax
+
+    @property
+    def by_relax(self) -> dict[float, CrossValidation]:
+        """The result for each gamma in `relax` that was tried, in the order given."""
+        return self._best_by("relax")
+
+    def _best_by(self, name: str) -> dict[float, CrossValidation]:
+        groups: dict[float, list[CrossValidation]] = {}
+        for each in self._candidates or (self,):
+            groups.setdefault(getattr(each, name), []).append(each)
+        return {value: winner(group) for value, group in groups.items()}
 
     @property
     def mean_error(self) -> Floats:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata._convergence import check_outcome
+from riata._convergence import check_outcome, has_overflowed
 from riata._cv import one_out
 from riata._cv.errors import Errors
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
+from riata._forms.form import Form
 from riata._options import Options
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.router import Router
@@ -66,6 +67,7 @@ class Trials:
         self.routers: dict[range, Router] = {}
         self.fitted: list[tuple[Floats, Solutions]] = []  # for the warning
         self.unbounded = False
+        self.form: Form | None = None  # that is fitted in place of the elastic net
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None
@@ -137,7 +139,8 @@ class Trials:
             for t, task in enumerate(self.tasks)
             for k in members
         ]
-        outcome = self._router(batch).solve(tasks, request, self.session)
+        solve = Router.solve if self.form is None else self.form.solve
+        outcome = solve(self._router(batch), tasks, request, self.session)
         self._note(outcome)
         solved = {k: outcome.solutions[i :: len(members)] for i, k in enumerate(members)}
         return outcome.alphas, solved
@@ -156,7 +159,7 @@ class Trials:
         for each in outcome.solutions:
             bare = each._replace(values=np.empty(0), indices=np.empty(0, int))
             self.fitted.append((outcome.alphas, bare))
-            if not np.isfinite(each.summaries).all():
+            if has_overflowed(each.summaries):
                 self.check()  # refuses an overflow, before it is scored
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from riata._cv.folds import Splitting
 from riata._cv.result import CrossValidation, weighted_mean, winner
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Stages, Trials
+from riata._forms.form import UNPENALISED, Form, refuse
+from riata._forms.inner import changed
+from riata._forms.penalized import read_penalty
+from riata._forms.relaxed import read_relax
 from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._response import read_response
@@ -39,6 +44,10 @@ def cross_validate(
     scoring: Any = None,
     random_state: Any = 0,
     l1_ratio: Any = 1.0,
+    penalty: str | None = None,
+    gamma: float | None = None,
+    q: float | None = None,
+    relax: Any = None,
     **options: Any,
 ) -> CrossValidation:
     """Choose alpha by the error on held-out rows, and fit all rows at every alpha.
@@ -58,16 +67,25 @@ def cross_validate(
             `error(y_true, y_predicted)`, which is also given `sample_weight=` if there is one.
         random_state: The seed or generator that shuffles the rows.
         l1_ratio: One value, or a list to choose from on the same folds.
+        penalty, gamma, q: Fit `solve_penalized` instead of the elastic net.
+        relax: Fit `relax` after each fit, with this gamma, the best of this list, or with True the
+            best of 0, 0.25, 0.5, 0.75 and 1. Every stage of a fit sees only its fold's rows.
         **options: See `Solver`.
     """
     ratios, splitting = _read_ratios(l1_ratio), Splitting(cv, groups, random_state)
+    forms = _read_forms(penalty, gamma, q, relax, max_features)
     if is_lazy(X):
         from riata._dask.arguments import localise
 
         needs_rows = scoring not in (None, "deviance")
-        X, y, options, splitting = localise(X, y, options, alphas, ratios, splitting, needs_rows)
+        inner = alphas if forms == [None] else UNPENALISED
+        X, y, options, splitting = localise(X, y, options, inner, ratios, splitting, needs_rows)
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
+    candidates = list(product(ratios, forms))
+    for ratio, form in candidates:
+        if form is not None:
+            form.check(changed(checked, l1_ratio=ratio))
     response = read_response(y, checked)
     tasks, is_2d = solver._tasks(response), response.is_2d
     if max_features is not None:
@@ -83,9 +101,11 @@ def cross_validate(
     session = Stages(checked, len(tasks) * (len(folds) + 1))
     trials = Trials(checked, tasks, folds, scorer, session)
     with session:
-        for ratio in ratios:
-            curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(ratios))
+        for ratio, form in candidates:
+            trials.form = form
+            curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(candidates))
             model = solver._model(response)._replace(l1_ratio=ratio)
+            model = model if form is None else form.label(model)
             path = make_path(curve.alphas, curve.whole, model, is_2d)
             training = weighted_mean(curve.training, weights)
             results.append(CrossValidation(path, curve.held_out, weights, training, scorer.name))
@@ -99,6 +119,18 @@ def _read_ratios(l1_ratio: Any) -> list[float]:
     if not ratios:
         raise ValueError("l1_ratio must be a number, or a list of one or more")
     return list(dict.fromkeys(ratios))
+
+
+def _read_forms(
+    penalty: Any, gamma: Any, q: Any, relax: Any, max_features: Any
+) -> Sequence[Form | None]:
+    """None stands for the elastic net itself."""
+    if penalty is None:
+        refuse("cross_validate without a penalty", {"gamma": gamma is not None, "q": q is not None})
+    else:
+        refuse(f"penalty={penalty!r}", {"max_features": max_features is not None})
+    first = None if penalty is None else read_penalty(penalty, gamma, q)
+    return [first] if relax is None or relax is False else read_relax(relax, first)
 
 
 def _follow(

@@ -29,6 +29,14 @@ class Decomposition:
         """Copies of U's rows in bands, and which they are. Those without weight may be left out."""
         raise NotImplementedError
 
+    def right_vectors(self, alpha: float, runner: Runner) -> Floats:
+        """V', with a column for every feature."""
+        values = self.eigenvalues(alpha)
+        left = np.zeros((len(values), len(self.form.roots)))
+        for rows, band in self.left_vectors(alpha):
+            left[:, rows] = band.T
+        return self.form.scan(left / np.sqrt(values)[:, None], runner)
+
     def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
         """U' t."""
         parts = (targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha))

@@ -45,6 +45,10 @@ class GramDecomposition(Decomposition):
         values, vectors = self.system.spectrum(alpha)
         return self.form.row_products(vectors[:, values > 0] / np.sqrt(values[values > 0]))
 
+    def right_vectors(self, alpha: float, runner: Runner) -> Floats:
+        values, vectors = self.system.spectrum(alpha)
+        return self.spread(vectors[:, values > 0].T)
+
     def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
         values, vectors = self.system.spectrum(alpha)
         return self._scores(targets, runner) @ vectors[:, values > 0] / np.sqrt(values[values > 0])

@@ -62,6 +62,9 @@ class SingularDecomposition(Decomposition):
     def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
         return self.form.row_products(self.right / self.sizes)
 
+    def right_vectors(self, alpha: float, runner: Runner) -> Floats:
+        return self.spread(self.right.T)
+
 
 def _triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
     """R, and c and d such that |t - Z u|^2 = |c - R u|^2 + d. R does not depend on t."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -45,6 +46,11 @@ class Request(NamedTuple):
     callback: Callback | None = None
     max_features: int | None = None  # for the tasks of fold 0; the others end with them
     wants_df: bool = False
+    until: Callable[[Solutions], bool] | None = None  # may end a lone task's path, once it holds
+
+
+class Enough(Exception):
+    """Ends a run of the engine whose `until` holds."""
 
 
 class Solutions(NamedTuple):
@@ -114,20 +120,23 @@ class EngineRoute:
         solutions: list[Solutions] = []
         for first in range(0, len(tasks), size):
             wave = tasks[first : first + size]
-
-            def report(done: float, first: int = first, size: int = len(wave)) -> None:
-                session.report((first + done * size) / len(tasks))
-
             teams = self.teams(wave, request, session)
+
+            def report(done: float, first: int = first, teams: Any = teams) -> None:
+                session.report((first + done * sum(map(len, teams))) / len(tasks))
+                if request.until and request.until(Solutions(*teams[0][0].record.arrays())):
+                    raise Enough
+
             searches = [Search(team, request.callback) for team in teams]
             driver = Driver(searches, session.runner, report)
             if callable(alphas):
                 alphas = alphas(driver.alpha_max())
-            driver.run(alphas)
+            with suppress(Enough):
+                driver.run(alphas)
             solutions += [Solutions(*each.record.arrays()) for team in teams for each in team]
             stopped |= searches[0].stopped
             unbounded |= any(each.unbounded for team in teams for each in team)
-            if request.max_features is not None:
+            if request.max_features is not None or request.until:
                 alphas = alphas[: min(len(each.summaries) for each in solutions)]
         assert not callable(alphas)
         return Outcome(alphas, [each.head(len(alphas)) for each in solutions], stopped, unbounded)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -53,6 +54,15 @@ class Router:
     def ridge(self) -> RidgeRoute:
         router = weakref.proxy(self)  # a cycle would keep X and its factors alive after a fit
         return RidgeRoute(self.options, self.weightings, lambda: router.gram.statistics)
+
+    def repenalised(self, options: Options) -> Router:
+        """For other penalty factors and bounds, with what has been learnt about X."""
+        other = Router(options, self.weightings)
+        other.passes, other.rows.moments = self.passes, self.rows.moments
+        if self.has_gram:
+            other.gram = copy.copy(self.gram)
+            other.gram.options = options
+        return other
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_ridge = [task.l1_ratio == 0 for task in tasks]

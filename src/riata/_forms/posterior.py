@@ -1,0 +1,247 @@
+"""Ridge as a Gaussian posterior, from the decomposition Z = U diag(sqrt(d)) V' that solves it.
+
+With n rows, noise of variance sigma^2, a flat prior on the intercept, and independent priors of
+variance sigma^2 / (n alpha) on u (w in the standard form's units), the mean is ridge's solution and
+
+    cov(u) = sigma^2 / n * [V diag(1 / (d + alpha)) V' + (I - V V') / alpha].
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from riata._arrays import flag, number
+from riata._core.runner import Runner
+from riata._data import Data
+from riata._forms.form import UNPENALISED, refuse, refuse_keywords
+from riata._response import read_response
+from riata._results import Fit
+from riata._ridge.decomposition import Decomposition
+from riata._ridge.methods import Method, Methods
+from riata._ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm, Targets, squares
+from riata._routes.base import Task
+from riata._session import Session
+from riata._solver import Solver, _prepared
+from riata._types import Floats, Matrix
+
+LARGEST_BASIS = 2**28  # entries in the singular directions, which is 2 GiB
+REACH = 1e10  # of the search for alpha, beyond each end of the spectrum
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fit):
+    """A ridge `Fit`, whose `coef` is the mean and mode of a Gaussian posterior.
+
+    With a 2-D y the targets share alpha, and `noise_std` has one entry for each.
+
+    Attributes:
+        noise_std: The noise's standard deviation, for a row of weight 1.
+        singular_values: The positive ones of X, centred and scaled as for the penalty; falling.
+        directions: The right singular vectors, as rows.
+        means: Of the columns of X; zeros without an intercept.
+        prior_scale: Each coefficient's prior deviation, over `noise_std / sqrt(n * alpha)`.
+    """
+
+    noise_std: Any
+    singular_values: Floats
+    directions: Floats
+    means: Floats
+    prior_scale: Floats
+
+    @property
+    def shrinkage(self) -> Floats:
+        """The share of the least-squares fit that is kept along each of `directions`."""
+        return np.asarray(self.singular_values**2 * self._variances)
+
+    @property
+    def df(self) -> float:
+        """The effective degrees of freedom, without the intercept."""
+        return float(self.shrinkage.sum())
+
+    @property
+    def coef_std(self) -> Floats:
+        """The posterior standard deviations, in the shape of `coef`."""
+        V = self.directions
+        within = np.einsum("kj,kj,k->j", V, V, self._variances)
+        variances = within + self._prior_variance * np.maximum(1 - squares(V.T), 0)
+        return np.asarray(np.multiply.outer(self.noise_std, self.prior_scale * np.sqrt(variances)))
+
+    def predict_std(self, X: Matrix, *, noise: bool = True) -> Floats:
+        """The standard deviation of a new y at each row, or with `noise=False` of its mean."""
+        data = self.model.read(X)
+        variances, explained = np.zeros((2, data.design.n_rows))
+        step = max(8, BLOCK_ENTRIES // data.design.n_rows)
+        for first in range(0, len(self.directions), step):
+            block = self.directions[first : first + step] * self.prior_scale
+            along = (data.design.multiply(block) - (block @ self.means)[:, None]) ** 2
+            variances += self._variances[first : first + step] @ along
+            explained += along.sum(axis=0)
+        if self._prior_variance:
+            variances += self._prior_variance * np.maximum(self._lengths(data) - explained, 0)
+        variances += self.model.fit_intercept / self.model.sample.size + flag(noise, "noise")
+        return np.asarray(np.multiply.outer(np.sqrt(variances), self.noise_std))
+
+    @property
+    def _variances(self) -> Floats:
+        """Along each direction, over the noise's."""
+        return np.asarray(1 / (self.singular_values**2 + self.model.sample.size * self.alpha))
+
+    @property
+    def _prior_variance(self) -> float:
+        """The same for the directions that X says nothing about, or 0 if there are none."""
+        is_full = len(self.directions) == np.count_nonzero(self.prior_scale)
+        return 0.0 if is_full else 1 / (self.model.sample.size * self.alpha)
+
+    def _lengths(self, data: Data) -> Floats:
+        """The squared length of each centred and scaled row."""
+        total, p = np.zeros(data.design.n_rows), self.model.n_features
+        step = max(1, BLOCK_ENTRIES // len(total))
+        for features in np.split(np.arange(p), range(step, p, step)):
+            block = data.design.take(features, self.means[features])
+            total += (block * block) @ self.prior_scale[features] ** 2
+        return total
+
+
+def ridge_posterior(
+    X: Matrix, y: Any, alpha: float | None = None, *, noise_std: float | None = None, **options: Any
+) -> Posterior:
+    """Ridge regression with the uncertainty of its coefficients and predictions.
+
+    Args:
+        alpha: As in `solve` with `l1_ratio=0`. None maximises the evidence, the probability of y
+            with the coefficients integrated out.
+        noise_std: The noise's standard deviation. By default it maximises the evidence too.
+        **options: `fit_intercept`, `standardize`, `sample_weight`, `offset` and a positive
+            `penalty_factor`. See `Solver`.
+    """
+    alpha = None if alpha is None else number(alpha, "alpha")
+    if noise_std is not None and number(noise_std, "noise_std") == 0:
+        raise ValueError("noise_std must be greater than 0")
+    refuse_keywords("ridge_posterior", options, "bounds", "feature_groups")
+    solver, y = _prepared(X, y, {"l1_ratio": 0.0} | options, UNPENALISED)
+    _check(solver)
+    checked, methods = solver._options, solver._router.ridge.methods
+    tasks, n = solver._tasks(read_response(y, checked)), checked.sample.size
+    with Session(checked, len(tasks)) as session:
+        form, spectrum = _decompose(methods, tasks, alpha or 0.0, session.runner)
+    evidence = Evidence(spectrum, n, n - checked.fit_intercept, noise_std)
+    fit = solver.solve(y, evidence.best_alpha() if alpha is None else alpha)
+    scale = _prior_scale(form)
+    if fit.alpha == 0 and len(spectrum.values) < np.count_nonzero(scale):
+        raise ValueError("alpha=0 gives no posterior, since the columns of X are dependent")
+    noise = evidence.noise_std(fit.alpha, np.atleast_1d(fit.objective))
+    return Posterior(
+        *(getattr(fit, each.name) for each in fields(Fit)),
+        noise if fit.coef.ndim == 2 else float(noise[0]),
+        np.sqrt(n * spectrum.values),
+        spectrum.directions,
+        form.means,
+        scale,
+    )
+
+
+def _check(solver: Solver) -> None:
+    checked = solver._options
+    unsupported = {
+        "l1_ratio": checked.l1_ratio != 0,
+        f"loss={checked.loss!r}": checked.loss != "squared",
+        f"solver={checked.solver!r}": checked.solver != "auto",
+        "an X that is not in memory": not checked.data.is_stored,
+        "multi_task": checked.multi_task,
+        "a penalty_factor of 0": checked.factor is not None and not checked.factor.all(),
+    }
+    refuse("ridge_posterior", unsupported)
+    n, p = checked.n_rows, checked.n_features
+    if not solver._router.ridge.methods.fits or min(n, p) * p > LARGEST_BASIS:
+        raise ValueError(
+            f"X is too large for ridge_posterior, which holds {min(n, p):,} x {p:,} singular "
+            "directions: use solve with l1_ratio=0 for the mean alone"
+        )
+
+
+class Spectrum(NamedTuple):
+    values: Floats  # d, falling
+    directions: Floats  # V'
+    energies: Floats  # (U' t)^2, as targets x directions
+    totals: Floats  # |t|^2
+
+
+def _decompose(
+    methods: Methods, tasks: list[Task], alpha: float, runner: Runner
+) -> tuple[StandardForm, Spectrum]:
+    methods.plan(None, runner)
+    scores = methods.scores(tasks, runner)
+    form, y = methods.form(0, runner), np.concatenate([task.target for task in tasks])
+    targets = Targets(form, y, None if scores is None else np.concatenate(scores))
+
+    def work(method: Method) -> Spectrum:
+        if min(form.shape) == 0:
+            nothing = np.empty((0, len(form.scale)))
+            return Spectrum(np.empty(0), nothing, np.empty((len(y), 0)), squares(targets.t))
+        if not isinstance(method, Decomposition):
+            raise ValueError("X is too large and ill-conditioned for ridge_posterior: raise alpha")
+        values = method.eigenvalues(alpha)
+        order = np.argsort(-values, kind="stable")
+        energies = method.components(targets, alpha, runner)[:, order] ** 2
+        directions = method.right_vectors(alpha, runner)[order]
+        return Spectrum(values[order], directions, energies, squares(targets.t))
+
+    return form, methods.run(0, targets, work, runner)
+
+
+def _prior_scale(form: StandardForm) -> Floats:
+    """A constant column is left out of the standard form, but still has its prior."""
+    options = form.options
+    scale = np.ones(len(form.scale)) if options.factor is None else options.factor**-0.5
+    if options.lower is not None:
+        scale[options.lower == options.upper] = 0
+    return np.where(form.scale > 0, form.scale, scale)
+
+
+class Evidence:
+    """With E = 2 n objective(alpha), and m the rows that the intercept leaves, a target has
+
+    -2 log evidence = m log sigma^2 + E / sigma^2 + sum log(1 + d / alpha) + constant.
+    """
+
+    def __init__(self, spectrum: Spectrum, n: float, m: float, noise_std: float | None) -> None:
+        if m <= 0 and noise_std is None:
+            raise ValueError("X has too few rows to estimate the noise: give noise_std")
+        self.spectrum, self.n, self.m, self.known = spectrum, n, m, noise_std
+        outside = spectrum.totals - spectrum.energies.sum(axis=1)
+        self.outside = np.maximum(outside, NOISE * spectrum.totals)
+
+    def noise_std(self, alpha: float, objectives: Floats) -> Floats:
+        """With no prior to pay for them, each direction takes a degree of freedom."""
+        if self.known is not None:
+            return np.full(len(objectives), float(self.known))
+        room = self.m - (len(self.spectrum.values) if alpha == 0 else 0)
+        if room <= 0:
+            raise ValueError("alpha=0 leaves no residuals to estimate the noise: give noise_std")
+        return np.asarray(np.sqrt(2 * self.n * objectives / room))
+
+    def best_alpha(self) -> float:
+        """The evidence can have several peaks, so a grid comes first."""
+        values = self.spectrum.values
+        if len(values) == 0:
+            return 1.0
+        logs = np.arange(np.log(values[-1] / REACH), np.log(values[0] * REACH), 0.25)
+        best = int(np.argmin([self._cost(each)[0] for each in logs]))
+        ends = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
+        if not self._cost(ends[0])[1] < 0 < self._cost(ends[1])[1]:
+            return float(np.exp(logs[best]))
+        return float(np.exp(optimize.brentq(lambda each: self._cost(each)[1], *ends)))
+
+    def _cost(self, log_alpha: float) -> tuple[float, float]:
+        """-2 log evidence, and its derivative in log alpha."""
+        ratios, energies = self.spectrum.values / np.exp(log_alpha), self.spectrum.energies
+        lost = 1 / (1 + ratios)
+        misfit = np.maximum(self.n * (self.outside + energies @ lost), np.finfo(float).tiny)
+        variance = misfit / self.m if self.known is None else np.square(self.known)
+        cost = self.m * np.log(variance) + misfit / variance + np.log1p(ratios).sum()
+        slope = self.n * (energies @ (ratios * lost * lost)) / variance - ratios @ lost
+        return float(cost.sum()), float(slope.sum())
