@@ -90,8 +90,8 @@ def test_every_stage_is_fitted_inside_each_fold(form, p):
     form = form | {"standardize": True, "tol": 1e-8}
     cv = riata.cross_validate(X, y, alphas=4, eps=0.1, cv=FOLDS, **form)
     for i, k in np.ndindex(4, 3):
-        fit = by_hand(X[FOLDS != k], y[FOLDS != k], cv.alphas[i], **form)
-        error = np.mean((y - fit.predict(X))[FOLDS == k] ** 2)
+        fit = by_hand(X[k != FOLDS], y[k != FOLDS], cv.alphas[i], **form)
+        error = np.mean((y - fit.predict(X))[k == FOLDS] ** 2)
         assert cv.fold_errors[i, k] == pytest.approx(error, rel=1e-5)
     np.testing.assert_allclose(cv.best.coef, by_hand(X, y, cv.alpha_min, **form).coef, atol=1e-6)
     assert np.abs(cv.path[0].coef).max() < 0.05

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def _typical_size(inner: Inner, score: float) -> float:
 def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None, df: bool) -> Point:
     """The minimiser for q > 1, with its gap."""
     loop, q = Reweighting(inner, bridge, alpha), bridge.q
-    sizes = np.zeros(1) if start is None else inner.sizes(start.coef)
+    sizes: Any = np.zeros(1) if start is None else inner.sizes(start.coef)
     if not sizes.any():
         score = inner.alpha_max() if q != 2 else 1.0
         with np.errstate(over="ignore"):  # the size at which the penalty alone balances the score

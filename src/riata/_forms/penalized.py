@@ -126,7 +126,8 @@ class Reweighted:
         elif isinstance(alphas, Grid):
             alphas = _bridge_grid(penalty, alphas, router, tasks, session)
         assert not callable(alphas)
-        solutions, unbounded = [], []
+        solutions: list[Solutions] = []
+        unbounded: list[bool] = []
         for task, start in zip(tasks, starts, strict=True):
             inner, wants_df = Inner(router, task, session), request.wants_df
             fits = self._fits(inner, alphas, start, wants_df and task.fold == 0, unbounded)
@@ -160,7 +161,7 @@ class Reweighted:
 
 
 def _stationary(point: Point, is_stationary: bool) -> Point:
-    df = np.count_nonzero(point.coef)
+    df = int(np.count_nonzero(point.coef))
     return point._replace(gap=np.nan, df=df, converged=is_stationary, complete=is_stationary)
 
 

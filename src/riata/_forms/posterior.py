@@ -8,7 +8,7 @@ variance sigma^2 / (n alpha) on u (w in the standard form's units), the mean is 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,12 +135,12 @@ def ridge_posterior(
         raise ValueError("alpha=0 gives no posterior, since the columns of X are dependent")
     noise = evidence.noise_std(fit.alpha, np.atleast_1d(fit.objective))
     return Posterior(
-        *(getattr(fit, each.name) for each in fields(Fit)),
-        noise if fit.coef.ndim == 2 else float(noise[0]),
-        np.sqrt(n * spectrum.values),
-        spectrum.directions,
-        form.means,
-        scale,
+        **vars(fit),
+        noise_std=noise if fit.coef.ndim == 2 else float(noise[0]),
+        singular_values=np.sqrt(n * spectrum.values),
+        directions=spectrum.directions,
+        means=form.means,
+        prior_scale=scale,
     )
 
 

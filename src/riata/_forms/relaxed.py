@@ -60,8 +60,8 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
             unbounded |= inner.unbounded
             session.report(len(solutions) / len(tasks))
     outcome = Outcome(np.array([fit.alpha]), solutions, unbounded=unbounded)
-    kind = {"l1_ratio": fit.l1_ratio, "penalty": model.penalty, "relax": gamma}
-    return finish(outcome, checked, solver._model(response)._replace(**kind), response)
+    model = solver._model(response)._replace(l1_ratio=fit.l1_ratio, penalty=model.penalty)
+    return finish(outcome, checked, model._replace(relax=gamma), response)
 
 
 def _check_match(fit: Fit, options: Options, classes: Any) -> None:
@@ -76,14 +76,14 @@ def _check_match(fit: Fit, options: Options, classes: Any) -> None:
 
 def _refit(inner: Inner, coef: Floats) -> Point:
     """Classes that are not tied by `multi_task` are refitted on the union of their supports."""
-    used = coef.any(axis=1)
+    used = np.asarray(coef.any(axis=1))
     narrow = inner.narrowed(used)
     if narrow is None:
         point = inner.solve(0.0, factor=np.where(used, 1.0, np.inf), start=coef)
     else:
         held = np.where(used[narrow.features], 1.0, np.inf)
         point = narrow.widen(narrow.solve(0.0, factor=held, start=coef[narrow.features]))
-    return point._replace(df=np.count_nonzero(point.coef))
+    return point._replace(df=int(np.count_nonzero(point.coef)))
 
 
 def _mix(inner: Inner, first: Point, refit: Point, gamma: float) -> Point:
@@ -145,7 +145,7 @@ def _refits(inner: Inner, solutions: Solutions) -> Iterator[Point]:
     """One copy of the columns that the path uses, and their Gram matrix, serve every alpha."""
     p, outputs = inner.options.n_features, len(inner.task.target)
     narrow = inner.narrowed(np.bincount(solutions.indices // outputs, minlength=p))
-    last, refit = None, None
+    last, refit = np.empty(0), None
     for first in each_point(solutions, p):
         if refit is None or not np.array_equal(first.used, last):
             last = first.used

@@ -113,7 +113,7 @@ class Reweighting:
     def _floored(self, logs: Floats) -> Floats:
         assert isinstance(self.penalty, Bridge)
         depth = np.log(WEIGHT_RANGE) / max(abs(self.penalty.q - 2), 1)
-        return np.maximum(logs, logs[self.level > 0].max() - depth)
+        return np.asarray(np.maximum(logs, logs[self.level > 0].max() - depth))
 
     def _image(self, state: Floats, sizes: Floats) -> Floats:
         """The next state. In logarithms a step's slopes lie between 0 and 2 - q, so the relaxation
