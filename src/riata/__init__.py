@@ -9,6 +9,7 @@ from riata._forms.constrained import solve_constrained
 from riata._forms.penalized import solve_penalized
 from riata._forms.posterior import Posterior, ridge_posterior
 from riata._forms.relaxed import relax
+from riata._given_gram import solve_gram
 from riata._results import Fit, Path
 from riata._solver import Solver, alpha_max, path, solve
 from riata._thresholds import soft_threshold
@@ -28,6 +29,7 @@ __all__ = [
     "soft_threshold",
     "solve",
     "solve_constrained",
+    "solve_gram",
     "solve_penalized",
 ]
 

@@ -12,6 +12,7 @@ from riata._core.record import SUMMARY
 from riata._prediction import Model
 from riata._results import Fit, Path
 from riata._routes.base import Solutions
+from riata._routes.repeats import Fits
 from riata._types import Floats
 
 
@@ -22,8 +23,17 @@ def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bo
     (only,) = targets  # this case is the cost of a small fit, so it builds no sparse matrix
     coef = np.zeros(model.n_features)
     coef[only.indices] = only.values
-    objective, _, gap, null, _, n_iter, converged, _ = only.summaries[0].tolist()
-    intercept = only.intercepts.item()
+    return gather_fits(alpha, Fits(coef[None], only.intercepts, only.summaries), model, False)
+
+
+def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
+    """From a dense row for each independent target."""
+    if is_2d:
+        objective, _, gap, null, _, n_iter, converged, _ = fits.summaries.T.copy()
+        counts = converged.astype(bool), n_iter.astype(int)
+        return Fit(fits.coefs, fits.intercepts, alpha, objective, null, gap, *counts, model)
+    objective, _, gap, null, _, n_iter, converged, _ = fits.summaries[0].tolist()
+    coef, intercept = fits.coefs[0], fits.intercepts.item()
     return Fit(coef, intercept, alpha, objective, null, gap, bool(converged), int(n_iter), model)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import warnings
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 
@@ -48,20 +49,27 @@ def check_outcome(outcome: Outcome, options: Options) -> None:
     """Refuse a result that overflowed, and warn once about all that fall short."""
     every = [solutions.summaries for solutions in outcome.solutions]
     summaries = every[0] if len(every) == 1 else np.concatenate(every)
+    check_summaries(summaries, outcome.alphas, options, outcome.stopped, outcome.unbounded)
+
+
+def check_summaries(
+    summaries: Floats, alphas: Any, options: Options, stopped: bool = False, unbounded: bool = False
+) -> None:
+    """`check_outcome`, given the summaries of each problem's `alphas` in turn."""
     if summaries[:, COMPLETE].all():
         return
     if has_overflowed(summaries):
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")
-    if outcome.stopped:
+    if stopped:
         return
-    if outcome.unbounded:
+    if unbounded:
         warn(NO_MINIMISER)
         return
     short = np.flatnonzero(summaries[:, COMPLETE] == 0)
     fields = dict(zip(SUMMARY, summaries[short].T, strict=True))
     targets = 2 * options.tol * fields["null_objective"]
     worst = np.argmax(fields["gap"] - targets)
-    alpha = outcome.alphas[short[worst] % len(outcome.alphas)]
+    alpha = alphas[short[worst] % len(alphas)]
     subject = "The fit" if len(summaries) == 1 else f"{len(short)} of {len(summaries)} fits"
     state = (
         "which is met, but the coefficients have not settled"

@@ -14,6 +14,7 @@ from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
 from riata._frames import frame_values, is_frame, is_lazy, row_index
+from riata._operator import OperatorDesign, is_operator
 from riata._types import Matrix
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class Data(NamedTuple):
         """Whether X lies in this process's memory, so that copying its columns is cheap."""
         return not isinstance(self.design, CallbackDesign)
 
+    @property
+    def is_operator(self) -> bool:
+        """Whether each column would cost a product with X, so that none should be copied."""
+        return isinstance(self.design, OperatorDesign)
+
     def column_error(self, j: int) -> ValueError:
         """Why the engine refused column j."""
         name = f"column {j if self.feature_names is None else self.feature_names[j]!r} of X"
@@ -50,12 +56,14 @@ class Data(NamedTuple):
 def read_data(X: Matrix) -> Data:
     if isinstance(X, Data):
         return X
-    if type(X) is not np.ndarray and is_lazy(X):
+    if type(X) is np.ndarray:
+        return _read_values(X)
+    if is_lazy(X):
         from riata._dask.design import remote_data
 
         return remote_data(X, {})
-    if type(X) is np.ndarray or not is_frame(X):
-        return _read_values(X)
+    if not is_frame(X):
+        return _read_operator(X) if is_operator(X) else _read_values(X)
     return _read_values(frame_values(X))._replace(
         feature_names=tuple(X.columns), index=row_index(X)
     )
@@ -73,6 +81,16 @@ def _read_values(X: Matrix) -> Data:
         return Data(_sparse_design(X))
     except (ValueError, IndexError) as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+
+
+def _read_operator(X: Any) -> Data:
+    for name in ("shape", "matvec", "rmatvec"):
+        if getattr(X, name, None) is None:
+            raise TypeError(f"X is an operator with no {name}: it needs shape, matvec and rmatvec")
+    check_shape(tuple(X.shape))
+    design = OperatorDesign(X, X.shape)
+    design.check_adjoint()
+    return Data(design)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -12,6 +12,7 @@ from riata._data import Data
 from riata._frames import row_index
 from riata._groups import Groups
 from riata._losses import LOSSES, with_exposure
+from riata._operator import MeasuredOperator, OperatorDesign
 from riata._types import Floats
 
 SOLVERS = ("auto", "cd", "fista", "ista")
@@ -73,6 +74,8 @@ class Options:
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None
         self.factor = None if penalty_factor is None else self._factor(penalty_factor)
+        if isinstance(data.design, OperatorDesign):
+            self._suit_operator(data.design)
 
     def check_index(self, value: Any, name: str) -> None:
         """Rows are matched by position, so pandas indexes that disagree are a mistake."""
@@ -102,6 +105,13 @@ class Options:
         labels, names = row_index(value), self.data.feature_names
         if labels is not None and names is not None and tuple(labels) != names:
             raise ValueError(f"{name} has a pandas index that differs from the columns of X")
+
+    def _suit_operator(self, design: OperatorDesign) -> None:
+        if self.solver == "cd":
+            raise ValueError("solver='cd' needs the columns of X, so it cannot take an operator")
+        self.n_threads = 1  # the user's code need not be safe in threads
+        if self.standardize:
+            self.data = Data(MeasuredOperator(design))
 
     def _huber_delta(self, huber_delta: float) -> float:
         if self.loss != "huber":

@@ -16,6 +16,7 @@ from riata._criteria import Sample
 from riata._data import Data, read_data
 from riata._frames import is_lazy, row_index
 from riata._losses import with_exposure
+from riata._operator import OperatorDesign
 from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
@@ -102,7 +103,7 @@ def multiply(design: Design, coefs: Any) -> Floats:
     if not sparse.issparse(coefs):
         return design.multiply(coefs).T
     used = np.unique(coefs.indices)
-    if len(used) <= design.n_columns // 4:
+    if len(used) <= design.n_columns // 4 and not isinstance(design, OperatorDesign):
         return np.asarray(design.take(used) @ coefs[:, used].toarray().T)
     starts = range(0, coefs.shape[0], VECTORS_PER_PASS)
     return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T

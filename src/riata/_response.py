@@ -29,7 +29,23 @@ class Response(NamedTuple):
     classes: NDArray[Any] | None
 
 
+class Targets(NamedTuple):
+    """All of y, before it is split. The fields are those of `Part` and `Response`."""
+
+    values: Floats
+    offsets: Floats | None
+    is_2d: bool
+    classes: NDArray[Any] | None
+
+    def split(self, options: Options) -> Response:
+        return Response(_split(self.values, self.offsets, options), self.is_2d, self.classes)
+
+
 def read_response(y: Any, options: Options) -> Response:
+    return read_targets(y, options).split(options)
+
+
+def read_targets(y: Any, options: Options) -> Targets:
     classes = None
     array = _labels(y) if options.loss in CLASSIFIERS else floats(y, "y")
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
@@ -46,7 +62,7 @@ def read_response(y: Any, options: Options) -> Response:
     if options.loss == "squared" and offsets is not None:
         targets, offsets = targets - offsets, None
     _check_values(targets, options)
-    return Response(_split(np.ascontiguousarray(targets), offsets, options), array.ndim == 2, classes)
+    return Targets(np.ascontiguousarray(targets), offsets, array.ndim == 2, classes)
 
 
 def _labels(y: Any) -> NDArray[Any]:

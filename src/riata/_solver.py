@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import count, floats, number
-from riata._assembly import make_fit, make_path
-from riata._convergence import check_outcome
+from riata._assembly import gather_fits, make_fit, make_path
+from riata._convergence import check_outcome, check_summaries
 from riata._data import read_data
 from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._options import Options
 from riata._prediction import Model
-from riata._response import Response, read_response
+from riata._response import Response, Targets, read_response, read_targets
 from riata._results import Fit, Path
 from riata._routes.base import Outcome, Request, Task
 from riata._routes.router import Router
 from riata._session import Session
-from riata._types import Callback, Matrix
+from riata._types import Callback, Floats, Matrix
 
 
 class Solver:
@@ -33,8 +33,8 @@ class Solver:
     X is read in place, so it must not change while the solver is in use.
 
     Args:
-        X: A 2-D array, a SciPy sparse matrix or array, a pandas or polars frame, or a Dask array
-            or frame.
+        X: A 2-D array, a SciPy sparse matrix or array, a pandas or polars frame, a Dask array or
+            frame, or a linear operator: anything with `shape`, `matvec` and `rmatvec`.
         l1_ratio: From 1 (the default, lasso) to 0 (ridge).
         fit_intercept: Whether there is a b. The default is True.
         standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
@@ -70,7 +70,10 @@ class Solver:
         alpha = number(alpha, "alpha")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        response = read_response(y, self._options)
+        targets = read_targets(y, self._options)
+        if alpha > 0 and callback is None and self._router.has_repeats_for(len(targets.values)):
+            return self._repeat(targets, alpha, coef_init)
+        response = targets.split(self._options)
         outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
         return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
 
@@ -95,6 +98,14 @@ class Solver:
         with Session(self._options) as session:
             return self._router.alpha_max(tasks, session)
 
+    def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit:
+        count = len(targets.values)
+        starts = None if coef_init is None else self._coef_init(coef_init, count)
+        with Session(self._options, count) as session:
+            fits = self._router.repeats(session).solve(alpha, targets.values, None, starts, session)
+        check_summaries(fits.summaries, [alpha], self._options)
+        return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
+
     def _run(self, tasks: list[Task], request: Request) -> Outcome:
         with Session(self._options, len(tasks)) as session:
             outcome = self._router.solve(tasks, request, session)
@@ -111,14 +122,18 @@ class Solver:
 
     def _starts(self, coef_init: Any, response: Response) -> list[Any]:
         """For each part, features x outputs."""
-        n_parts, outputs, p = len(response.parts), len(response.parts[0].target), self._options.n_features
-        starts = floats(coef_init, "coef_init")
-        if np.atleast_2d(starts).shape != (n_parts * outputs, p):
-            expected = (n_parts * outputs, p) if n_parts * outputs > 1 else (p,)
-            raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
-        return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, p).swapaxes(1, 2)))
+        n_parts, outputs = len(response.parts), len(response.parts[0].target)
+        starts = self._coef_init(coef_init, n_parts * outputs)
+        return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, -1).swapaxes(1, 2)))
 
-    def _model(self, response: Response) -> Model:
+    def _coef_init(self, coef_init: Any, count: int) -> Floats:
+        starts, p = floats(coef_init, "coef_init"), self._options.n_features
+        if np.atleast_2d(starts).shape != (count, p):
+            expected = (count, p) if count > 1 else (p,)
+            raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
+        return starts.reshape(count, p)
+
+    def _model(self, response: Response | Targets) -> Model:
         options = self._options
         return Model(
             options.loss,

@@ -25,6 +25,7 @@ cdef class Ista(Subproblem):
     cdef double* metric
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
+        self.lipschitz = self.lipschitz if self.size else 1  # a new problem starts afresh
         reserve(self, &self.previous, size)
         reserve(self, &self.previous_scores, size)
         reserve(self, &self.ahead, size)
@@ -36,6 +37,13 @@ cdef class Ista(Subproblem):
         self.lipschitz, self.momentum, self.recent = max(self.lipschitz, 1.0), 1, 0
         self.n_steps, self.next_check, self.recent_start = 0, FIRST_CHECK, FIRST_CHECK // 2
         return Subproblem.begin(self)
+
+    cdef bint weigh_gram(
+        self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
+    ) except -1 nogil:
+        if self.columns is None or self.columns.working_set.columns is None:
+            return False  # there are no copies to make a Gram matrix from
+        return Subproblem.weigh_gram(self, n_moved, sweeps_done, sweeps_left)
 
     cdef int iterate(self) except -1 nogil:
         this = <void*>self

@@ -20,3 +20,6 @@ cdef class NormalEquations(SquaredLoss):
     cdef const double* given_scores
     cdef const double* given_means
     cdef double given_square
+
+
+cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil

@@ -40,11 +40,13 @@ class Predictor:
         """`X[rows] @ w + b`, as rows x alphas x outputs, for one run of alphas after another."""
         n_alphas, width = len(targets[0].summaries), len(targets) * self.outputs
         step = max(1, self.block // (width * max(len(rows), len(self.used))))
-        picked = self.columns[rows] if self.data.array is None else None
+        in_place = self.data.array is not None or self.data.is_operator
+        picked = None if in_place else self.columns[rows]
+        multiply = self._operator_product if self.data.is_operator else self._dense_product
         for first in range(0, n_alphas, step):
             coefs, intercepts = self.coefficients(targets, first, min(first + step, n_alphas))
             flat = coefs.reshape(len(coefs), intercepts.size)
-            product = self._dense_product(rows, flat) if picked is None else picked @ flat
+            product = multiply(rows, flat) if picked is None else picked @ flat
             eta = product.reshape(len(rows), *intercepts.shape)
             eta += intercepts
             yield eta
@@ -64,6 +66,14 @@ class Predictor:
             coefs[self.places[feature], alpha, k * q + output] = each.values[entries]
         intercepts = [each.intercepts.reshape(-1, q)[first:last] for each in targets]
         return coefs, np.concatenate(intercepts, axis=1)
+
+    def _operator_product(self, rows: Integers, coefs: Floats) -> Floats:
+        design, product = self.data.design, np.empty((len(rows), coefs.shape[1]))
+        vector = np.zeros((1, design.n_columns))
+        for k, coef in enumerate(coefs.T):
+            vector[0, self.used] = coef
+            product[:, k] = design.multiply(vector)[0, rows]
+        return product
 
     def _dense_product(self, rows: Integers, coefs: Floats) -> Floats:
         array, used = self.data.array, self.used

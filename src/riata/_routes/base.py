@@ -164,8 +164,8 @@ class EngineRoute:
 
     def method(self, penalty: Penalty, held: WorkingSet, *hessians: Any) -> Subproblem:
         grouped = isinstance(penalty, GroupPenalty)
-        descent = BlockDescent if grouped else Descent
-        kind = {"fista": Fista, "ista": Ista}.get(self.options.solver, descent)
+        usual = Fista if self.options.data.is_operator else BlockDescent if grouped else Descent
+        kind = {"fista": Fista, "ista": Ista}.get(self.options.solver, usual)
         return kind(GroupTerms(penalty) if grouped else Terms(penalty), held, *hessians)
 
     def settings(self, task: Task, request: Request) -> tuple[Any, ...]:

@@ -14,8 +14,10 @@ from riata._core.sparse import SparseDesign
 from riata._core.working_set import Crowded
 from riata._grid import Grid
 from riata._options import Options
-from riata._routes.base import EngineRoute, Outcome, Request, Task
+from riata._routes.base import WAVE, EngineRoute, Outcome, Request, Task
 from riata._routes.gram import GramRoute
+from riata._routes.operator import OperatorRoute
+from riata._routes.repeats import Repeats, dense_source
 from riata._routes.ridge import RidgeRoute
 from riata._routes.rows import RowRoute
 from riata._session import Session
@@ -28,6 +30,7 @@ GRAM_BUDGET = 2**27  # entries in the Gram matrices of all folds
 LARGEST_SPARSE_COPY = 2e7  # entries
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
 FIT_PASSES, PATH_PASSES = 8, 40  # what the working-set route costs, in passes over X
+CACHED_ENTRIES = 2**18  # of an X so small that one more pass costs less than a new problem
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 
 
@@ -37,10 +40,12 @@ class Router:
     def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
         self.options, self.weightings = options, weightings
         self.passes = 0.0  # that the calls so far would cost without a Gram matrix
+        self._repeats: Repeats | None = None
 
     @cached_property
     def rows(self) -> RowRoute:
-        return RowRoute(self.options, self.weightings)
+        kind = OperatorRoute if self.options.data.is_operator else RowRoute
+        return kind(self.options, self.weightings)
 
     @cached_property
     def gram(self) -> GramRoute:
@@ -80,6 +85,23 @@ class Router:
         if alphas[-1] > 0:
             return self._descend(tasks, request, session)
         return self._down_to_zero(tasks, alphas, request, session)
+
+    def has_repeats_for(self, n_targets: int) -> bool:
+        """Whether `repeats` is the way to fit so many targets at one positive alpha."""
+        if self._repeats is not None:
+            return True
+        options = self.options
+        plain = options.loss == "squared" and options.groups is None and options.l1_ratio > 0
+        # Its first use makes the Gram matrix in a pass of its own.
+        cheap = self.has_gram or n_targets > WAVE or options.data.design.entries <= CACHED_ENTRIES
+        dense = options.data.array is not None
+        return plain and cheap and dense and self._gram_pays(FIT_PASSES * n_targets)
+
+    def repeats(self, session: Session) -> Repeats:
+        if self._repeats is None:
+            source = dense_source(self.gram, session.runner)
+            self._repeats, self.passes = Repeats(source, self.options.n_features), float("inf")
+        return self._repeats
 
     def leave_one_out(self, tasks: Sequence[Task], alphas: Floats, session: Session) -> Floats:
         """Ridge's residuals, as alphas x targets x rows. See `RidgeRoute.leave_one_out`."""
@@ -160,7 +182,7 @@ class Router:
         p = self.options.n_features
         return p <= LARGEST_GRAM and p * p * len(self.weightings) <= GRAM_BUDGET
 
-    def _gram_pays(self) -> bool:
+    def _gram_pays(self, more_passes: float = 0) -> bool:
         design = self.options.data.design
         n, p = design.n_rows, design.n_columns
         if isinstance(design, SparseDesign):
@@ -173,4 +195,4 @@ class Router:
             return cost * len(self.weightings) <= self.passes
         # In a wide problem, a sweep over all of a Gram matrix costs more than the scans it saves.
         cost = p / FEATURES_PER_PASS * (1 if p <= n else 8 * p / n)
-        return self._gram_fits() and cost <= self.passes
+        return self._gram_fits() and cost <= self.passes + more_passes

@@ -70,6 +70,13 @@ class Statistics:
             known = self.latest = self._pass(list(targets.values()), runner)
         return [self._pair(task, known[id(task.target)], runner) for task in tasks]
 
+    def whole(self, runner: Runner) -> Gram:
+        """That of the first weighting."""
+        if not self.grams:
+            self._pass([], runner)
+        assert isinstance(self.grams[0], Gram)
+        return self.grams[0]
+
     def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
         options = self.options
         centred = [centred_targets(y, self.weightings[0], options.fit_intercept) for y in targets]

@@ -1,0 +1,30 @@
+from libc.stdint cimport uint8_t
+
+from riata._core.candidates cimport Candidates
+from riata._core.gram cimport GramHessian
+from riata._core.memory cimport Workspace
+from riata._core.problem cimport Attempt
+from riata._core.squared cimport NormalEquations
+from riata._core.team cimport Team
+
+
+cdef class GramSearch(Workspace):
+    cdef Team team
+    cdef NormalEquations problem
+    cdef GramHessian part
+    cdef Candidates entrants
+    cdef object owner
+    cdef Py_ssize_t n_features
+    # By feature.
+    cdef const double* matrix
+    cdef const double* means
+    cdef double* scores
+    cdef double* weights  # of the L1 term, over alpha
+    cdef uint8_t* holds
+    # By slot.
+    cdef double* held_scores
+    cdef double* held_means
+
+    cdef Attempt* solve(
+        self, const double* scores, double square, double mean, double alpha, const double* start,
+    ) except NULL nogil

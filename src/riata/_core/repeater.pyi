@@ -1,0 +1,26 @@
+from riata._core.problem import Problem
+from riata._core.products import CrossProducts
+from riata._types import Floats
+
+class Repeater:
+    def solve(
+        self,
+        alpha: float,
+        targets: Floats,
+        squares: Floats | None,
+        starts: Floats | None,
+        coefs: Floats,
+        intercepts: Floats,
+        summaries: Floats,
+    ) -> None: ...
+
+class RowRepeater(Repeater):
+    def __init__(self, problem: Problem) -> None: ...
+
+class GramRepeater(Repeater):
+    def __init__(self, problem: Problem, matrix: Floats, means: Floats) -> None: ...
+
+class DenseRepeater(GramRepeater):
+    def __init__(
+        self, problem: Problem, matrix: Floats, means: Floats, source: CrossProducts, centred: bool
+    ) -> None: ...

@@ -1,0 +1,47 @@
+"""Checks what `cython_api` is given, and says how to build the problem behind each handle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from riata._core.repeater import Repeater, RowRepeater
+from riata._core.runner import Runner
+from riata._data import read_data
+from riata._given_gram import GivenGram
+from riata._options import Options
+from riata._routes.base import Task
+from riata._routes.repeats import ONE_ALPHA, dense_source
+from riata._routes.router import Router
+from riata._session import Session
+from riata._types import Floats
+
+EXPECTED_FITS = 1000  # on one handle, which decides if a Gram matrix is worth its cost
+SILENT = {"n_threads": 1, "progress": False}
+
+
+class Unattended(Session):
+    """Its runner never looks for signals, which would need the GIL."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self.runner = Runner(1, False)
+
+
+def matrix_source(X: Any, keywords: dict[str, Any]) -> Callable[[], Repeater]:
+    options = Options(read_data(X), **keywords | SILENT)
+    router, task = Router(options, [options.weights]), Task(np.zeros((1, options.n_rows)), 1.0)
+    with Unattended(options) as session:
+        if router.has_repeats_for(EXPECTED_FITS):
+            source = dense_source(router.gram, session.runner)
+            return lambda: source(session.runner)
+        router.rows.alpha_max([task], session)  # measures X, and so checks its values
+    task = task._replace(l1_ratio=options.l1_ratio)
+    return lambda: RowRepeater(router.rows.teams([task], ONE_ALPHA, session)[0][0])
+
+
+def gram_source(gram: Floats, keywords: dict[str, Any]) -> Callable[[], Repeater]:
+    given = GivenGram(gram, keywords | SILENT | {"fit_intercept": False})
+    return lambda: given.repeater(Runner(1, False))

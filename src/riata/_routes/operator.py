@@ -1,0 +1,26 @@
+"""The route for a linear operator: gradient steps on all features, with no column copied."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from riata._core.matrix_free import AllFeatures, ProductHessian
+from riata._core.problem import Problem
+from riata._routes.base import Request, Task
+from riata._routes.rows import RowRoute
+from riata._session import Session
+
+
+class OperatorRoute(RowRoute):
+    def teams(
+        self, tasks: Sequence[Task], request: Request, session: Session
+    ) -> list[list[Problem]]:
+        return [[self._alone(task, request, session)] for task in tasks]
+
+    def _alone(self, task: Task, request: Request, session: Session) -> Problem:
+        moments, penalty = self._moments(task), self.penalty(task)
+        design: Any = self.options.data.design
+        held = AllFeatures(penalty, moments, design.estimating(), session.runner)
+        method = self.method(penalty, held, ProductHessian(held, penalty.outputs))
+        return self._problem(task, held, moments, method, *self.settings(task, request))
