@@ -12,7 +12,9 @@ from riata._forms.relaxed import relax
 from riata._given_gram import solve_gram
 from riata._results import Fit, Path
 from riata._solver import Solver, alpha_max, path, solve
-from riata._thresholds import soft_threshold
+from riata._stochastic.fit import StochasticFit, solve_stochastic
+from riata._subset.best import SubsetFit, best_subset
+from riata._thresholds import hard_threshold, soft_threshold
 
 __all__ = [
     "ConvergenceWarning",
@@ -21,8 +23,12 @@ __all__ = [
     "Path",
     "Posterior",
     "Solver",
+    "StochasticFit",
+    "SubsetFit",
     "alpha_max",
+    "best_subset",
     "cross_validate",
+    "hard_threshold",
     "path",
     "relax",
     "ridge_posterior",
@@ -31,6 +37,7 @@ __all__ = [
     "solve_constrained",
     "solve_gram",
     "solve_penalized",
+    "solve_stochastic",
 ]
 
 # These need scikit-learn, which is optional and slow to import, so they load on first use.
@@ -49,6 +56,7 @@ _ESTIMATORS = (
     "MultiTaskLassoCV",
     "Ridge",
     "RidgeCV",
+    "StreamingElasticNet",
     "enet_path",
     "lasso_path",
 )

@@ -53,6 +53,14 @@ class Data(NamedTuple):
         return ValueError(f"{name} has squares that float64 cannot hold: {VALUE_RANGE}")
 
 
+def read_stored(X: Matrix, caller: str) -> Data:
+    """For callers that need X's own entries, which an operator or a Dask collection hides."""
+    data = None if is_lazy(X) else read_data(X)
+    if data is None or not isinstance(data.design, DenseDesign | SparseDesign):
+        raise TypeError(f"{caller} needs X in memory, as an array, a sparse matrix or a frame")
+    return data
+
+
 def read_data(X: Matrix) -> Data:
     if isinstance(X, Data):
         return X

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from riata._types import Floats
 
 SOLVERS = ("auto", "cd", "fista", "ista")
 DEFAULT_MAX_ITER = {"auto": 100_000, "cd": 100_000, "fista": 1_000_000, "ista": 1_000_000}
+
+
+def refuse_others(given: Collection[str], supported: Collection[str], caller: str) -> None:
+    for name in given:
+        if name not in supported:
+            raise TypeError(f"{caller} does not support {name!r}: it takes {', '.join(supported)}")
 
 
 class Options:

@@ -17,6 +17,7 @@ from riata._data import Data, read_data
 from riata._frames import is_lazy, row_index
 from riata._losses import with_exposure
 from riata._operator import OperatorDesign
+from riata._options import Options
 from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
@@ -36,6 +37,20 @@ class Model(NamedTuple):
     fit_intercept: bool = True
     penalty: str = ""  # its name, if it is not the elastic net
     relax: float | None = None  # the share of the penalised fit, in a mix with its refit
+
+    @classmethod
+    def of(cls, options: Options, classes: NDArray[Any] | None = None) -> Model:
+        return cls(
+            options.loss,
+            options.l1_ratio,
+            options.n_features,
+            options.data.feature_names,
+            options.offset is not None,
+            options.sample,
+            classes,
+            options.multi_task,
+            options.fit_intercept,
+        )
 
     @property
     def names(self) -> list[Any] | None:

@@ -134,18 +134,7 @@ class Solver:
         return starts.reshape(count, p)
 
     def _model(self, response: Response | Targets) -> Model:
-        options = self._options
-        return Model(
-            options.loss,
-            options.l1_ratio,
-            options.n_features,
-            options.data.feature_names,
-            options.offset is not None,
-            options.sample,
-            response.classes,
-            options.multi_task,
-            options.fit_intercept,
-        )
+        return Model.of(self._options, response.classes)
 
 
 def _prepared(X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1) -> tuple[Solver, Any]:

@@ -1,6 +1,6 @@
 # meson excludes by exact path, so each subpackage's bytecode is named.
 excluded = ['__pycache__', '_core']
-foreach package : ['_cv', '_dask', '_estimators', '_forms', '_ridge', '_routes']
+foreach package : ['_cv', '_dask', '_estimators', '_forms', '_ridge', '_routes', '_stochastic', '_subset']
   excluded += package / '__pycache__'
 endforeach
 

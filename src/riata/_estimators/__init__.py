@@ -18,6 +18,7 @@ from riata._estimators.glm import GLMClassifier, GLMRegressor
 from riata._estimators.logistic import LogisticRegression, LogisticRegressionCV
 from riata._estimators.paths import enet_path, lasso_path
 from riata._estimators.ridge import Ridge, RidgeCV
+from riata._estimators.streaming import StreamingElasticNet
 
 __all__ = [
     "ElasticNet",
@@ -34,6 +35,7 @@ __all__ = [
     "MultiTaskLassoCV",
     "Ridge",
     "RidgeCV",
+    "StreamingElasticNet",
     "enet_path",
     "lasso_path",
 ]

@@ -88,9 +88,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
         """The body of every `fit`. Its other arguments reach `_solve` among the options."""
-        X = _as_matrix(X)
+        X = as_matrix(X)
         self._note_features(X, y)
-        given = {name: _by_position(each) for name, each in given.items() if each is not None}
+        given = {name: by_position(each) for name, each in given.items() if each is not None}
         with warning_as_both():
             y = self._read_y(y)
             fit = self._solve(X, y, self._options() | given)
@@ -107,6 +107,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_, self.feature_names_in_ = X.shape[1], names
         if len(names) == 0:
             del self.feature_names_in_
+
+    def _check_features(self, X: Matrix) -> None:
+        has_names = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
+        if has_names or X.shape[1] != getattr(self, "n_features_in_", None):
+            validate_data(self, X, reset=False, skip_check_array=True)
 
     def _read_y(self, y: Any) -> Any:
         raise NotImplementedError
@@ -134,16 +139,14 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")  # raises
-        X = _as_matrix(X)
-        has_names = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        if has_names or X.shape[1] != getattr(self, "n_features_in_", None):
-            validate_data(self, X, reset=False, skip_check_array=True)
+        X = as_matrix(X)
+        self._check_features(X)
         coef = floats(self.coef_, "coef_")
         coefs = np.atleast_2d(coef)
         if coefs.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
         intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
-        eta = linear(read_data(X), coefs, intercepts, _by_position(offset), self._needs_offset)[
+        eta = linear(read_data(X), coefs, intercepts, by_position(offset), self._needs_offset)[
             :, 0
         ]
         if _is_float32(self.coef_) and _is_float32(X):
@@ -190,7 +193,7 @@ def row_weights(X: Matrix, options: dict[str, Any]) -> Floats:
     return weights
 
 
-def _as_matrix(X: Matrix) -> Matrix:
+def as_matrix(X: Matrix) -> Matrix:
     if not hasattr(X, "shape"):
         X = real_array(X, "X")
     if len(X.shape) != 2 or 0 in X.shape:
@@ -198,7 +201,7 @@ def _as_matrix(X: Matrix) -> Matrix:
     return X
 
 
-def _by_position(value: Any) -> Any:
+def by_position(value: Any) -> Any:
     """Without its pandas index, which scikit-learn does not compare with X's."""
     return value if row_index(value) is None else np.asarray(value)
 

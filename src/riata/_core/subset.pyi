@@ -1,0 +1,9 @@
+from riata._core.runner import Runner
+from riata._types import Floats, Integers
+
+class SubsetSearch:
+    residual: float
+    lower_bound: float
+    n_nodes: int
+    def __init__(self, k: int, residual: float, budget: float, runner: Runner) -> None: ...
+    def run(self, factor: Floats) -> Integers: ...

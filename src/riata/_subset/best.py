@@ -1,0 +1,182 @@
+"""`best_subset`: a local search for a good answer, then branch and bound to prove or beat it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riata._arrays import choice, count, number
+from riata._convergence import warn
+from riata._core.subset import SubsetSearch
+from riata._data import read_stored
+from riata._forms.inner import changed
+from riata._options import Options, refuse_others
+from riata._prediction import Model
+from riata._response import read_response
+from riata._results import Fit
+from riata._routes.base import Request, Task
+from riata._routes.router import Router
+from riata._session import Session
+from riata._solver import solve
+from riata._subset.local import fit_subset, swap, threshold
+from riata._subset.regression import Regression
+from riata._types import Floats, Integers, Matrix
+
+OPTIONS = (
+    "fit_intercept",
+    "sample_weight",
+    "offset",
+    "standardize",
+    "loss",
+    "n_threads",
+    "progress",
+)
+LARGEST_TREE = 2**24  # entries in the factors along one branch
+LARGEST_FACTOR = 2048  # columns
+QR_SPEED = 16  # multiply-adds that LAPACK does in the time of one of the search's
+COPY = 1e-10  # the distance within which two unit columns are the same
+EXACT_FIT = 1e-20  # a share of the null objective that is rounding
+BOUND_ITERATIONS = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SubsetFit(Fit):
+    """A `Fit` with at most `k` features, whose `converged` says that it is proven to be the best.
+
+    `dual_gap` is its distance from a true lower bound on every subset's objective, and `n_iter`
+    is the number of nodes that branch and bound visited.
+    """
+
+    k: int
+
+    def __repr__(self) -> str:
+        state = "proven best" if self.converged else f"NOT proven best, gap {self.dual_gap:.2g}"
+        features = f"{len(self.support):,} of {len(self.coef):,} features"
+        return f"SubsetFit(k={self.k}, {features}, objective {self.objective:.4g}, {state})"
+
+
+class Choice(NamedTuple):
+    features: Integers
+    lower_bound: float | None  # as a share of the null objective; None if they are the best
+    n_nodes: int = 0
+
+
+def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: Any) -> SubsetFit:
+    """Least squares on the best `k` features, or on fewer if more would add nothing.
+
+    Args:
+        budget: The multiply-adds that each stage of the search may spend. The default takes a few
+            seconds. Past it, the best subset found is returned unproven, with a warning.
+        **options: `fit_intercept`, `sample_weight`, `offset`, `n_threads` and `progress`, as in
+            `Solver`. `standardize` is accepted, and cannot change the answer.
+    """
+    refuse_others(options, OPTIONS, "best_subset")
+    k, budget = count(k, "k", 0), number(budget, "budget")
+    settings = Options(read_stored(X, "best_subset"), **options)
+    choice(settings.loss, "the loss of best_subset", ("squared",))
+    response = read_response(y, settings)
+    if len(response.parts) > 1:
+        raise ValueError("best_subset takes one target, but y has several columns")
+    target = response.parts[0].target
+    with Session(settings) as session:
+        problem = Regression(
+            settings.data, target[0], settings.weights, settings.fit_intercept, session.runner
+        )
+        features, share, n_nodes = _choose(problem, k, budget, settings, session)
+        coef, intercept, objective = _refit(X, features, target[0], settings, problem)
+    null = problem.square / 2
+    gap = 0.0 if share is None else max(objective - share * null, 0.0)
+    if share is not None:
+        warn(
+            f"The subset is the best found, but is not proven: its objective, {objective:.4g}, is "
+            f"{gap:.3g} above the lower bound. Raise budget (now {budget:g}), or use a smaller k "
+            "or fewer features."
+        )
+    model = Model.of(settings)
+    return SubsetFit(coef, intercept, 0.0, objective, null, gap, share is None, n_nodes, model, k)
+
+
+def _choose(
+    problem: Regression, k: int, budget: float, options: Options, session: Session
+) -> Choice:
+    n, p = options.n_rows, len(problem.usable)
+    if min(k, p, problem.square) == 0:
+        return Choice(np.empty(0, int), None)
+    if k >= p:
+        return Choice(problem.usable, None)
+    if k == 1:
+        return Choice(np.abs(problem.scores(problem.y[None])).argmax(axis=1), None)
+    k, rows = min(k, n), min(n, p)
+    affordable = n * p * rows <= QR_SPEED * budget
+    if affordable and p <= LARGEST_FACTOR and k * rows * p <= LARGEST_TREE:
+        found = _branch(problem.factor(), k, budget, session)
+        return found._replace(features=problem.usable[found.features])
+    best = threshold(problem, k, budget)
+    session.report(0.5)
+    best = swap(problem, best, k, problem.work + budget)
+    if best.error <= EXACT_FIT:
+        return Choice(best.features, None)
+    return Choice(best.features, _all_features_bound(problem, options, session))
+
+
+def _branch(factor: Floats, k: int, budget: float, session: Session) -> Choice:
+    small = Regression.from_factor(factor, session.runner)
+    start = swap(small, threshold(small, k, budget), k, budget)
+    session.report(0.1)
+    order = _candidates(factor)
+    search = SubsetSearch(k, start.error, budget, session.runner)
+    found = order[search.run(np.asarray(np.linalg.qr(factor[:, [*order, -1]], mode="r")))]
+    features = found if len(found) else start.features
+    if search.lower_bound == search.residual:
+        return Choice(features, None, search.n_nodes)
+    polished = swap(small, fit_subset(small, features), k, small.work + budget)
+    features = polished.features if polished.error < search.residual else features
+    return Choice(features, search.lower_bound, search.n_nodes)
+
+
+def _candidates(factor: Floats) -> Integers:
+    """The columns, weakest first, without the copies that would multiply the ties to explore."""
+    columns, y = factor[:, :-1], factor[:, -1]
+    cosines, originals = columns.T @ columns, []
+    for j, row in enumerate(cosines):
+        near = np.flatnonzero(np.abs(row[:j]) > 1 - 1e-9)
+        differences = columns[:, near] * np.sign(row[near]) - columns[:, [j]]
+        if not (np.linalg.norm(differences, axis=0) <= COPY).any():
+            originals.append(j)
+    return np.array(originals)[np.argsort(np.abs(y @ columns[:, originals]), kind="stable")]
+
+
+def _all_features_bound(problem: Regression, options: Options, session: Session) -> float:
+    """No subset fits better than all features together, which on wide data fit exactly."""
+    if len(problem.usable) >= options.sample.rows - options.fit_intercept:
+        return 0.0
+    brief = changed(options, max_iter=BOUND_ITERATIONS)
+    task, request = Task(problem.y[None], 1.0), Request(np.zeros(1))
+    (full,) = Router(brief, [brief.weights]).solve([task], request, session).solutions
+    return max(2 * float(full.summary("objective")[0] - full.summary("gap")[0]), 0.0)
+
+
+def _refit(
+    X: Matrix, features: Integers, y: Floats, options: Options, problem: Regression
+) -> tuple[Floats, float, float]:
+    """The coefficients, intercept and objective, by the solver that is careful with rounding."""
+    coef = np.zeros(options.n_features)
+    if len(features) == 0:
+        return coef, float(options.weights @ y) * options.fit_intercept, problem.square / 2
+    features = np.sort(features)
+    columns = options.data.design.take(features) if len(features) < len(coef) else X
+    fit = solve(
+        columns,
+        y,
+        0.0,
+        fit_intercept=options.fit_intercept,
+        sample_weight=options.weights,
+        standardize=True,
+        tol=1e-10,
+        n_threads=options.n_threads,
+        progress=False,
+    )
+    coef[features] = fit.coef
+    return coef, fit.intercept, fit.objective
