@@ -14,6 +14,7 @@ from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
 from riata._frames import frame_values, is_frame, is_lazy, row_index
+from riata._mapped import MappedDesign, map_of
 from riata._operator import OperatorDesign, is_operator
 from riata._types import Matrix
 
@@ -30,6 +31,12 @@ class Data(NamedTuple):
     index: Any = None  # of a pandas frame
     array: NDArray[Any] | None = None  # what a dense design reads
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
+    mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
+
+    @property
+    def streamed(self) -> Design:
+        """The design for work that may gather any number of columns, some at a time."""
+        return self.mapped or self.design
 
     @property
     def is_stored(self) -> bool:
@@ -82,11 +89,12 @@ def _read_values(X: Matrix) -> Data:
         array = real_array(X, "X")
         check_shape(array.shape)
         array = _readable(array)
-        return Data(DenseDesign(array), array=array)
+        design = DenseDesign(array)
+        return Data(design, array=array, mapped=map_of(design, array))
     check_shape(X.shape)
     real_array(np.empty(0, X.dtype), "X")
     try:
-        return Data(_sparse_design(X))
+        return _sparse_data(X)
     except (ValueError, IndexError) as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
 
@@ -112,26 +120,26 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
-    """Converts the rare types that the engine cannot read: half and long floats, swapped bytes."""
-    if array.dtype.char in "eg":
-        return array.astype(np.float32 if array.dtype.char == "e" else np.float64)
+    """Converts the rare types that the engine cannot read: long floats, swapped bytes."""
+    if array.dtype.char == "g":
+        return array.astype(np.float64)
     if array.dtype.isnative and array.flags.aligned:
         return array
     return array.astype(array.dtype.newbyteorder("="))
 
 
-def _sparse_design(X: Any) -> SparseDesign:
+def _sparse_data(X: Any) -> Data:
     if X.format in ("csc", "csr"):
-        design = _in_place(X)
+        design, arrays = _in_place(X)
         if not design.has_duplicates:
-            return design
+            return Data(design, mapped=map_of(design, *arrays))
     entries = X.tocoo()
     values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
     checked = sparse.coo_array((values, entries.coords), X.shape)
-    return _in_place(checked.tocsc())  # which sums duplicates
+    return Data(_in_place(checked.tocsc())[0])  # which sums duplicates
 
 
-def _in_place(X: Any) -> SparseDesign:
+def _in_place(X: Any) -> tuple[SparseDesign, tuple[NDArray[Any], ...]]:
     data, indices, indptr = map(np.asarray, (X.data, X.indices, X.indptr))
     if not data.ndim == indices.ndim == indptr.ndim == 1 or len(data) != len(indices):
         raise ValueError("data and indices must be 1-D and of one length")
@@ -139,4 +147,4 @@ def _in_place(X: Any) -> SparseDesign:
         raise ValueError("indices and indptr must be integers")
     indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
     data = np.ascontiguousarray(_readable(data))
-    return SparseDesign(data, indices, indptr, X.shape, X.format == "csc")
+    return SparseDesign(data, indices, indptr, X.shape, X.format == "csc"), (data, indices, indptr)

@@ -21,6 +21,7 @@ from riata._options import Options
 from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
+LARGEST_COPY = 2**22  # entries of the columns that a path uses
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -118,7 +119,9 @@ def multiply(design: Design, coefs: Any) -> Floats:
     if not sparse.issparse(coefs):
         return design.multiply(coefs).T
     used = np.unique(coefs.indices)
-    if len(used) <= design.n_columns // 4 and not isinstance(design, OperatorDesign):
+    largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size
+    is_few = len(used) <= design.n_columns // 4 and design.column_sizes()[used].sum() <= largest
+    if is_few and not isinstance(design, OperatorDesign):
         return np.asarray(design.take(used) @ coefs[:, used].toarray().T)
     starts = range(0, coefs.shape[0], VECTORS_PER_PASS)
     return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T

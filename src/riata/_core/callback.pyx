@@ -85,7 +85,7 @@ cdef class Selection(Design):
         with gil:
             return call_with(self.scan_chosen, batch, self.n_rows, self.n_columns)
 
-    def scan_chosen(self, vectors):
+    def scan_chosen(self, vectors, runner):
         return self.whole.scan_columns(vectors, self.features, self.shifts)
 
 
@@ -100,7 +100,7 @@ cdef int call_with(method, Batch batch, Py_ssize_t length, Py_ssize_t out_length
     for k in range(count):
         for i in range(length):
             values[k * length + i] = batch.sources[k].data[i * batch.sources[k].step]
-    results = np.ascontiguousarray(method(vectors), np.float64)
+    results = np.ascontiguousarray(method(vectors, batch.runner), np.float64)
     check_shape(results, (count, out_length))
     values = <double*>address(results)
     for k in range(count):

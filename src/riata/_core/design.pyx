@@ -62,6 +62,14 @@ cdef class Design:
         """As `scan`, for three vectors, with X squared for the third."""
         return product_with(self, SUMS, vectors, self.n_rows, self.n_columns, runner)
 
+    def column_sizes(self):
+        """The number of stored entries in each column."""
+        sizes = np.empty(self.n_columns)
+        values = <double*>address(sizes)
+        for j in range(self.n_columns):
+            values[j] = self.column_entries(j)
+        return sizes
+
     def take(self, features, shifts=None):
         """`X[:, features] - shifts` in float64, for distinct features; CSC if X is sparse."""
         features = np.ascontiguousarray(features, np.int32)

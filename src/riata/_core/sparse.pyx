@@ -60,7 +60,10 @@ cdef class SparseDesign(StoredDesign):
     def mean_row_length(self):
         """Of the row that an entry lies in, over all entries: X' X costs that many passes."""
         indices, start = self.owner[1:3]
-        lengths = np.bincount(indices[:start[-1]]) if self.by_columns else np.diff(start)
+        lengths = np.zeros(self.n_rows) if self.by_columns else np.diff(start)
+        step = max(self.n_rows, 1 << 20)  # `bincount` copies what it is given
+        for first in range(0, start[-1] if self.by_columns else 0, step):
+            lengths += np.bincount(indices[first:min(first + step, start[-1])], None, self.n_rows)
         return np.square(lengths, dtype=float).sum() / max(self.entries, 1)
 
     cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:

@@ -8,6 +8,7 @@ cimport numpy as cnp
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
+from libc.string cimport memcpy
 
 from riata._core.design cimport MULTIPLY, SUMS, Batch, Product
 from riata._core.memory cimport Vector, clear, pieces, reserve
@@ -165,12 +166,28 @@ cdef void read_as(
             out[i] = (<const number*>(<const char*>data + i * stride))[0]
 
 
+cdef void read_half(
+    const char* data, Py_ssize_t stride, Py_ssize_t count, double* out,
+) noexcept nogil:
+    """Move float16's sign, exponent and fraction to float64's places, and make up the bias."""
+    cdef uint64_t half, bits
+    for i in range(count):
+        half = (<const uint16_t*>(data + i * stride))[0]
+        bits = (half >> 15) << 63 | (half & 0x7FFF) << 42
+        if half & 0x7C00 == 0x7C00:  # infinity or NaN
+            bits |= <uint64_t>0x7FF << 52
+        memcpy(out + i, &bits, sizeof(double))
+        out[i] *= 2.0 ** 1008
+
+
 cdef Reader reader(values) except NULL:
     """The function that converts these values to float64: all that is known of value types."""
     cdef char kind = (<cnp.ndarray>values).descr.kind
     size = cnp.PyArray_ITEMSIZE(values)
     if not (cnp.PyArray_ISALIGNED(values) and cnp.PyArray_ISNOTSWAPPED(values)):
         raise TypeError("values must be aligned and in this machine's byte order")
+    if kind == b"f" and size == 2:
+        return read_half
     if kind == b"f" and size in (4, 8):
         return <Reader>read_as[double] if size == 8 else <Reader>read_as[float]
     if kind == b"i":

@@ -13,6 +13,7 @@ from riata._routes.base import Solutions
 from riata._types import Floats, Integers
 
 LEAST_BLOCK, BLOCKS_PER_X = 2**18, 32  # a block of numbers is this small share of X, or 2 MiB
+LARGEST_BLOCK = 2**22  # however large X is, since it may be a file
 TILE = 2**16  # entries of a dense X that are picked and multiplied at once, in the cache
 
 
@@ -28,7 +29,7 @@ class Predictor:
         self.used = np.flatnonzero(is_used.any(axis=1))
         self.places = np.empty(data.design.n_columns, np.intp)
         self.places[self.used] = np.arange(len(self.used))
-        self.block = max(LEAST_BLOCK, int(data.design.entries) // BLOCKS_PER_X)
+        self.block = min(max(LEAST_BLOCK, int(data.design.entries) // BLOCKS_PER_X), LARGEST_BLOCK)
 
     @cached_property
     def columns(self) -> Any:

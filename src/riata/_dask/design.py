@@ -142,7 +142,7 @@ class Survey(NamedTuple):
                 Options(data).check_index(values, name)
         if not data.design.sparse:
             return cls([height(block)], height(block))
-        return cls([height(block)], np.diff(data.design.take(range(block.shape[1])).indptr))
+        return cls([height(block)], data.design.column_sizes())
 
     @classmethod
     def merge(cls, parts: list[Survey]) -> Survey:

@@ -24,11 +24,12 @@ def kernel_matrix(form: StandardForm, runner: Runner) -> Floats:
     n = design.n_rows
     total = np.zeros((n, n))
     if design.sparse:
-        columns = design.take(features)
-        is_thin = np.diff(columns.indptr) < DENSE_SHARE * n
+        is_thin = design.column_sizes()[features] < DENSE_SHARE * n
         is_thin &= form.plain_scale[features] > 0
-        thin = columns[:, is_thin] @ sparse.diags_array(form.scale[features[is_thin]])
-        total, features = (thin.tocsr() @ thin.T).toarray(), features[~is_thin]
+        thin, features, mapped = features[is_thin], features[~is_thin], form.options.data.mapped
+        for own in [slice(None)] if mapped is None else mapped.column_pieces(thin, n * n):
+            columns = design.take(thin[own]) @ sparse.diags_array(form.scale[thin[own]])
+            total += (columns.tocsr() @ columns.T).toarray()
     width = max(LEAST_WIDTH, BLOCK_ENTRIES // 8 // n)
     blocks = [features[first : first + width] for first in range(0, len(features), width)]
 

@@ -61,7 +61,7 @@ def _heavy_columns(form: StandardForm, alpha: float) -> tuple[Integers, float]:
     most = min(int(WIDTH * np.sqrt(design.entries / design.n_rows)), MOST_HEAVY, n // 4)
     if not design.sparse:
         most = min(most, BLOCK_ENTRIES // design.n_rows)
-    most *= form.options.data.is_stored
+    most *= form.options.data.is_stored and form.options.data.mapped is None
     order = np.argpartition(-sizes, most)
     largest, rest = order[:most], sizes[order[most:]].sum()
     is_heavy = sizes[largest] > HEAVY * (rest / n + alpha)

@@ -38,7 +38,7 @@ class Scales(NamedTuple):
     @classmethod
     def measure(cls, options: Options, weights: Floats, runner: Runner) -> Scales:
         centred = options.fit_intercept
-        means, deviations = Moments(options.data.design, weights, centred).arrays(runner)
+        means, deviations = Moments(options.data.streamed, weights, centred).arrays(runner)
         norms = deviations if centred else np.hypot(means, deviations)
         return cls(means * centred, norms, deviations if options.standardize else None)
 
@@ -152,7 +152,7 @@ class StandardForm:
 
     def row_products(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
         """Z's live columns times `matrix`, a few rows at a time."""
-        if not self.design.sparse:
+        if not self.design.sparse or self.options.data.mapped is not None:
             yield from ((rows, band @ matrix) for rows, band in self.row_bands())
             return
         columns = self.beside_basis(self.live)
@@ -167,7 +167,8 @@ class StandardForm:
         live, shift = self.live, self.means[self.live]
         height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
         source: Any = self.options.data.array
-        if source is None:
+        mapped = self.options.data.mapped
+        if source is None and mapped is None:
             source = self.design.take(live).tocsr()
         # A large mean is itself rounded, which leaves a little of the constant in its column.
         drift = np.zeros(len(self.scale))
@@ -175,7 +176,8 @@ class StandardForm:
             drift[features] = self.weights @ block
         for first in range(0, len(self.roots), height):
             rows = slice(first, first + height)
-            band = source[rows].toarray() if is_sparse(source) else source[rows]
+            band = source[rows] if mapped is None else mapped.band(rows).take(live)
+            band = band.toarray() if is_sparse(band) else band
             band = (band if band.shape[1] == len(live) else band[:, live]) - shift
             band *= self.scale[live]
             if len(self.offset):

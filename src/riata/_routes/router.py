@@ -29,6 +29,8 @@ LARGEST_GRAM = 4096  # features, which is 128 MiB
 GRAM_BUDGET = 2**27  # entries in the Gram matrices of all folds
 LARGEST_SPARSE_COPY = 2e7  # entries
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
+LARGEST_FILE_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
+FILE_PASS = 10  # what a pass over a file costs, in passes over memory
 FIT_PASSES, PATH_PASSES = 8, 40  # what the working-set route costs, in passes over X
 CACHED_ENTRIES = 2**18  # of an X so small that one more pass costs less than a new problem
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
@@ -172,6 +174,9 @@ class Router:
         self.rows.limit = (
             options.n_features // 2 if tall and may_restart and self._gram_fits() else None
         )
+        if may_restart and self._gram_suits_file():
+            entries = options.data.design.entries
+            self.rows.limit = int(options.n_features * min(LARGEST_FILE_COPY / entries, 0.5))
         try:
             return work(self.rows)
         except Crowded:
@@ -182,9 +187,18 @@ class Router:
         p = self.options.n_features
         return p <= LARGEST_GRAM and p * p * len(self.weightings) <= GRAM_BUDGET
 
+    def _gram_suits_file(self) -> bool:
+        options = self.options
+        is_tall = options.n_rows >= options.n_features
+        return options.data.mapped is not None and is_tall and self._gram_fits()
+
     def _gram_pays(self, more_passes: float = 0) -> bool:
         design = self.options.data.design
         n, p = design.n_rows, design.n_columns
+        if self._gram_suits_file():
+            sparse_cost = 2 * design.entries / n * len(self.weightings)
+            cost = sparse_cost if design.sparse else p / FEATURES_PER_PASS
+            return cost <= FILE_PASS * (self.passes + more_passes)
         if isinstance(design, SparseDesign):
             # Gram columns are shorter than X's where rows are short and columns long.
             cost = (

@@ -40,7 +40,9 @@ class RowRoute(EngineRoute):
         # Sparse problems share sweeps. Dense ones would only share each other's useless features,
         # which is worth it only where each gather is dear.
         data = self.options.data
-        shares = (data.design.sparse or not data.is_stored) and not self.apart
+        shares = (
+            data.design.sparse or data.mapped is not None or not data.is_stored
+        ) and not self.apart
         n_teams = -(-len(tasks) // LARGEST_TEAM) if shares else len(tasks)
         ends = [len(tasks) * k // n_teams for k in range(n_teams + 1)]
         return [self._team(tasks[a:b], request, session) for a, b in pairwise(ends)]
@@ -71,5 +73,5 @@ class RowRoute(EngineRoute):
         fold = task.fold if options.standardize or self.apart else 0
         if fold not in self.moments:
             weights = self.weightings[fold]
-            self.moments[fold] = Moments(options.data.design, weights, options.fit_intercept)
+            self.moments[fold] = Moments(options.data.streamed, weights, options.fit_intercept)
         return self.moments[fold]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from riata._arrays import is_sparse
 from riata._core.dense import DenseDesign
 from riata._core.gram import centre_gram
 from riata._core.moments import Moments
@@ -117,7 +119,7 @@ class Statistics:
         if options.standardize and is_dense and options.fit_intercept:
             deviations = np.sqrt(matrix.diagonal())
         elif options.standardize:
-            deviations = Moments(options.data.design, weights, True).arrays(runner)[1]
+            deviations = Moments(options.data.streamed, weights, True).arrays(runner)[1]
         return Gram(matrix, means + self.shift, deviations, None if is_dense else means)
 
 
@@ -191,10 +193,14 @@ class SparseStatistics(Statistics):
         return matrices, np.array(products, order="C")
 
     def _gather(self, runner: Runner) -> None:
-        design, centred = self.options.data.design, self.options.fit_intercept
+        design = self.options.data.design
+        self._choose_shift(runner)
+        self.columns = design.take(np.arange(design.n_columns), self.shift)
+
+    def _choose_shift(self, runner: Runner) -> None:
+        design, centred = self.options.data.streamed, self.options.fit_intercept
         means, deviations = Moments(design, self.weightings[0], centred).arrays(runner)
         self.shift = means * (centred & (np.abs(means) > 4 * deviations))
-        self.columns = design.take(np.arange(design.n_columns), self.shift)
 
     def _matrix(self, rows: Any, weights: Floats) -> Any:
         columns = self.columns
@@ -203,6 +209,29 @@ class SparseStatistics(Statistics):
         return matrix.toarray() if matrix.nnz > DENSE_SHARE * columns.shape[1] ** 2 else matrix
 
 
+class BandedStatistics(SparseStatistics):
+    """For a sparse X in a file, of which `columns` holds only one band of rows at a time."""
+
+    def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
+        mapped, p = self.options.data.mapped, self.options.n_features
+        assert mapped is not None
+        if self.columns is None:
+            self._choose_shift(runner)
+        matrices = np.zeros((len(self.weightings) * gram, p, p))
+        products = np.zeros((len(self.weightings), len(targets), p))
+        for rows, band in mapped.bands():
+            self.columns = band.take(np.arange(p), self.shift)
+            weightings = [weights[rows] for weights in self.weightings]
+            products += [(targets[:, rows] * weights) @ self.columns for weights in weightings]
+            if gram:
+                parts = runner.map(partial(self._matrix, self.columns.tocsr()), weightings)
+                for matrix, part in zip(matrices, parts, strict=True):
+                    matrix += part.toarray() if is_sparse(part) else part
+        return matrices, products
+
+
 def statistics_for(options: Options, weightings: Sequence[Floats]) -> Statistics:
-    kind = SparseStatistics if options.data.design.sparse else DenseStatistics
+    if not options.data.design.sparse:
+        return DenseStatistics(options, weightings)
+    kind = SparseStatistics if options.data.mapped is None else BandedStatistics
     return kind(options, weightings)
