@@ -60,6 +60,6 @@ def test_an_error_and_a_wrong_shape_reach_the_caller():
     design.take = lambda *_: 1 / 0
     with pytest.raises(ZeroDivisionError):
         riata.solve(Data(design), y, 0.1)
-    design.sums = lambda vectors: vectors
+    design.sums = lambda vectors, _: vectors
     with pytest.raises(ValueError, match="shape"):
         riata.solve(Data(design), y, 0.1)

@@ -7,6 +7,7 @@ from riata._types import Integers
 
 class SparseDesign(Design):
     by_columns: bool
+    frugal: bool
     has_duplicates: bool
     def __init__(
         self,

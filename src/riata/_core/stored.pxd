@@ -20,6 +20,7 @@ cdef struct Chunk:
 
 cdef class StoredDesign(Design):
     cdef readonly bint by_columns
+    cdef public bint frugal  # prefer little memory to many threads
     cdef Py_ssize_t n_lines, line_length
     cdef object owner  # keeps the caller's arrays alive
     cdef const char* data

@@ -20,6 +20,7 @@ cnp.import_array()
 cdef enum:
     MAX_WIDTH = 8
     PART_ENTRIES = 1 << 20  # enough work to pay for waking a thread
+    FRUGAL_RESULTS = 1 << 18  # of all parts together, for each vector
 
 ctypedef fused number:
     double
@@ -83,6 +84,8 @@ cdef int count_parts(StoredDesign design, bint along) noexcept nogil:
     parts = min(design.entries / PART_ENTRIES, design.n_lines / 16.0, 256.0)
     if not along:  # each part has results of its own, which must stay small beside its entries
         parts = min(parts, design.entries / (8.0 * design.line_length), 16.0)
+        if design.frugal:
+            parts = min(parts, max(2.0, <double>FRUGAL_RESULTS / design.line_length))
     return max(1, <int>parts)
 
 
