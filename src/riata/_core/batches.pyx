@@ -55,10 +55,15 @@ cdef class BatchSums(Workspace):
         x, visible, indices, values = self.reader.row(i), self.visible, self.indices, self.values
         if not (x.index or self.has_rare):
             return x
+        # In separate loops, no cache miss waits for the one before it.
         for k in range(x.count):
-            j = x.index[k] if x.index else k
-            indices[count], values[count] = j, x.value[k]
-            count += visible[j] & (values[count] != 0)
+            indices[k] = visible[x.index[k] if x.index else k] & (x.value[k] != 0)
+        for k in range(x.count):
+            wanted, indices[count] = indices[k], k
+            count += wanted
+        for slot in range(count):
+            k = indices[slot]
+            indices[slot], values[slot] = x.index[k] if x.index else k, x.value[k]
         return line(count, indices, values)
 
     cdef double level(self, const double* point) noexcept nogil:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._core.design import Design
-from riata._core.moments import Moments
 from riata._core.penalty import Penalty
 from riata._core.reader import RowReader
 from riata._core.rules import MEMORY_SIZE
@@ -19,8 +18,9 @@ from riata._stochastic.geometry import Geometry
 from riata._stochastic.optimizers import Settings
 from riata._types import Floats
 
-FIRST_GROWTH, GROWTH = 1.5, 1.15  # of the rate after a good epoch: before any bad one, and later
+FIRST_GROWTH, GROWTH = 2.0, 1.2  # the most after one epoch: before any is undone, and later
 CUT, DEEP_CUT = 0.5, 0.1  # after an epoch that raised the objective, or more than doubled it
+FEW_STEPS, LEAST_SHARE = 16, 0.1  # of the stable rate, that the first epoch uses
 LARGEST_RATE = 1e6  # that growth may reach
 ROUNDING = 1e-13
 
@@ -28,6 +28,8 @@ ROUNDING = 1e-13
 class Iterate(NamedTuple):
     point: Floats
     intercept: float
+    eta: Floats  # without the offset
+    residuals: Floats  # weighted
     loss: float
     objective: float
 
@@ -46,13 +48,13 @@ class Descent:
         alpha: float,
         options: Options,
         settings: Settings,
+        moments: tuple[Floats, Floats],
         runner: Runner,
     ) -> None:
         self.design, self.options, self.settings, self.runner = design, options, settings, runner
         self.rows, reader = np.flatnonzero(options.weights), RowReader(design)
         n, p = len(self.rows), options.n_features
         self.n_batches = settings.n_batches(n)
-        moments = Moments(design, options.weights, options.fit_intercept).arrays(runner)
         counts = reader.count_entries(self.rows)
         self.geometry = Geometry(
             reader, moments, counts, n, n / self.n_batches, options.fit_intercept
@@ -89,8 +91,10 @@ class Descent:
         trial = self._measure(point)
         kept = trial.objective <= self.best.objective * (1 + ROUNDING)
         if kept:
+            given = self.settings.learning_rate
+            factor = self.growth if given else min(_best_length(self.best, trial), self.growth)
             self.best, self.is_anchored = trial, False
-            self.rate = min(rate * self.growth, self.settings.learning_rate or LARGEST_RATE)
+            self.rate = min(rate * factor, given or LARGEST_RATE)
         else:
             self._retreat(rate, diverged=not trial.objective <= 2 * self.best.objective)
         return kept, rate
@@ -103,7 +107,9 @@ class Descent:
     def _first_rate(self, order: Any, rng: Any) -> float:
         weights = self.options.weights
         curvature = self.geometry.curvature(order, self.n_batches, weights, rng, self.runner)
-        return self.settings.optimizer.first_rate(curvature, len(order) // self.n_batches)
+        rate = self.settings.optimizer.first_rate(curvature, len(order) // self.n_batches)
+        # An epoch of many steps gets far enough with short ones, which leave less noise.
+        return rate * float(np.clip(np.sqrt(FEW_STEPS / self.n_batches), LEAST_SHARE, 1))
 
     def _null_model(self) -> tuple[float, float, float]:
         """Its loss, and the typical sizes of its errors in the predictor and of its residuals.
@@ -127,5 +133,12 @@ class Descent:
     def _measure(self, point: Floats) -> Iterate:
         with np.errstate(all="ignore"):  # what has overflowed is not kept
             intercept = self.geometry.intercept(point)
-            loss = self.targets.mean_loss(self._times(point[:-1]) + intercept)
-        return Iterate(point, intercept, loss, loss + self.epochs.penalty(point))
+            eta = self._times(point[:-1]) + intercept
+        loss, penalty = self.targets.mean_loss(eta), self.epochs.penalty(point)
+        return Iterate(point, intercept, eta, self.targets.residuals.copy(), loss, loss + penalty)
+
+
+def _best_length(old: Iterate, new: Iterate) -> float:
+    """Where a parabola along the move is least, in moves. Overshoot and noise both shorten it."""
+    bend = new.loss - old.loss + float(old.residuals @ (new.eta - old.eta))
+    return 0.5 + max(old.objective - new.objective, 0) / (2 * bend) if bend > 0 else np.inf

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from riata._arrays import choice, flag, number, vector
 from riata._convergence import warn
+from riata._core.moments import Moments
 from riata._data import read_stored
 from riata._forms.inner import changed
 from riata._losses import LOSSES
@@ -99,12 +100,18 @@ def solve_stochastic(
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
     held_out = None if validation is None else Validation(validation, model, part.loss)
     with Session(shared) as session:
-        descent = Descent(by_rows(X, shared.data), part, alpha, shared, settings, session.runner)
+        moments, runner = (
+            Moments(shared.data.design, shared.weights, shared.fit_intercept),
+            session.runner,
+        )
+        descent = Descent(
+            by_rows(X, shared.data), part, alpha, shared, settings, moments.arrays(runner), runner
+        )
         descent.start(start)
         history = _descend(descent, held_out, rng, reduce_variance, session)
         best = (held_out and held_out.best) or descent.best
         del descent  # with any copy of X by rows
-        lower_bound, null = _certify(best, part, alpha, shared, session)
+        lower_bound, null = _certify(best, part, alpha, moments, session)
     if not history["kept"].any():
         warn("Every epoch diverged, so this is the start: lower learning_rate, or raise max_iter.")
     gap = max(best.objective - lower_bound, 0.0)
@@ -136,11 +143,13 @@ def _descend(
 
 
 def _certify(
-    iterate: Iterate, part: Part, alpha: float, options: Options, session: Session
+    iterate: Iterate, part: Part, alpha: float, moments: Moments, session: Session
 ) -> tuple[float, float]:
     """A lower bound on the optimum, and the null objective, from the engine with no iterations."""
-    idle = changed(options, solver="cd", max_iter=0)
+    idle = changed(session.options, solver="cd", max_iter=0)
     task = Task(part.target, idle.l1_ratio, 0, iterate.coef[:, None], part.offset, part.loss)
-    outcome = Router(idle, [idle.weights]).solve([task], Request(np.array([alpha])), session)
+    router = Router(idle, [idle.weights])
+    router.rows.moments[0] = moments  # which saves it a pass
+    outcome = router.solve([task], Request(np.array([alpha])), session)
     objective, gap, null = map(outcome.solutions[0].summary, ("objective", "gap", "null_objective"))
     return max(0.0, (objective - gap).item()), null.item()
