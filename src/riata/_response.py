@@ -69,9 +69,10 @@ def _labels(y: Any) -> NDArray[Any]:
     if y is None or np.ma.is_masked(y):
         raise ValueError("y must give a label for every row")
     labels = np.asarray(y)
+    given = np.asarray(y, object) if isinstance(y, list | tuple) else labels  # NaN is not "nan"
     if labels.dtype.kind in "fc":
         floats(labels, "y")
-    elif labels.dtype == object and any(map(_is_missing, set(labels.flat))):
+    elif given.dtype == object and any(map(_is_missing, set(given.flat))):
         raise ValueError("y has missing labels (None or NaN)")
     return labels
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from riata._core.memory cimport Workspace
 from riata._core.simd cimport Line, line
@@ -14,6 +14,7 @@ cdef class Columns(Workspace):
     cdef int32_t* slots
 
     cdef int append(self, Py_ssize_t entries, double shift) except -1 nogil
+    cdef void keep(self, const uint8_t* kept) noexcept nogil
 
 
 cdef inline bint is_full(Columns columns, Py_ssize_t j) noexcept nogil:

@@ -1,8 +1,9 @@
 """Compact copies of chosen columns of X, in float64 with 32-bit row numbers."""
 
+from libc.string cimport memmove
 from numpy cimport NPY_FLOAT64, NPY_INT32, NPY_INT64
 
-from riata._core.memory cimport extend, reserve, to_array
+from riata._core.memory cimport copy, extend, reserve, to_array
 
 from scipy.sparse import csc_array
 
@@ -31,6 +32,19 @@ cdef class Columns(Workspace):
         self.count += 1
         self.start[self.count] = last
         return 0
+
+    cdef void keep(self, const uint8_t* kept) noexcept nogil:
+        cdef int64_t first = 0
+        count, self.count = self.count, 0
+        for j in range(count):
+            last, target = self.start[j + 1], self.start[self.count]
+            if kept[j]:
+                copy(last - first, self.values + first, self.values + target)
+                if self.sparse:
+                    memmove(self.rows + target, self.rows + first, (last - first) * sizeof(int32_t))
+                self.count += 1
+                self.start[self.count] = target + last - first
+            first = last
 
     def to_matrix(self):
         entries = self.start[self.count]

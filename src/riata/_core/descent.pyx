@@ -15,6 +15,7 @@ cdef enum:
     SMALL_FACE = 192  # up to here, a fit ends with a Newton step
 
 cdef double AWAKE_SHARE = 0.95  # of its L1 weight, that a zero's score needs to be swept again
+cdef double MARGIN = 10  # on the estimate of the remaining error
 cdef double SLOWEST_RATE = 0.9999
 
 
@@ -54,9 +55,11 @@ cdef class Descent(Subproblem):
         self.swept = self.has_scores = self.is_exact = False
         self.image_age += 1
         sweep_cost = (<Hessian>self.form).sweep_cost(self.n_moved)
+        if self.form == <void*>self.columns:
+            sweep_cost *= self.column_share
         self.work += sweep_cost
         sweeps_left = estimate_remaining(self)
-        if self.weigh_gram(self.n_moved, 1.5, min(sweeps_left, 10 * self.work / sweep_cost)):
+        if self.weigh_gram(self.n_moved, 1.5, min(sweeps_left / 3, 3 * self.work / sweep_cost)):
             this = <void*>self
             update_images(&this, 1)
             restart_history(self)
@@ -225,7 +228,7 @@ cdef double estimate_remaining(Descent descent) noexcept nogil:
         descent.rate = max(rate, 0.7 * descent.rate + 0.3 * rate)
     descent.last_decrease = decrease
     descent.progress += decrease
-    descent.remaining = 3 * decrease / (1 - descent.rate)
+    descent.remaining = MARGIN * decrease / (1 - descent.rate)
     descent.settled = is_near_enough(descent)
     if descent.settled:
         return 0
@@ -234,12 +237,16 @@ cdef double estimate_remaining(Descent descent) noexcept nogil:
 
 
 cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
+    work_saved = descent.work + min(work_left, 30 * descent.work)
+    descent.face_size = moved = descent.n_moved // descent.outputs
+    if moved > 4 * SMALL_FACE and (descent.settled or work_saved < <double>moved * moved):
+        return False  # not worth the time to plan
     cost = descent.plan_newton()
     if descent.settled:
         return descent.can_be_exact()
     # A coordinate that flipped in the last sweep is a sign of one that the step will drop.
     cost += <double>descent.n_flipped * descent.face_size * descent.face_size
-    return cost < descent.work + min(work_left, 30 * descent.work)
+    return cost < work_saved
 
 
 cdef int finish_with_newton(Descent descent) except -1 nogil:
@@ -248,7 +255,7 @@ cdef int finish_with_newton(Descent descent) except -1 nogil:
     if decrease > 0 and descent.decrease > 0:
         descent.rate = min(max(decrease / (decrease + descent.decrease), 0.5), SLOWEST_RATE)
     descent.progress += decrease
-    descent.remaining = max(descent.decrease, 0.0) + decrease
+    descent.remaining = MARGIN * (max(descent.decrease, 0.0) + decrease)
     descent.settled = descent.is_exact = True
     descent.work = 0
     return restart_history(descent)

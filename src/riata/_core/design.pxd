@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from riata._core.columns cimport Columns
 from riata._core.memory cimport Vector, Workspace
@@ -16,7 +16,9 @@ cdef class Batch(Workspace):
     cdef Py_ssize_t count
     cdef Vector* sources
     cdef Vector* targets
-    cdef double* packed
+    cdef double* packed  # this and the next two are scratch for the design
+    cdef int32_t* indices
+    cdef int64_t* offsets
 
     cdef int add(
         self, const double* source, Py_ssize_t source_step, double* target, Py_ssize_t target_step,
@@ -41,3 +43,4 @@ cdef class Design:
     cdef int gram(
         self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
     ) except -1 nogil
+    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil

@@ -50,6 +50,10 @@ cdef class Design:
         """
         return 0
 
+    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil:
+        """Of `gram`, in multiply-adds of a vector loop. A matrix product does six in that time."""
+        return (<double>self.n_columns * self.n_columns - <double>first * first) * self.n_rows / 12
+
     def scan(self, vectors, Runner runner=None):
         """`vectors @ X`, for a 2-D array with one vector of length n in each row."""
         return product_with(self, SCAN, vectors, self.n_rows, self.n_columns, runner)

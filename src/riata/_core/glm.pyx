@@ -17,9 +17,12 @@ from riata._core.simd cimport axpy
 
 cdef enum:
     MAX_HALVINGS = 60
-    LOSS_COST = 80  # of one row, in multiply-adds
+    FIRST_BUDGET = 64  # of iterations for a subproblem, beyond as many as all before it took
+    LOSS_COST = 150 # of one row, in multiply-adds
 
 cdef double INNER_SHARE = 0.003  # of its progress, that a subproblem may leave undone
+cdef double STALE_RATE = 0.15   # of convergence, at which the weights are too old
+cdef double FAR = 0.01          # the gain, as a share of the loss, of a step that outdates them
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
 
 
@@ -49,7 +52,9 @@ cdef class Glm(Problem):
         reserve(self, &self.dual, self.predictor.length)
         reserve(self, &self.sums, self.outputs)
         copy(self.predictor.length, self.predictor.dual, self.null_residual)
-        self.damping, self.rate, self.must_refresh = 1e-4, 0.3, True
+        self.loss = self.null_objective
+        self.damping = 1e-2 if self.predictor.loss.has_asymptote else 1
+        self.rate, self.must_refresh = 0.3, True
         return 0
 
     cdef int grow(self) except -1 nogil:
@@ -60,6 +65,10 @@ cdef class Glm(Problem):
         reserve(self, &self.origin, size)
         reserve(self, &self.point, size)
         return reserve(self, &self.metric, size)
+
+    cdef int forget_columns(self) except -1 nogil:
+        self.must_refresh = True
+        return 0
 
     cdef int begin(self) except -1 nogil:
         self.predictor.move_to(self.intercepts, self.sub.coef)
@@ -79,9 +88,12 @@ cdef class Glm(Problem):
             search_line(self)
             self.predictor.balance(self.intercepts, max(progress / 1e3, 1e-22 * self.predictor.value))
         if self.last_progress > 0:
-            self.rate = max(min(progress / self.last_progress, 0.99), 0.7 * self.rate)
+            rate = min(progress / self.last_progress, 0.99)
+            self.rate = max(rate, 0.7 * self.rate)
+            self.must_refresh |= rate > STALE_RATE and self.outputs == 1
+        self.must_refresh |= progress > FAR * self.loss
         self.last_progress, self.loss = progress, self.predictor.value
-        self.remaining = progress * max(3 * self.rate / (1 - self.rate), 0.1)
+        self.remaining = progress * max(10 * self.rate / (1 - self.rate), 1.0)
         if not self.sub.is_exact:
             self.remaining += self.sub.remaining
         find_scores(self, self.scores)
@@ -89,8 +101,8 @@ cdef class Glm(Problem):
         return 0
 
     cdef int proceed(self) except -1 nogil:
-        self.stale_work += self.sub.columns.sweep_cost(self.terms.size)
-        self.stale_work += LOSS_COST * self.predictor.length
+        step_cost = self.sub.columns.sweep_cost(self.terms.size) + LOSS_COST * self.predictor.length
+        self.stale_work += step_cost
         return linearise(self, True)
 
     cdef int reset_dual(self) except -1 nogil:
@@ -151,6 +163,7 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
         copy(glm.terms.size, glm.scores, glm.sub.slope)
     copy(glm.terms.size, glm.sub.coef, glm.sub.anchor)
     glm.sub.begin()
+    glm.sub.max_iter = min(2 * glm.sub.n_iter + FIRST_BUDGET, glm.max_iter)
     clear((<Hessian>glm.sub.form).stride * glm.outputs, (<Hessian>glm.sub.form).image)
     glm.sub.image_age = 0
     return 0
@@ -158,8 +171,8 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
 
 cdef int refresh_weights(Glm glm) except -1 nogil:
     rows = glm.predictor.rows
-    floor = glm.damping * glm.predictor.typical_curvature()
-    glm.predictor.loss.diagonal(rows, glm.weights)
+    floor = glm.damping / 10 * glm.predictor.typical_curvature()
+    glm.predictor.loss.diagonal(rows, glm.damping, glm.weights)
     for k in range(rows.outputs):
         weights = glm.weights + k * rows.count
         for i in range(rows.count):
@@ -211,10 +224,10 @@ cdef int search_line(Glm glm) except -1 nogil:
     else:
         copy(size, glm.origin, glm.point)
         try_point(glm, loss, 0)
-    if length == 1:
+    if glm.is_fresh and length == 1:
         glm.damping = max(glm.damping / 3, LEAST_DAMPING)
     elif glm.is_fresh:
-        glm.damping = min(max(glm.damping, 1e-5) * 4 / length, 1.0)
+        glm.damping = min(max(glm.damping, 1e-5) / length, 1.0)
     glm.must_refresh = length < 1
     return 0
 

@@ -18,3 +18,6 @@ cdef class SparseGramHessian(Hessian):
     cdef const int32_t* rows
     cdef const double* values
     cdef const double* means
+
+
+cdef double gram_sweep_cost(Py_ssize_t size, Py_ssize_t n_moved, Py_ssize_t outputs) noexcept nogil

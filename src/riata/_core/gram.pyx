@@ -2,14 +2,16 @@
 
 from libc.math cimport sqrt
 
+from riata._core.blas cimport gemm, gemv
+from riata._core.design cimport Batch
 from riata._core.hessian cimport variance_of, weights_of
 from riata._core.memory cimport address, clear, copy, reserve
 from riata._core.moments cimport check_variance
-from riata._core.simd cimport axpy, kernels, line
+from riata._core.simd cimport axpy, dot, line, line_axpy
 
 import numpy as np
 
-cdef double GEMM_SPEED = 6  # multiply-adds in the time of one in a vector loop
+cdef double CACHE_ENTRIES = 2e6
 
 
 cdef class GramHessian(Hessian):
@@ -31,6 +33,23 @@ cdef class GramHessian(Hessian):
         column = self.matrix + k * self.matrix_step + slot * self.ld
         axpy(self.size, amount, column, self.image + k * self.stride)
 
+    cdef double energy(self, const double* step) noexcept nogil:
+        return dot(self.size, step, self.image) if self.outputs == 1 else Hessian.energy(self, step)
+
+    cdef int queue_image(self, const double* step, Batch batch) except -1 nogil:
+        cdef Py_ssize_t n_moved = 0, q = self.outputs
+        for c in range(self.size * q):
+            n_moved += step[c] != 0
+        if self.matrix_step or 4 * n_moved <= self.size * (3 if q == 1 else 4):
+            return Hessian.queue_image(self, step, batch)
+        clear(self.stride * q, self.image)
+        if q == 1:
+            gemv("N", self.size, self.size, self.matrix, self.ld, step, self.image)
+        else:
+            gemm("N", "T", self.size, q, self.size, 1, self.matrix, self.ld, step, q, self.image,
+                 self.stride)
+        return 0
+
     cdef int entries(
         self, int32_t coordinate, Py_ssize_t count, const int32_t* others, double* out,
     ) except -1 nogil:
@@ -41,11 +60,11 @@ cdef class GramHessian(Hessian):
         return 0
 
     cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
-        return (n_moved + 10.0 * self.outputs) * self.size
+        return gram_sweep_cost(self.size, n_moved, self.outputs)
 
     cdef double cost_to_catch_up(self, ColumnHessian columns) noexcept nogil:
-        n_entries = (<double>columns.size * columns.size - <double>self.size * self.size) / 2
-        return columns.n_weights * n_entries * columns.entry_cost() / GEMM_SPEED
+        n_entries = <double>columns.size * columns.size - <double>self.size * self.size
+        return columns.n_weights * (columns.working_set.matrix.gram_cost(self.size) + 10 * n_entries)
 
     cdef int catch_up(self, ColumnHessian columns) except -1 nogil:
         """Add the rows and columns that `columns` has and this has not."""
@@ -65,6 +84,11 @@ cdef class GramHessian(Hessian):
             finish(matrix, self.ld, first, size, columns.weights[0] if columns.uniform else 1,
                    columns.totals[k], columns.means + k, columns.diagonal + k, q)
         return 0
+
+
+cdef double gram_sweep_cost(Py_ssize_t size, Py_ssize_t n_moved, Py_ssize_t outputs) noexcept nogil:
+    slowdown = 1 + min(<double>size * n_moved / outputs / CACHE_ENTRIES, 1.5)
+    return (slowdown * n_moved + 10.0 * outputs) * size
 
 
 cdef int make_room(GramHessian gram, Py_ssize_t size, Py_ssize_t n_matrices) except -1 nogil:
@@ -134,8 +158,13 @@ cdef class SparseGramHessian(Hessian):
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
         image, first = self.image + k * self.stride, self.start[slot]
         column = line(self.start[slot + 1] - first, self.rows + first, self.values + first)
-        kernels.axpy(column, amount, NULL, image)
+        line_axpy(column, amount, NULL, image)
         image[self.size] += amount * self.means[slot]
+
+    cdef double energy(self, const double* step) noexcept nogil:
+        if self.outputs > 1:
+            return Hessian.energy(self, step)
+        return dot(self.size, step, self.image) - self.image[self.size] * self.image[self.size]
 
     cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
         return 4.0 * self.start[self.size] * n_moved / self.size + 20.0 * self.size * self.outputs

@@ -13,7 +13,7 @@ from riata._core.columns cimport column
 from riata._core.design cimport SUMS
 from riata._core.memory cimport clear, reserve
 from riata._core.moments cimport is_uniform
-from riata._core.simd cimport dot, kernels
+from riata._core.simd cimport dot, line_axpy, line_dot
 
 cdef double SPARSE_COST = 3
 
@@ -140,14 +140,14 @@ cdef class ColumnHessian(Hessian):
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
         z = self.image + k * self.stride
         centring = self.means[slot * self.outputs + k] * self.totals[k] * z[self.n_rows]
-        return kernels.dot(column(self.working_set.columns, slot), z) - centring
+        return line_dot(column(self.working_set.columns, slot), z) - centring
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
         z, x = self.image + k * self.stride, column(self.working_set.columns, slot)
         if self.uniform:
-            kernels.axpy(x, amount * self.weights[0], NULL, z)
+            line_axpy(x, amount * self.weights[0], NULL, z)
         else:
-            kernels.axpy(x, amount, weights_of(self, k), z)
+            line_axpy(x, amount, weights_of(self, k), z)
         z[self.n_rows] += amount * self.means[slot * self.outputs + k]
 
     cdef int queue_image(self, const double* step, Batch batch) except -1 nogil:
@@ -216,9 +216,14 @@ cdef void centre(
 
 
 cdef double total_of(Py_ssize_t n, const double* x) noexcept nogil:
-    """A compensated sum: centring multiplies its error by a mean."""
-    cdef double total = 0, lost = 0
-    for i in range(n):
-        term = x[i] - lost
-        lost, total = (total + term - total) - term, total + term
-    return total
+    """A sum whose error, which centring multiplies by a mean, hardly grows with n."""
+    cdef double sums[4]
+    if n > 128:
+        return total_of(n // 8 * 4, x) + total_of(n - n // 8 * 4, x + n // 8 * 4)
+    sums[:] = [0, 0, 0, 0]
+    for i in range(n // 4):
+        for k in range(4):
+            sums[k] += x[4 * i + k]
+    for i in range(n // 4 * 4, n):
+        sums[0] += x[i]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])

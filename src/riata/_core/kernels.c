@@ -49,9 +49,11 @@ INLINE double sparse_dot(Line x, const double *z) {
     return sum;
 }
 
-static double dot(Line x, const double *z) { return x.index ? sparse_dot(x, z) : dense_dot(x, z); }
+static double dot(const Line *x, const double *z) {
+    return x->index ? sparse_dot(*x, z) : dense_dot(*x, z);
+}
 
-static void axpy(Line x, double a, const double *weights, double *restrict z) {
+INLINE void add_line(Line x, double a, const double *weights, double *restrict z) {
     if (x.index && weights) {
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
@@ -61,9 +63,15 @@ static void axpy(Line x, double a, const double *weights, double *restrict z) {
     } else if (weights) {
         for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i] * weights[i];
     } else {
-#pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i];
+        ptrdiff_t i = 0;
+        for (; i + 8 <= x.count; i += 8)
+            for (int k = 0; k < 8; k += 4) QUAD(z + i + k) += SPLAT(a) * QUAD(x.value + i + k);
+        for (; i < x.count; i++) z[i] += a * x.value[i];
     }
+}
+
+static void axpy(const Line *x, double a, const double *weights, double *z) {
+    add_line(*x, a, weights, z);
 }
 
 /* out += sum x * in[index], over rows of `in` that lie `step` doubles apart. */
@@ -126,7 +134,7 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
 static void lines_scatter(Lines x, int width, int squares, const double *in, double *out) {
     if (width == 1) {
         for (ptrdiff_t line = 0; line < x.count; line++)
-            if (in[line] != 0) axpy(line_of(x, line), in[line], NULL, out);
+            if (in[line] != 0) add_line(line_of(x, line), in[line], NULL, out);
     } else BY_WIDTH(wide_lines_scatter, x);
 }
 

@@ -35,8 +35,8 @@ typedef struct {
 
 typedef struct {
     /* x . z, and z += a * weights * x (NULL weights are ones). */
-    double (*dot)(Line x, const double *z);
-    void (*axpy)(Line x, double a, const double *weights, double *z);
+    double (*dot)(const Line *x, const double *z);
+    void (*axpy)(const Line *x, double a, const double *weights, double *z);
     /* The same for SWEEP_LANES problems. A row of `state` is their z, then their weights. */
     void (*lanes_dot)(Line x, const double *state, double *out);
     void (*lanes_axpy)(Line x, const double *a, double *state);

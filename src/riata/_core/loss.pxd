@@ -22,5 +22,5 @@ cdef class Loss:
     cdef double evaluate(self, Rows rows) noexcept nogil
     cdef double gap(self, Rows rows, const double* dual, double shrink) noexcept nogil
     cdef void curve(self, Rows rows, double* vector) noexcept nogil
-    cdef void diagonal(self, Rows rows, double* out) noexcept nogil
+    cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil

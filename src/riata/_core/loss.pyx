@@ -1,6 +1,6 @@
 """The losses other than the squared one. A loss of one output is just its two formulas."""
 
-from libc.math cimport INFINITY, copysign, exp, expm1, fabs, log, log1p
+from libc.math cimport INFINITY, copysign, exp, expm1, fabs, log
 
 from riata._core.blas cimport posv
 from riata._core.memory cimport address, clear, copy
@@ -64,7 +64,7 @@ cdef class Loss:
         for at in range(rows.outputs * rows.count):
             vector[at] *= rows.curvature[at]
 
-    cdef void diagonal(self, Rows rows, double* out) noexcept nogil:
+    cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
         """The weights of the least-squares subproblem, in which outputs do not interact."""
         copy(rows.outputs * rows.count, rows.curvature, out)
 
@@ -75,6 +75,12 @@ cdef class Loss:
             for i in range(rows.count):
                 total += rows.curvature[k * rows.count + i]
             sums[k] = sums[k] / total if total > 0 else 0
+
+
+cdef inline double log_one_plus(double x) noexcept nogil:
+    """As accurate as log1p, and several times quicker: the second term undoes the sum's rounding."""
+    total = 1 + x
+    return log(total) - (total - 1 - x) / total
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
@@ -97,7 +103,7 @@ cdef class Logistic(Loss):
         likelier = 1 / (1 + small)
         wrong = small * likelier if margin > 0 else likelier
         return Local(
-            log1p(small) + max(-margin, 0.0), (2 * y - 1) * wrong, small * likelier * likelier
+            log_one_plus(small) + max(-margin, 0.0), (2 * y - 1) * wrong, small * likelier * likelier
         )
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
@@ -155,6 +161,12 @@ cdef class Huber(Loss):
         clipped = min(max(r, -self.delta), self.delta)
         return (clipped - u) * ((clipped - u) / 2 + r - clipped)
 
+    cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
+        # At full damping these are the weights of reweighted least squares, which never overshoots.
+        for at in range(rows.outputs * rows.count):
+            r = rows.target[at] - rows.eta[at]
+            out[at] = rows.curvature[at] if fabs(r) <= self.delta else damping * rows.residual[at] / r
+
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         """Bisect on the sum of the residuals: Newton's method needs some rows within delta."""
         cdef double low = INFINITY, high = -INFINITY
@@ -207,7 +219,7 @@ cdef class Multinomial(Loss):
                 rows.curvature[k * n + i] = exp(-behind)
                 others += rows.curvature[k * n + i] if k * n + i != top else 0
                 loss += rows.target[k * n + i] * behind
-            total += weight * (loss + log1p(others))
+            total += weight * (loss + log_one_plus(others))
             scale = weight / (1 + others)
             for k in range(rows.outputs):
                 rows.curvature[k * n + i] *= scale
@@ -240,7 +252,7 @@ cdef class Multinomial(Loss):
             for k in range(rows.outputs):
                 vector[k * n + i] = rows.curvature[k * n + i] * (vector[k * n + i] - top - mean)
 
-    cdef void diagonal(self, Rows rows, double* out) noexcept nogil:
+    cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
         # Two classes that compete have twice the curvature of the diagonal, p (1 - p).
         for k in range(rows.outputs):
             for i in range(rows.count):

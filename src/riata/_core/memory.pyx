@@ -1,7 +1,7 @@
 """Arrays that grow without the GIL and are freed with their owner, and the bridge to NumPy's."""
 
 cimport numpy as cnp
-from libc.stdlib cimport free, realloc
+from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 
 cnp.import_array()
 
@@ -18,8 +18,8 @@ cdef class Workspace:
 
     def __dealloc__(self):
         for number in range(self.n_allocations):
-            free(self.allocations[number])
-        free(self.allocations)
+            PyMem_RawFree(self.allocations[number])
+        PyMem_RawFree(self.allocations)
 
     cdef int hold(self, void** array, size_t size) except -1 nogil:
         cdef Header header = Header(0, self.n_allocations)
@@ -32,7 +32,7 @@ cdef class Workspace:
         else:
             add_allocation(self)
         size = max(size, header.capacity + header.capacity // 2)
-        block = <char*>realloc(self.allocations[header.number], size + 2 * CACHE_LINE)
+        block = <char*>PyMem_RawRealloc(self.allocations[header.number], size + 2 * CACHE_LINE)
         if not block:
             out_of_memory(size)
         self.allocations[header.number] = block
@@ -47,7 +47,7 @@ cdef class Workspace:
 cdef int add_allocation(Workspace owner) except -1 nogil:
     count = owner.n_allocations
     if count % 32 == 0:
-        allocations = <char**>realloc(owner.allocations, (count + 32) * sizeof(char*))
+        allocations = <char**>PyMem_RawRealloc(owner.allocations, (count + 32) * sizeof(char*))
         if not allocations:
             out_of_memory(32 * sizeof(char*))
         owner.allocations = allocations

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
@@ -62,6 +62,7 @@ cdef class Problem(Workspace):
 
     cdef int start(self) except -1 nogil
     cdef int grow(self) except -1 nogil
+    cdef int forget_columns(self) except -1 nogil
     cdef int begin(self) except -1 nogil
     cdef int measure(self) except -1 nogil
     cdef int proceed(self) except -1 nogil
@@ -78,6 +79,8 @@ cdef class Problem(Workspace):
     cdef void finish_residual(self, Attempt* attempt) noexcept nogil
 
     cdef int restart(self) except -1 nogil
+    cdef void mark_used(self, Py_ssize_t first, uint8_t* used) noexcept nogil
+    cdef int keep(self, Py_ssize_t first, const uint8_t* kept) except -1 nogil
     cdef int set_initial(self) except -1 nogil
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
     cdef void rest(self) noexcept nogil

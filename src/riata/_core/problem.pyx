@@ -41,6 +41,10 @@ cdef class Problem(Workspace):
         reserve(self, &self.dual_scores, self.terms.size)
         return self.sub.resize(self.terms.size)
 
+    cdef int forget_columns(self) except -1 nogil:
+        """The working set is about to be emptied."""
+        return 0
+
     cdef int begin(self) except -1 nogil:
         """Set up the subproblem at the point that has just been loaded."""
         return 0
@@ -104,6 +108,28 @@ cdef class Problem(Workspace):
         self.start()
         self.goal = self.tol / 100 * self.null_objective
         return 0
+
+    cdef void mark_used(self, Py_ssize_t first, uint8_t* used) noexcept nogil:
+        """Mark the slots that are not zero in some attempt from `first` on."""
+        q = self.outputs
+        for i in range(RING):
+            attempt = &self.attempts[i]
+            for c in range(attempt.size if attempt.index >= max(first, -1) else 0):
+                if attempt.point[q + c] != 0:
+                    used[c // q] = True
+
+    cdef int keep(self, Py_ssize_t first, const uint8_t* kept) except -1 nogil:
+        """Cut the attempts from `first` on down to the slots that will stay in the working set."""
+        q = self.outputs
+        for i in range(RING):
+            attempt = &self.attempts[i]
+            size, attempt.size = attempt.size, 0
+            for slot in range(size // q if attempt.index >= max(first, -1) else 0):
+                if kept[slot]:
+                    copy(q, attempt.point + q + q * slot, attempt.point + q + attempt.size)
+                    attempt.size += q
+        self.sub.size = 0
+        return self.forget_columns()
 
     cdef int set_initial(self) except -1 nogil:
         q, attempt = self.outputs, attempt_at(self, -1)

@@ -14,6 +14,7 @@ import numpy as np
 cdef enum:
     MOST_ROWS = 2048
     MOST_CLASSES = 64
+    BAND_ENTRIES = 1 << 19
 
 MAX_CLASSES = MOST_CLASSES
 
@@ -42,7 +43,7 @@ cdef class CrossProducts(Workspace):
         n, p = self.design.n_rows, self.design.n_columns
         # Each part has sums of its own, which must stay small beside its rows.
         n_parts = max(1, <Py_ssize_t>min(8.0, n / (16.0 * n_classes * p), <double>n * p * p / 2e8))
-        self.band = min(n, MOST_ROWS, 384 * n_classes)
+        self.band = min(n, MOST_ROWS, max(256, BAND_ENTRIES // p) * n_classes)
 
         def part(Py_ssize_t number):
             grams = np.zeros((n_classes, p, p)) if gram else None

@@ -4,12 +4,11 @@ from riata._core.candidates cimport Candidates
 from riata._core.memory cimport Workspace
 from riata._core.moments cimport Moments
 from riata._core.penalty cimport Penalty
-from riata._core.problem cimport MAX_BLOCK
+from riata._core.problem cimport MAX_BLOCK, Attempt
 
 
 cdef struct Scan:
     double alpha
-    bint on_path      # the residual is that of a solution at `alpha`
     double* residual  # over the square roots of the weights
     double* scores    # features x outputs
 
@@ -29,8 +28,8 @@ cdef class Screen(Workspace):
     cdef double* scaled
     cdef double* worst
 
-    cdef double* add_scan(self, const double* residual, double alpha, bint on_path) except NULL nogil
-    cdef void predict(self, double alpha, double share) noexcept nogil
+    cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil
+    cdef void predict(self, const Attempt* last, const Attempt* earlier, double alpha) noexcept nogil
     cdef void expect(self, double alpha) noexcept nogil
     cdef void bound(self, const double* residual, double alpha) noexcept nogil
     cdef bint find(self, const uint8_t* holds, Candidates found, double* budget) except -1 nogil

@@ -18,7 +18,8 @@ cdef enum:
     STRETCH = 512
 
 cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the scans' rounding
-cdef double LONGEST_FORECAST = 4    # in distances between the two scans' alphas
+cdef double LONGEST_FORECAST = 16   # in steps between two alphas
+cdef double ADMISSION_SHARE = 0.96  # of alpha, that a forecast entry alpha must reach
 
 
 cdef class Screen(Workspace):
@@ -30,26 +31,30 @@ cdef class Screen(Workspace):
         for i in range(n):
             self.inverse_roots[i] = 1 / sqrt(moments.weights[i]) if moments.weights[i] > 0 else 0
 
-    cdef double* add_scan(self, const double* residual, double alpha, bint on_path) except NULL nogil:
+    cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil:
         """Keep `residual`, and return the place for its scores, which the caller fills in."""
         if self.n_scans and (self.n_scans == 1 or alpha < self.newer.alpha):
             self.newer, self.older = self.older, self.newer
         self.n_scans = min(self.n_scans + 1, 2)
-        self.newer.alpha, self.newer.on_path = alpha, on_path
+        self.newer.alpha = alpha
         reserve(self, &self.newer.residual, length(self))
         reserve(self, &self.newer.scores, self.penalty.n_features * self.penalty.outputs)
         scale(self, residual, self.newer.residual)
         return self.newer.scores
 
-    cdef void predict(self, double alpha, double share) noexcept nogil:
-        """Have `find` look for units whose scores, extrapolated to `alpha`, reach `share` of it."""
-        cdef double reach = 0
-        if self.n_scans == 2 and self.newer.on_path and self.older.on_path:
-            if self.older.alpha > self.newer.alpha:
-                reach = (self.newer.alpha - alpha) / (self.older.alpha - self.newer.alpha)
-        reach = min(reach, LONGEST_FORECAST)
-        self.forecasts[0] = Forecast(1 + reach, -reach, 0)
-        self.n_forecasts, self.threshold = 1, share * alpha
+    cdef void predict(self, const Attempt* last, const Attempt* earlier, double alpha) noexcept nogil:
+        """Have `find` look for units that will be near to entering at `alpha`.
+
+        The residual is extrapolated from two attempts, or stays as it is where they are NULL.
+        """
+        self.expect(ADMISSION_SHARE * alpha)
+        forecast = Forecast(1, 0, 0) if last == NULL else fit(self, last.residual)
+        if earlier != NULL and earlier.alpha > last.alpha:
+            reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), LONGEST_FORECAST)
+            before = fit(self, earlier.residual)
+            forecast.newer += reach * (forecast.newer - before.newer)
+            forecast.older += reach * (forecast.older - before.older)
+        self.forecasts[0], self.n_forecasts = Forecast(forecast.newer, forecast.older, 0), 1
 
     cdef void expect(self, double alpha) noexcept nogil:
         """Have `find` look for units that may enter, at alphas down to this one. See `bound`."""
@@ -57,23 +62,11 @@ cdef class Screen(Workspace):
 
     cdef void bound(self, const double* residual, double alpha) noexcept nogil:
         """Add a residual whose scores must be within `alpha`."""
-        size, e = length(self), self.scaled
-        u, v = self.newer.residual, self.older.residual if self.n_scans == 2 else self.newer.residual
-        scale(self, residual, e)
-        uu, uv, vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
-        a = dot(size, u, e) / uu if uu > 0 else 0
-        b, overlap = 0.0, uv / uu if uu > 0 else 0
-        rounding = sqrt(dot(size, e, e))
-        axpy(size, -a, u, e)
-        if vv - overlap * uv > 1e-8 * vv:
-            b = dot(size, v, e) / (vv - overlap * uv)
-            axpy(size, -b, v, e)
-            axpy(size, b * overlap, u, e)
-            a -= b * overlap
-        rounding += fabs(a) * sqrt(uu) + fabs(b) * sqrt(vv)
-        margin = sqrt(dot(size, e, e)) + LEAST_REMAINDER * rounding
+        exact = fit(self, residual)
         share = self.threshold / alpha if alpha > self.threshold else 1
-        self.forecasts[self.n_forecasts] = Forecast(share * a, share * b, share * margin)
+        self.forecasts[self.n_forecasts] = Forecast(
+            share * exact.newer, share * exact.older, share * exact.margin
+        )
         self.n_forecasts += 1
 
     cdef bint find(self, const uint8_t* holds, Candidates found, double* budget) except -1 nogil:
@@ -106,6 +99,26 @@ cdef void scale(Screen screen, const double* residual, double* out) noexcept nog
     for k in range(screen.penalty.outputs):
         for i in range(n):
             out[k * n + i] = residual[k * n + i] * screen.inverse_roots[i]
+
+
+cdef Forecast fit(Screen screen, const double* residual) noexcept nogil:
+    """Least squares of `residual` on the two that were scanned, by Gram-Schmidt."""
+    size, e = length(screen), screen.scaled
+    u, v = screen.newer.residual, screen.older.residual if screen.n_scans == 2 else screen.newer.residual
+    scale(screen, residual, e)
+    uu, uv, vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
+    a = dot(size, u, e) / uu if uu > 0 else 0
+    b, overlap = 0.0, uv / uu if uu > 0 else 0
+    rounding = sqrt(dot(size, e, e))
+    axpy(size, -a, u, e)
+    if vv - overlap * uv > 1e-8 * vv:
+        b = dot(size, v, e) / (vv - overlap * uv)
+        axpy(size, -b, v, e)
+        axpy(size, b * overlap, u, e)
+        a -= b * overlap
+    rounding += fabs(a) * sqrt(uu) + fabs(b) * sqrt(vv)
+    margin = sqrt(dot(size, e, e)) + LEAST_REMAINDER * rounding
+    return Forecast(a, b, margin)
 
 
 cdef inline const double* older_scores(Screen screen) noexcept nogil:

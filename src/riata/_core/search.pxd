@@ -1,3 +1,5 @@
+from libc.stdint cimport uint8_t
+
 from riata._core.candidates cimport Candidates
 from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
@@ -13,6 +15,10 @@ cdef class Search(Workspace):
     cdef Candidates entrants, suspects
     cdef const double* alphas
     cdef Py_ssize_t first, last  # the block of alphas in hand; those before it are recorded
+    cdef Py_ssize_t n_attempted  # the alphas before this one have residuals
+    cdef Py_ssize_t n_used       # units that are not zero, as of the last plan
+    cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
+    cdef uint8_t* used           # by slot
     cdef bint scouting, wants_scan
     cdef double* scores
     cdef object callback

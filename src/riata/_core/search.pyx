@@ -13,10 +13,11 @@ from libc.stdint cimport int32_t
 from riata._core.callback cimport CallbackDesign, Selection
 from riata._core.certificate cimport certify
 from riata._core.design cimport SCAN
-from riata._core.memory cimport item_at, reserve
+from riata._core.memory cimport extend, item_at, reserve
 from riata._core.penalty cimport feature_of, unit_size
 from riata._core.problem cimport MAX_BLOCK, Attempt, attempt_at
 from riata._core.screen cimport Screen
+from riata._core.working_set cimport unit_in
 from riata._core.team cimport member
 
 cdef enum:
@@ -24,7 +25,6 @@ cdef enum:
     LEAST_INTAKE = 64
 
 cdef double BLOCK_RATIO = 0.6       # of its last alpha to the one before the block
-cdef double ADMISSION_SHARE = 0.9   # of alpha, that a forecast entry alpha must reach
 cdef double SUSPECT_SHARE = 0.1     # of X's entries, past which a scan is cheaper than the doubt
 
 
@@ -52,7 +52,7 @@ cdef class Search(Workspace):
 
     cdef int start(self, Batch scans) except -1 nogil:
         """Fit the null models, and queue their scans where measuring X has not given them."""
-        self.first = self.last = 0
+        self.first = self.last = self.n_attempted = self.pruned_size = 0
         self.team.stopped = False
         self.working_set.reset()
         for i in range(self.team.size):
@@ -82,6 +82,7 @@ cdef class Search(Workspace):
                 self.team.solve(index, alphas[index])
         if not is_complete(self):
             self.team.find_residuals(self.first, self.last)
+            self.n_attempted = self.last
             budget = SUSPECT_SHARE * self.working_set.design.entries
             self.wants_scan = self.scouting or not find_suspects(self, budget)
         return 0
@@ -89,7 +90,7 @@ cdef class Search(Workspace):
     cdef int queue_scan(self, Batch scans) except -1 nogil:
         for i in range(self.team.size if self.wants_scan else 0):
             attempt = attempt_at(<Problem>member(self.team, i), self.last - 1)
-            queue(<Screen>item_at(self.screens, i), attempt, not self.scouting, scans)
+            queue(<Screen>item_at(self.screens, i), attempt, scans)
         return 0
 
     cdef int verify_block(self) except -1 nogil:
@@ -135,7 +136,7 @@ cdef inline bint is_complete(Search search) noexcept nogil:
 cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil:
     n, q = problem.moments.design.n_rows, problem.outputs
     screen.n_scans = 0
-    scores = screen.add_scan(problem.null_residual, INFINITY, False)
+    scores = screen.add_scan(problem.null_residual, INFINITY)
     cdef bint measured = problem.moments.measured
     if not measured:
         problem.moments.measure(problem.null_residual, scores, problem.working_set.batch)
@@ -146,9 +147,9 @@ cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil
     return 0
 
 
-cdef int queue(Screen screen, Attempt* attempt, bint on_path, Batch scans) except -1 nogil:
+cdef int queue(Screen screen, Attempt* attempt, Batch scans) except -1 nogil:
     n, q = screen.moments.design.n_rows, screen.penalty.outputs
-    scores = screen.add_scan(attempt.residual, attempt.alpha, on_path)
+    scores = screen.add_scan(attempt.residual, attempt.alpha)
     for k in range(q):
         scans.add(attempt.residual + k * n, 1, scores + k, q)
     return 0
@@ -175,7 +176,46 @@ cdef int admit(Search search) except -1 nogil:
 
 cdef Py_ssize_t intake(Search search) noexcept nogil:
     """How many units may enter at once: forecasts from a poor working set name far too many."""
-    return max(LEAST_INTAKE, 2 * search.working_set.n_units)
+    least = min(max(search.working_set.penalty.n_units // 12, 16), LEAST_INTAKE)
+    return max(least, 2 * search.n_used, search.working_set.n_units // 4)
+
+
+cdef int count_used(Search search) except -1 nogil:
+    """Find the units that are forced, or not zero in an attempt that may be used again."""
+    size, search.n_used = search.working_set.size, 0
+    extend(search, &search.used, 0, size)
+    for i in range(search.team.size):
+        (<Problem>member(search.team, i)).mark_used(search.first - 2, search.used)
+    cdef Py_ssize_t slot = 0
+    cdef bint used
+    while slot < size:
+        unit = unit_in(search.working_set, slot)
+        end = slot + unit_size(search.working_set.penalty, unit)
+        used = search.working_set.penalty.is_forced(unit)
+        for k in range(slot, end):
+            used |= search.used[k]
+        for k in range(slot, end):
+            search.used[k] = used
+        slot, search.n_used = end, search.n_used + used
+    return 0
+
+
+cdef bint prune(Search search) except -1 nogil:
+    """Drop the unused units, once they are most of a working set that has grown a lot."""
+    held = search.working_set.n_units
+    if held < max(3 * search.n_used, 1.5 * search.pruned_size, LEAST_INTAKE // 2):
+        return False
+    for i in range(search.team.size):
+        (<Problem>member(search.team, i)).keep(search.first - 2, search.used)
+    search.working_set.keep(search.used)
+    return True
+
+
+cdef void predict(Search search, Problem problem, Screen screen, double alpha) noexcept nogil:
+    """From the last two attempts that have residuals."""
+    newest = search.n_attempted - 1
+    last = attempt_at(problem, newest) if newest >= 0 else NULL
+    screen.predict(last, attempt_at(problem, newest - 1) if newest >= 1 else NULL, alpha)
 
 
 cdef int plan_block(Search search) except -1 nogil:
@@ -185,10 +225,12 @@ cdef int plan_block(Search search) except -1 nogil:
     alphas, first = search.alphas, search.first
     while search.last > first + 1 and alphas[search.last - 1] < BLOCK_RATIO * alphas[first]:
         search.last -= 1
+    count_used(search)
+    cdef bint pruned = prune(search)
     while True:
         alpha = alphas[search.last - 1]
         for i in range(search.team.size):
-            (<Screen>item_at(search.screens, i)).predict(alpha, ADMISSION_SHARE)
+            predict(search, <Problem>member(search.team, i), <Screen>item_at(search.screens, i), alpha)
             (<Screen>item_at(search.screens, i)).find(
                 search.working_set.holds, search.entrants, &budget
             )
@@ -198,10 +240,12 @@ cdef int plan_block(Search search) except -1 nogil:
         search.last = (first + search.last + 1) // 2
         search.entrants.clear()
     search.scouting = crowded and may_scout(search)
-    if search.entrants.count:
+    if search.entrants.count or pruned:
         search.entrants.keep_strongest(intake(search))
         admit(search)
         search.team.grow()
+    if pruned:
+        search.pruned_size = search.working_set.n_units
     return 0
 
 
@@ -289,16 +333,16 @@ cdef double find_alpha_max(Search search, Problem problem, Batch scans) except -
         attempt_at(problem, -1).verified = False
         search.team.solve(-1, INFINITY)
         problem.tol, problem.goal = tol, tol / 100 * problem.null_objective
+    margin = 1 + 1e-8 * fitted  # for the error in that fit
     if search.screens is None:
-        return problem.penalty.alpha_max(
-            problem.dual_scores if fitted else problem.sub.slope, search
-        )
+        scores = problem.dual_scores if fitted else problem.sub.slope
+        return margin * problem.penalty.alpha_max(scores, search)
     screen = item_at(search.screens, 0)
     if fitted:
         search.team.find_residuals(-1, 0)
-        queue(<Screen>screen, attempt_at(problem, -1), False, scans)
+        queue(<Screen>screen, attempt_at(problem, -1), scans)
         search.working_set.design.apply(SCAN, scans)
-    return problem.penalty.alpha_max((<Screen>screen).newer.scores, search)
+    return margin * problem.penalty.alpha_max((<Screen>screen).newer.scores, search)
 
 
 cdef int observe(void* search, Problem problem) except -1 nogil:
@@ -318,7 +362,7 @@ cdef double largest_outside(Search search, Problem problem) except -1 nogil:
     attempt, screen = problem.current, item_at(search.screens, 0)
     problem.store()
     search.team.find_residuals(attempt.index, attempt.index + 1)
-    queue(<Screen>screen, attempt, False, search.copies.batch)
+    queue(<Screen>screen, attempt, search.copies.batch)
     search.working_set.design.apply(SCAN, search.copies.batch)
     search.suspects.clear()
     (<Screen>screen).expect(attempt.alpha)

@@ -20,8 +20,8 @@ cdef extern from "kernels.h" nogil:
         const double* value
 
     ctypedef struct Kernels:
-        double (*dot)(Line, const double*) noexcept nogil
-        void (*axpy)(Line, double, const double*, double*) noexcept nogil
+        double (*dot)(const Line*, const double*) noexcept nogil
+        void (*axpy)(const Line*, double, const double*, double*) noexcept nogil
         void (*lanes_dot)(Line, const double*, double*) noexcept nogil
         void (*lanes_axpy)(Line, const double*, double*) noexcept nogil
         void (*lines_dot)(Lines, int, int, const double*, double*) noexcept nogil
@@ -38,9 +38,17 @@ cdef inline Line line(Py_ssize_t count, const int32_t* index, const double* valu
     return x
 
 
+cdef inline double line_dot(Line x, const double* z) noexcept nogil:
+    return kernels.dot(&x, z)
+
+
+cdef inline void line_axpy(Line x, double a, const double* weights, double* z) noexcept nogil:
+    kernels.axpy(&x, a, weights, z)
+
+
 cdef inline double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
-    return kernels.dot(line(n, NULL, x), y)
+    return line_dot(line(n, NULL, x), y)
 
 
 cdef inline void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil:
-    kernels.axpy(line(n, NULL, x), a, NULL, y)
+    line_axpy(line(n, NULL, x), a, NULL, y)

@@ -5,9 +5,9 @@ from libc.stdlib cimport free, malloc
 
 from riata._core.columns cimport Columns, is_full
 from riata._core.design cimport Batch
-from riata._core.memory cimport address, extend, out_of_memory, pieces, reserve
+from riata._core.memory cimport address, clear, extend, out_of_memory, pieces, reserve
 from riata._core.runner cimport Runner
-from riata._core.simd cimport Lines, kernels
+from riata._core.simd cimport Lines, kernels, line, line_axpy
 from riata._core.stored cimport CHUNK_LINES, Chunk
 
 import numpy as np
@@ -15,7 +15,6 @@ import numpy as np
 cdef enum:
     CHUNK_ENTRIES = 1 << 13
     READ_ENTRIES = 256
-    GRAM_WIDTH = 8
 
 ctypedef fused index:
     int32_t
@@ -108,30 +107,47 @@ cdef class SparseDesign(StoredDesign):
     cdef int gram(
         self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
     ) except -1 nogil:
-        # Eight columns at a time are spread out in full, and scanned against all before them.
-        cdef Py_ssize_t column
-        size = GRAM_WIDTH * self.n_rows
-        extend(scratch, &scratch.packed, 0, size + GRAM_WIDTH * self.n_columns)
-        spread, products = scratch.packed, scratch.packed + size
-        rows, values = <const int32_t*>self.indices, <const double*>self.data
-        for panel in range(pieces(self.n_columns - first, GRAM_WIDTH)):
-            column = first + panel * GRAM_WIDTH
+        # The matrix is transposed a column at a time. As entry (i, j) joins row i, that row holds
+        # just the columns up to j, so adding it to a total gives row j of the triangle.
+        cdef int64_t* ends = scratch_rows(self, scratch)
+        rows, values, total = <const int32_t*>self.indices, <const double*>self.data, scratch.packed
+        starts, by_row = ends + self.n_rows, scratch.packed + self.n_columns
+        for j in range(self.n_columns):
             scratch.runner.poll()
-            count = min(self.n_columns - column, GRAM_WIDTH)
-            for lane in range(count):
-                for k in range(self.start[column + lane], self.start[column + lane + 1]):
-                    weight = weights[rows[k]] if weights else 1.0
-                    spread[<Py_ssize_t>GRAM_WIDTH * rows[k] + lane] = weight * values[k]
-            earlier = Lines(column + count, self.start, rows, values)
-            kernels.lines_dot(earlier, GRAM_WIDTH, False, spread, products)
-            for j in range(column + count):
-                for lane in range(count):
-                    out[j * ld + column + lane] += products[GRAM_WIDTH * j + lane]
-                    products[GRAM_WIDTH * j + lane] = 0
-            for lane in range(count):
-                for k in range(self.start[column + lane], self.start[column + lane + 1]):
-                    spread[<Py_ssize_t>GRAM_WIDTH * rows[k] + lane] = 0
+            for k in range(self.start[j], self.start[j + 1]):
+                scratch.indices[ends[rows[k]]], by_row[ends[rows[k]]] = j, values[k]
+                ends[rows[k]] += 1
+            if j < first:
+                continue
+            clear(j + 1, total)
+            for k in range(self.start[j], self.start[j + 1]):
+                i = rows[k]
+                row = line(ends[i] - starts[i], scratch.indices + starts[i], by_row + starts[i])
+                if not weights or weights[i] != 0:
+                    line_axpy(row, values[k] * (weights[i] if weights else 1), NULL, total)
+            for other in range(j + 1):
+                out[other * ld + j] += total[other]
         return 0
+
+    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil:
+        new = self.start[self.n_lines] - self.start[first]
+        row_length = (self.entries - new / 2.0) / self.n_rows
+        return 30 * self.entries + new * (200 + 5 * row_length)  # copying, finding a row, adding it
+
+
+cdef int64_t* scratch_rows(SparseDesign design, Batch scratch) except NULL nogil:
+    """Make room for a copy by rows. Returns where each row starts, twice over."""
+    n, entries = design.n_rows, design.start[design.n_lines]
+    reserve(scratch, &scratch.packed, design.n_columns + entries)
+    reserve(scratch, &scratch.indices, entries)
+    extend(scratch, &scratch.offsets, 0, 2 * n + 1)
+    starts = scratch.offsets + n
+    for k in range(entries):
+        starts[(<const int32_t*>design.indices)[k] + 1] += 1
+    for i in range(n):
+        scratch.offsets[i] = starts[i]
+        starts[i + 1] += starts[i]
+    return scratch.offsets
 
 
 cdef inline void read_values(
@@ -222,8 +238,8 @@ cdef int check_start(SparseDesign design, Py_ssize_t length, Py_ssize_t stored) 
     if length != design.n_lines + 1:
         raise ValueError(f"indptr has {length} entries, not {design.n_lines + 1}")
     cdef bint falls = False
-    for line in range(design.n_lines):
-        falls |= start[line + 1] < start[line]
+    for i in range(design.n_lines):
+        falls |= start[i + 1] < start[i]
     if falls or start[0] != 0 or start[design.n_lines] > stored:
         raise ValueError(f"indptr must rise from 0 to at most {stored}, the number of entries")
     return 0
@@ -240,9 +256,9 @@ cdef int check_indices(SparseDesign design, const index* indices) except -1:
         for k in range(1, total):
             outside |= indices[k] | (last - indices[k])  # negative if either is
             falls += indices[k] <= indices[k - 1]
-        for line in range(1, design.n_lines):  # a fall between two lines is in order
-            k = design.start[line]
-            if 0 < k < design.start[line + 1]:
+        for i in range(1, design.n_lines):  # a fall between two lines is in order
+            k = design.start[i]
+            if 0 < k < design.start[i + 1]:
                 falls -= indices[k] <= indices[k - 1]
     if outside < 0:
         raise ValueError(f"indices must lie between 0 and {last}")
@@ -260,8 +276,8 @@ cdef bint has_duplicates(
     SparseDesign design, const index* indices, int32_t* last_line,
 ) noexcept nogil:
     cdef bint found = False
-    for line in range(design.n_lines):
-        for k in range(design.start[line], design.start[line + 1]):
-            found |= last_line[indices[k]] == line
-            last_line[indices[k]] = line
+    for i in range(design.n_lines):
+        for k in range(design.start[i], design.start[i + 1]):
+            found |= last_line[indices[k]] == i
+            last_line[indices[k]] = i
     return found

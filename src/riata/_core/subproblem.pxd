@@ -11,6 +11,7 @@ cdef class Subproblem(Workspace):
     cdef ColumnHessian columns  # None where `gram` is given whole
     cdef Hessian gram
     cdef void* form             # the one of the two that is in use
+    cdef double column_share    # of the cost of its columns that it bears, where lanes share them
     cdef double gram_credit     # the work that the Gram form has saved, or would have
     cdef double invested        # in what `forget_curvature` throws away
     cdef Py_ssize_t size, outputs

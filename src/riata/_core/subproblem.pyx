@@ -4,6 +4,7 @@
 """
 
 from riata._core.design cimport MULTIPLY, SCAN, Product
+from riata._core.gram cimport gram_sweep_cost
 from riata._core.memory cimport extend, reserve
 from riata._core.simd cimport dot
 from riata._core.working_set cimport WorkingSet
@@ -21,7 +22,7 @@ cdef class Subproblem(Workspace):
         self.terms, self.batch, self.columns = terms, held.batch, columns
         self.outputs = terms.penalty.outputs
         self.gram = GramHessian(self.outputs) if gram is None else gram
-        self.form = <void*>self.gram
+        self.form, self.column_share = <void*>self.gram, 1
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
         """Make room for `size` coordinates. The new ones are zero."""
@@ -90,7 +91,7 @@ cdef class Subproblem(Workspace):
         if self.columns is None:
             return False
         size = self.columns.size
-        saving = self.columns.sweep_cost(n_moved) - (n_moved + 10.0 * self.outputs) * size
+        saving = self.column_share * self.columns.sweep_cost(n_moved) - gram_sweep_cost(size, n_moved, self.outputs)
         self.gram_credit = max(0.0, self.gram_credit + sweeps_done * saving)
         if self.form == <void*>self.gram:
             return False

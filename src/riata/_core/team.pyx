@@ -9,7 +9,8 @@ from riata._core.subproblem cimport Subproblem, update_images, update_scores
 
 LARGEST_TEAM = SWEEP_LANES
 
-cdef double SCOUTING_SHARE = 0.03  # of its progress, that a scouting run may leave undone
+cdef double LANES_COST = 1.5  # of a sweep in lanes, in sweeps of one problem
+cdef double SCOUTING_SHARE = 0.05  # of its progress, that a scouting run may leave undone
 
 
 cdef struct Roll:  # the problems, or subproblems, that are still at work
@@ -27,6 +28,8 @@ cdef class Team:
         if self.size > 1 and first.outputs == 1 and first.terms.separable:
             if isinstance(first.sub, Descent) and self.working_set.matrix.sparse:
                 self.lanes = Lanes()
+                for problem in problems:
+                    (<Problem>problem).sub.column_share = LANES_COST / self.size
 
     cdef int grow(self) except -1 nogil:
         for i in range(self.size):

@@ -21,8 +21,9 @@ cdef class WorkingSet(Workspace):
 
     cdef int reset(self) except -1 nogil
     cdef int admit(self, Py_ssize_t count, const int32_t* units) except -1 nogil
+    cdef int keep(self, const uint8_t* kept) except -1 nogil
     cdef void release(self, Py_ssize_t count, const int32_t* units) noexcept nogil
 
 
-cdef inline bint is_complete(WorkingSet working_set) noexcept nogil:
-    return working_set.n_units == working_set.penalty.n_units
+cdef inline Py_ssize_t unit_in(WorkingSet held, Py_ssize_t slot) noexcept nogil:
+    return held.penalty.unit_of[held.features[slot]] if held.penalty.unit_of else held.features[slot]

@@ -36,6 +36,21 @@ cdef class WorkingSet(Workspace):
             self.release(0, NULL)
         return 0
 
+    cdef int keep(self, const uint8_t* kept) except -1 nogil:
+        """Drop the slots that are not `kept`, which must be whole units."""
+        size, self.size, self.n_units = self.size, 0, 0
+        for slot in range(size):
+            self.holds[unit_in(self, slot)] = False
+        for slot in range(size):
+            if kept[slot]:
+                self.n_units += not self.holds[unit_in(self, slot)]
+                self.holds[unit_in(self, slot)] = True
+                self.features[self.size], self.shifts[self.size] = self.features[slot], self.shifts[slot]
+                self.size += 1
+        self.columns.keep(kept)
+        self.matrix.view(self.columns, 0)
+        return 0
+
     cdef void release(self, Py_ssize_t count, const int32_t* units) noexcept nogil:
         """Become empty, given all the units that are held: quicker than `reset` if they are few."""
         for i in range(count):

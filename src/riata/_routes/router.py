@@ -31,7 +31,7 @@ LARGEST_SPARSE_COPY = 2e7  # entries
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
 LARGEST_FILE_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
 FILE_PASS = 10  # what a pass over a file costs, in passes over memory
-FIT_PASSES, PATH_PASSES = 8, 40  # what the working-set route costs, in passes over X
+FIT_PASSES, PATH_PASSES = 20, 50  # what the working-set route costs, in passes over X
 CACHED_ENTRIES = 2**18  # of an X so small that one more pass costs less than a new problem
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 
@@ -201,12 +201,10 @@ class Router:
             return cost <= FILE_PASS * (self.passes + more_passes)
         if isinstance(design, SparseDesign):
             # Gram columns are shorter than X's where rows are short and columns long.
-            cost = (
-                2 * design.mean_row_length()
-                if n >= 4 * p and design.entries <= LARGEST_SPARSE_COPY
-                else float("inf")
-            )
-            return cost * len(self.weightings) <= self.passes
+            longest = self.passes / (3 * len(self.weightings))
+            if n < 4 * p or design.entries > min(LARGEST_SPARSE_COPY, longest * n):
+                return False
+            return design.mean_row_length() <= longest
         # In a wide problem, a sweep over all of a Gram matrix costs more than the scans it saves.
         cost = p / FEATURES_PER_PASS * (1 if p <= n else 8 * p / n)
         return self._gram_fits() and cost <= self.passes + more_passes
