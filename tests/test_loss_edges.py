@@ -146,6 +146,7 @@ def test_a_block_is_all_in_or_all_out():
         (LATER, {"loss": "logistic", "sample_weight": LATER}, "y has only one class"),
         (LABELS, {"loss": "logistic"}, "y has 3 classes.*multinomial"),
         (y, {"loss": "multinomial"}, "y .* continuous"),
+        ([np.nan, *map(str, LABELS[1:])], {"loss": "multinomial"}, "y has missing labels"),
         ([None, *LABELS[1:]], {"loss": "multinomial"}, "y has missing labels"),
         ([np.nan, *LATER[1:]], {"loss": "logistic"}, "y contains NaN"),
         (0 * y, {"loss": "poisson"}, "y is zero in every row"),

@@ -9,8 +9,6 @@ from promise import assert_promise, check_short_fits
 import riata
 
 BLOCKS = ["", "groups", "tasks", "groups and tasks"]
-LEFT_OUT = [("huber", "groups", "ista"), ("poisson", "groups", "fista")]
-
 pytestmark = [
     pytest.mark.parametrize("blocks", BLOCKS),
     pytest.mark.parametrize("loss", LOSSES),
@@ -22,8 +20,7 @@ def test_every_solver_keeps_the_promise_and_bounds_short_fits(loss, blocks, shap
     X, y, alpha, options = case = random_model(shape, 0, loss, blocks)
     oracle = case.oracle()
     for solver in SOLVERS:
-        if (loss, blocks, solver) not in LEFT_OUT:
-            assert_promise(riata.solve(X, y, alpha, solver=solver, **options), oracle)
+        assert_promise(riata.solve(X, y, alpha, solver=solver, **options), oracle)
     check_short_fits(case, oracle)
 
 

@@ -54,6 +54,7 @@ IN_PLACE = {
     "int8": lambda X: X,
     "strided": lambda X: X.astype("f4").repeat(2, axis=1)[:, ::2],
     "frame": lambda X: pd.DataFrame(X.astype("f4")),
+    "csc": lambda X: sparse.csc_array(X, dtype="f4"),
     "csr": lambda X: long_indices(sparse.csr_array(X)),
 }
 

@@ -50,7 +50,7 @@ def test_alpha_max_is_where_the_first_penalised_feature_enters(shape, seed):
     if largest > 0:  # else the bounds hold every feature at 0
         assert riata.solve(X, y, largest * (1 - 1e-4), tol=1e-9, **options).coef[penalised].any()
         assert riata.path(X, y, alphas=2, eps=0.5, **options).alphas[0] == pytest.approx(largest)
-    assert not riata.solve(X, y, largest * 1.01 or 1e-3, **options).coef[penalised].any()
+    assert not riata.solve(X, y, largest or 1e-3, **options).coef[penalised].any()
     assert not riata.path(X, y, alphas=2, eps=0.5, **options)[0].coef[penalised].any()
 
 

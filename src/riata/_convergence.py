@@ -17,8 +17,8 @@ from riata._types import Floats
 COMPLETE, GAP = SUMMARY.index("complete"), SUMMARY.index("gap")
 
 NO_MINIMISER = (
-    "No minimiser exists: the loss falls for ever along features that have no penalty, as when they "
-    "make the classes separable or pick out counts that are all zero. The coefficients returned are "
+    "No minimiser exists: the loss falls for ever along features that have no penalty, as when "
+    "they make the classes separable or pick out counts that are all zero. The coefficients are "
     "large but arbitrary. Use alpha > 0, and a penalty_factor above 0 for those features."
 )
 

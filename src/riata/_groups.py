@@ -44,5 +44,7 @@ class Groups(NamedTuple):
 
 def _from_list(labels: list[Any]) -> NDArray[Any]:
     if any(isinstance(label, list | np.ndarray) for label in labels[:1]):
-        raise ValueError("feature_groups takes a label per feature, not a list of features per group")
+        raise ValueError(
+            "feature_groups takes a label per feature, not a list of features per group"
+        )
     return np.asarray(labels)

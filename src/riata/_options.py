@@ -69,7 +69,9 @@ class Options:
         self.huber_delta = None if huber_delta is None else self._huber_delta(huber_delta)
         self.multi_task = flag(multi_task, "multi_task")
         self.tol = number(tol, "tol")
-        self.max_iter = DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
+        self.max_iter = (
+            DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
+        )
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
         self.weights, self.total_weight, self.sample = self._weights(sample_weight)
@@ -78,6 +80,8 @@ class Options:
         if exposure is not None:
             self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)
         self.groups = self._groups(feature_groups)
+        self.lower: Floats | None
+        self.upper: Floats | None
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None
         self.factor = None if penalty_factor is None else self._factor(penalty_factor)
@@ -135,8 +139,14 @@ class Options:
 
     def _weights(self, sample_weight: Any) -> tuple[Floats, float, Sample]:
         if sample_weight is None:
-            return np.full(self.n_rows, 1 / self.n_rows), self.n_rows, Sample(self.n_rows, self.n_rows)
-        weights = vector(self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X")
+            return (
+                np.full(self.n_rows, 1 / self.n_rows),
+                self.n_rows,
+                Sample(self.n_rows, self.n_rows),
+            )
+        weights = vector(
+            self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X"
+        )
         if weights.min() < 0:
             raise ValueError("sample_weight must not be negative")
         largest = float(weights.max())

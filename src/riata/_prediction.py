@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from riata._arrays import floats, vector
 from riata._core.design import Design
@@ -110,13 +109,15 @@ def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: b
     if offset is not None:
         eta += _read_offset(offset, data, eta.shape[2])[:, None]
     elif needs_offset:
-        raise ValueError("this model was fitted with an offset or exposure, so it needs one to predict")
+        raise ValueError(
+            "this model was fitted with an offset or exposure, so it needs one to predict"
+        )
     return eta
 
 
 def multiply(design: Design, coefs: Any) -> Floats:
     """`X @ coefs.T`, for dense or CSR coefficients."""
-    if not sparse.issparse(coefs):
+    if isinstance(coefs, np.ndarray):
         return design.multiply(coefs).T
     used = np.unique(coefs.indices)
     largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size

@@ -78,7 +78,12 @@ class Solver:
         return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
 
     def path(
-        self, y: Any, *, alphas: Any = 100, eps: float | None = None, max_features: int | None = None
+        self,
+        y: Any,
+        *,
+        alphas: Any = 100,
+        eps: float | None = None,
+        max_features: int | None = None,
     ) -> Path:
         """The fits at many alphas. See `riata.path`."""
         if max_features is not None:

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from riata._core.descent cimport Descent
 from riata._core.factor cimport Factor
-from riata._core.groups cimport Block, GroupTerms, block_at, is_penalised
+from riata._core.groups cimport GroupTerms, block_at, is_active
 from riata._core.hessian cimport Hessian
 from riata._core.memory cimport copy, extend, reserve
 from riata._core.newton cimport LARGEST_FACE, append_cost
@@ -55,8 +55,9 @@ cdef class BlockDescent(Descent):
         self.face_hessian.outputs = self.outputs
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
-        extend(self, &self.kept_at, min(self.n_kept_blocks, self.groups.n_blocks), self.groups.n_blocks)
-        self.n_kept_blocks = self.groups.n_blocks
+        n_blocks = self.groups.n_blocks
+        extend(self, &self.kept_at, min(self.n_kept_blocks, n_blocks), n_blocks)
+        self.n_kept_blocks = n_blocks
         reserve(self, &self.trial, size)
         reserve(self, &self.face, size)
         reserve(self, &self.local, 4 * size)
@@ -79,11 +80,11 @@ cdef class BlockDescent(Descent):
         self.face_size, diagonal = 0, (<Hessian>self.form).diagonal
         for b in range(self.groups.n_blocks):
             block = block_at(self.groups, b)
-            if is_penalised(self.groups, block) and self.groups.norm(block, self.coef) == 0:
+            if not is_active(self.groups, block, self.coef):
                 continue
             for c in block.coordinates[:block.size]:
-                self.face[self.face_size] = c
-                self.face_size += diagonal[c] > 0 and self.terms.lower[c] < self.coef[c] < self.terms.upper[c]
+                if diagonal[c] > 0 and self.terms.lower[c] < self.coef[c] < self.terms.upper[c]:
+                    self.face[self.face_size], self.face_size = c, self.face_size + 1
         if self.face_size > LARGEST_FACE:
             return INFINITY
         return 2 * append_cost(0, self.face_size, <Hessian>self.form)  # one step is not the end
@@ -94,7 +95,9 @@ cdef class BlockDescent(Descent):
         direction = self.local
         expand_norms(self, <Hessian>self.form)
         self.factor.size = 0
-        self.factor.append(self.face_size, self.face, self.face_hessian, self.terms.l2, self.batch.runner)
+        self.factor.append(
+            self.face_size, self.face, self.face_hessian, self.terms.l2, self.batch.runner
+        )
         for i in range(self.face_size):
             direction[i] = self.trial[self.face[i]]
         self.factor.solve(direction)
@@ -105,49 +108,55 @@ cdef class BlockDescent(Descent):
 
 
 cdef int update_block(BlockDescent descent, Hessian hessian, Py_ssize_t b) except -1 nogil:
-    """Minimise over one block, by proximal gradient steps of spectral length on its own Hessian."""
-    cdef double lipschitz = 1, gained = 0
     cdef bint was_zero = True, is_zero = True
     block, q, w, start = block_at(descent.groups, b), descent.outputs, descent.coef, descent.before
-    size = block.size
-    scores, metric, moves, curved = descent.local, descent.local + size, descent.local + 2 * size, descent.local + 3 * size
-    for i in range(size):
-        c = block.coordinates[i]
-        scores[i] = descent.slope[c] - hessian.product(c // q, i % q) if hessian.diagonal[c] > 0 else 0
+    for i in range(block.size):
+        c, descent.local[i] = block.coordinates[i], 0
+        if hessian.diagonal[c] > 0:
+            descent.local[i] = descent.slope[c] - hessian.product(c // q, i % q)
         was_zero &= w[c] == 0
-    for _ in range(MAX_INNER):
-        for i in range(size):
-            c = block.coordinates[i]
-            metric[i] = lipschitz * hessian.diagonal[c]
-            moves[i] = scores[i] + metric[i] * w[c]
-        descent.groups.minimise(block, metric, moves, moves)
-        length = 0.0
-        for i in range(size):
-            c = block.coordinates[i]
-            descent.trial[c], moves[i] = moves[i], moves[i] - w[c]
-            length += moves[i] * hessian.diagonal[c] * moves[i]
-        if length == 0 and descent.groups.block_change(block, w, descent.trial) == 0:
-            break
-        curve_block(descent, hessian, b, moves, curved)
-        energy = dot(size, moves, curved)
-        gain = dot(size, moves, scores) - energy / 2 - descent.groups.block_change(block, w, descent.trial)
-        if energy > 1.9 * lipschitz * length:  # under twice the curvature, a step always descends
-            lipschitz = energy / length
-            continue
-        for i in range(size):
-            w[block.coordinates[i]], scores[i] = descent.trial[block.coordinates[i]], scores[i] - curved[i]
-        gained += gain
-        if size == q or gain <= INNER_SHARE * gained or length == 0:
-            break
-        lipschitz = max(energy / length, 1e-6)
-    for c in block.coordinates[:size]:
+    minimise_block(descent, hessian, b)
+    for c in block.coordinates[:block.size]:
         is_zero &= w[c] == 0
         if w[c] != start[c]:
             hessian.add(c // q, c % q, w[c] - start[c])
             descent.n_moved += 1
-    descent.decrease += gained
     descent.n_flipped += was_zero != is_zero
     descent.awake[block.coordinates[0]] = not (was_zero and is_zero)
+    return 0
+
+
+cdef int minimise_block(BlockDescent descent, Hessian hessian, Py_ssize_t b) except -1 nogil:
+    """Proximal gradient steps of spectral length, from the scores at the start of `local`."""
+    cdef double lipschitz = 1, gained = 0
+    block, w, trial = block_at(descent.groups, b), descent.coef, descent.trial
+    size, scores = block.size, descent.local
+    metric, moves, curved = scores + size, scores + 2 * size, scores + 3 * size
+    for _ in range(MAX_INNER):
+        for i in range(size):
+            metric[i] = lipschitz * hessian.diagonal[block.coordinates[i]]
+            moves[i] = scores[i] + metric[i] * w[block.coordinates[i]]
+        descent.groups.minimise(block, metric, moves, moves)
+        length = 0.0
+        for i in range(size):
+            c = block.coordinates[i]
+            trial[c], moves[i] = moves[i], moves[i] - w[c]
+            length += moves[i] * hessian.diagonal[c] * moves[i]
+        penalty_change = descent.groups.block_change(block, w, trial)
+        if length == 0 and penalty_change == 0:
+            break
+        curve_block(descent, hessian, b, moves, curved)
+        energy = dot(size, moves, curved)
+        if energy <= 1.9 * lipschitz * length:  # under twice the curvature, a step always descends
+            gain = dot(size, moves, scores) - energy / 2 - penalty_change
+            gained += gain
+            for i in range(size):
+                w[block.coordinates[i]] = trial[block.coordinates[i]]
+                scores[i] -= curved[i]
+            if size == descent.outputs or gain <= INNER_SHARE * gained or length == 0:
+                break
+        lipschitz = max(energy / length, 1e-6)
+    descent.decrease += gained
     return 0
 
 
@@ -195,12 +204,15 @@ cdef int expand_norms(BlockDescent descent, Hessian hessian) except -1 nogil:
     reserve(descent.face_hessian, &descent.face_hessian.radial, descent.size)
     for b in range(descent.groups.n_blocks):
         block = block_at(descent.groups, b)
+        if not is_active(descent.groups, block, w):
+            continue
         norm = descent.groups.norm(block, w)
-        for c in block.coordinates[:block.size if norm > 0 or not is_penalised(descent.groups, block) else 0]:
+        for c in block.coordinates[:block.size]:
             bend = l1[c] / norm * l1[c] if norm > 0 else 0
             radial = bend * w[c] / sqrt(norm) if norm > 0 else 0
             descent.face_hessian.blocks[c], descent.face_hessian.radial[c] = b, radial
-            descent.face_hessian.diagonal[c] = hessian.diagonal[c] + max(bend - radial * radial, 0.0)
+            across = max(bend - radial * radial, 0.0)
+            descent.face_hessian.diagonal[c] = hessian.diagonal[c] + across
             score = descent.slope[c] - hessian.product(c // q, c % q)
             descent.trial[c] = score - (bend + descent.terms.l2[c]) * w[c]
     return 0

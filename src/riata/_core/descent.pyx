@@ -180,7 +180,9 @@ cdef void interleave(void** lanes, Py_ssize_t width, Py_ssize_t n, double* state
         (<Descent>lanes[lane]).swept = True
 
 
-cdef void sweep_column(void** lanes, Py_ssize_t width, Py_ssize_t slot, double* state) noexcept nogil:
+cdef void sweep_column(
+    void** lanes, Py_ssize_t width, Py_ssize_t slot, double* state,
+) noexcept nogil:
     cdef double products[SWEEP_LANES]
     cdef double moves[SWEEP_LANES]
     cdef bint awake = False, moved = False

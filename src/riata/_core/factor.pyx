@@ -87,7 +87,8 @@ cdef int append_panel(
 ) except -1 nogil:
     """With new rows [B C]: B <- B L^-T, and C <- chol(C - B B')."""
     size, ld, row = factor.size, factor.ld, factor.scratch
-    rows, corner, new = factor.lower + size, factor.lower + size * (ld + 1), factor.coordinates + size
+    rows, corner = factor.lower + size, factor.lower + size * (ld + 1)
+    new = factor.coordinates + size
     for i in range(count):
         hessian.entries(new[i], size + i, factor.coordinates, row)
         row[size + i] = hessian.diagonal[new[i]] * (1 + JITTER) + l2[new[i]]

@@ -18,7 +18,7 @@ from riata._core.simd cimport axpy
 cdef enum:
     MAX_HALVINGS = 60
     FIRST_BUDGET = 64  # of iterations for a subproblem, beyond as many as all before it took
-    LOSS_COST = 150 # of one row, in multiply-adds
+    LOSS_COST = 150  # of one row, in multiply-adds
 
 cdef double INNER_SHARE = 0.003  # of its progress, that a subproblem may leave undone
 cdef double STALE_RATE = 0.15   # of convergence, at which the weights are too old
@@ -72,8 +72,9 @@ cdef class Glm(Problem):
 
     cdef int begin(self) except -1 nogil:
         self.predictor.move_to(self.intercepts, self.sub.coef)
-        if not self.predictor.value <= 10 * self.null_objective:  # a start worse than none
-            self.rest()
+        objective = self.predictor.value + self.terms.value(self.sub.coef)
+        if not objective <= (2 if self.is_at_start() else 10) * self.null_objective:
+            self.rest()  # the start is worse than none
             self.predictor.fit_null(self.intercepts)
             self.predictor.move_to(self.intercepts, self.sub.coef)
         self.last_progress = 0
@@ -86,7 +87,7 @@ cdef class Glm(Problem):
         progress = self.sub.progress
         if progress > 0:
             search_line(self)
-            self.predictor.balance(self.intercepts, max(progress / 1e3, 1e-22 * self.predictor.value))
+            self.predictor.balance(self.intercepts, intercept_tolerance(self, progress))
         if self.last_progress > 0:
             rate = min(progress / self.last_progress, 0.99)
             self.rate = max(rate, 0.7 * self.rate)
@@ -102,7 +103,7 @@ cdef class Glm(Problem):
 
     cdef int proceed(self) except -1 nogil:
         step_cost = self.sub.columns.sweep_cost(self.terms.size) + LOSS_COST * self.predictor.length
-        self.stale_work += step_cost
+        self.stale_work += step_cost / self.outputs  # coupled outputs take many steps anyway
         return linearise(self, True)
 
     cdef int reset_dual(self) except -1 nogil:
@@ -127,7 +128,8 @@ cdef class Glm(Problem):
         return 0
 
     cdef int correct_dual(self) except -1 nogil:
-        drift = curve(self, self.projection.size, self.projection.coordinates, self.projection.solution)
+        coordinates, solution = self.projection.coordinates, self.projection.solution
+        drift = curve(self, self.projection.size, coordinates, solution)
         self.drift = max(self.drift, drift * self.predictor.loss.has_asymptote)
         axpy(self.predictor.length, -1, self.curved, self.dual)
         axpy(self.outputs, -1, self.curved_scores, self.sums)
@@ -167,6 +169,20 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
     clear((<Hessian>glm.sub.form).stride * glm.outputs, (<Hessian>glm.sub.form).image)
     glm.sub.image_age = 0
     return 0
+
+
+cdef double intercept_tolerance(Glm glm, double progress) noexcept nogil:
+    """What the intercepts may leave to gain: little beside the step, and so little that the
+    residuals' sum, times a column's mean, cannot upset that column's optimality.
+    """
+    cdef double largest_sum = INFINITY
+    for c in range(glm.terms.size):
+        mean = fabs(glm.moments.mean[glm.working_set.features[c // glm.outputs]])
+        if glm.terms.l1[c] > 0:
+            allowed = 20 * glm.tol * glm.terms.l1[c]
+            largest_sum = min(largest_sum, allowed / (mean + fabs(glm.sub.columns.means[c])))
+    tolerance = min(progress / 1e3, largest_sum * largest_sum / glm.sub.columns.totals[0])
+    return max(tolerance, 1e-22 * glm.predictor.value)
 
 
 cdef int refresh_weights(Glm glm) except -1 nogil:

@@ -64,7 +64,8 @@ cdef class GramHessian(Hessian):
 
     cdef double cost_to_catch_up(self, ColumnHessian columns) noexcept nogil:
         n_entries = <double>columns.size * columns.size - <double>self.size * self.size
-        return columns.n_weights * (columns.working_set.matrix.gram_cost(self.size) + 10 * n_entries)
+        products = columns.working_set.matrix.gram_cost(self.size)
+        return columns.n_weights * (products + 10 * n_entries)
 
     cdef int catch_up(self, ColumnHessian columns) except -1 nogil:
         """Add the rows and columns that `columns` has and this has not."""

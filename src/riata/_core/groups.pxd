@@ -31,3 +31,8 @@ cdef inline Block block_at(GroupTerms terms, Py_ssize_t b) noexcept nogil:
 
 cdef inline bint is_penalised(GroupTerms terms, Block block) noexcept nogil:
     return terms.l1[block.coordinates[0]] > 0
+
+
+cdef inline bint is_active(GroupTerms terms, Block block, const double* coef) noexcept nogil:
+    """Whether the penalty is smooth at the block's coefficients."""
+    return not is_penalised(terms, block) or terms.norm(block, coef) > 0

@@ -22,7 +22,8 @@ cdef class GroupPenalty(Penalty):
     def __init__(self, groups, *args):
         Penalty.__init__(self, *args)
         self.groups, self.n_units = groups, len(groups[2]) - 1
-        self.unit_of, self.unit_features = <int32_t*>address(groups[0]), <int32_t*>address(groups[1])
+        self.unit_of = <int32_t*>address(groups[0])
+        self.unit_features = <int32_t*>address(groups[1])
         self.unit_start = <int32_t*>address(groups[2])
 
     cdef double entry_alpha(self, Py_ssize_t unit, const double* scores) noexcept nogil:
@@ -182,7 +183,9 @@ cdef class GroupTerms(Terms):
         for b in range(self.n_blocks):
             block = block_at(self, b)
             norm = self.norm(block, coef)
-            for c in block.coordinates[:block.size if norm > 0 or not is_penalised(self, block) else 0]:
+            if norm == 0 and is_penalised(self, block):
+                continue
+            for c in block.coordinates[:block.size]:
                 share = self.l1[c] * coef[c] / norm if norm > 0 else 1
                 bend = self.l1[c] / norm * self.l1[c] * (1 - share * share) if norm > 0 else 0
                 if diagonal[c] > 0 and self.lower[c] < coef[c] < self.upper[c]:

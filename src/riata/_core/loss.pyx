@@ -22,7 +22,8 @@ cdef class Loss:
         y, linear = <double*>address(target), <double*>address(eta)
         with nogil:
             for i in range(n):
-                out[i] = self.evaluate(Rows(1, q, y + i * q, &one, linear + i * q, spare, spare + q))
+                row = Rows(1, q, y + i * q, &one, linear + i * q, spare, spare + q)
+                out[i] = self.evaluate(row)
         return losses
 
     cdef Local at(self, double y, double eta) noexcept nogil:
@@ -54,7 +55,11 @@ cdef class Loss:
         for k in range(rows.outputs):
             for i in range(rows.count):
                 at, weight = k * rows.count + i, rows.weights[i]
-                if weight > 0:
+                miss = shrink * dual[at] - rows.residual[at]
+                if self.has_asymptote and fabs(miss) < rows.curvature[at]:
+                    # The gap is a divergence, which chi-squared bounds with no logarithm.
+                    total += miss * (miss / rows.curvature[at])
+                elif weight > 0:
                     u = shrink * dual[at] / weight
                     total += weight * self.gap_at(rows.target[at], rows.eta[at], u)
         return total
@@ -69,7 +74,7 @@ cdef class Loss:
         copy(rows.outputs * rows.count, rows.curvature, out)
 
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
-        """Turn the residuals' sums into Newton's step. `scratch` has outputs squared places."""
+        """Turn the residuals' sums into Newton's step. `scratch` is outputs^2 + count long."""
         for k in range(rows.outputs):
             total = 0.0
             for i in range(rows.count):
@@ -78,7 +83,7 @@ cdef class Loss:
 
 
 cdef inline double log_one_plus(double x) noexcept nogil:
-    """As accurate as log1p, and several times quicker: the second term undoes the sum's rounding."""
+    """As accurate as log1p, and much quicker: the second term undoes the sum's rounding."""
     total = 1 + x
     return log(total) - (total - 1 - x) / total
 
@@ -125,8 +130,9 @@ cdef class Poisson(Loss):
         mean = exp(eta)
         if y <= 0:
             return Local(mean, -mean, mean)
-        excess = eta - log(y)  # in this form, large counts do not cancel
-        return Local(y * (expm1(excess) - excess), y - mean, mean)
+        excess = eta - log(y)
+        rise = y * expm1(excess) if y > 16 else mean - y  # slower, but large counts do not cancel
+        return Local(rise - y * excess, y - mean, mean)
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         return self.at(y - u, eta).value if y - u >= -EDGE * max(y, 1.0) else INFINITY
@@ -162,10 +168,12 @@ cdef class Huber(Loss):
         return (clipped - u) * ((clipped - u) / 2 + r - clipped)
 
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
+        cdef bint inside
         # At full damping these are the weights of reweighted least squares, which never overshoots.
         for at in range(rows.outputs * rows.count):
             r = rows.target[at] - rows.eta[at]
-            out[at] = rows.curvature[at] if fabs(r) <= self.delta else damping * rows.residual[at] / r
+            inside = fabs(r) <= self.delta
+            out[at] = rows.curvature[at] if inside else damping * rows.residual[at] / r
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         """Bisect on the sum of the residuals: Newton's method needs some rows within delta."""
@@ -178,7 +186,7 @@ cdef class Huber(Loss):
         while high - low > 1e-3 * self.delta and low < middle < high:
             total = 0.0
             for i in range(rows.count):
-                total += rows.weights[i] * min(max(y[i] - offset[i] - middle, -self.delta), self.delta)
+                total += rows.weights[i] * self.at(y[i], offset[i] + middle).residual
             low, high = (middle, high) if total > 0 else (low, middle)
             middle = (low + high) / 2
         return middle
@@ -222,8 +230,9 @@ cdef class Multinomial(Loss):
             total += weight * (loss + log_one_plus(others))
             scale = weight / (1 + others)
             for k in range(rows.outputs):
-                rows.curvature[k * n + i] *= scale
-                rows.residual[k * n + i] = weight * rows.target[k * n + i] - rows.curvature[k * n + i]
+                at = k * n + i
+                rows.curvature[at] *= scale
+                rows.residual[at] = weight * rows.target[at] - rows.curvature[at]
             if rows.target[top] == 1:  # 1 - p, without the cancellation
                 rows.residual[top] = scale * others
         return total
@@ -235,6 +244,10 @@ cdef class Multinomial(Loss):
             for i in range(rows.count):
                 at, weight = k * rows.count + i, rows.weights[i]
                 share = weight * rows.target[at] - shrink * dual[at]
+                miss = share - rows.curvature[at]
+                if fabs(miss) < rows.curvature[at]:
+                    total += miss * (miss / rows.curvature[at])
+                    continue
                 if share < -EDGE * weight:
                     return INFINITY
                 total += rows.curvature[at] - share
@@ -261,12 +274,13 @@ cdef class Multinomial(Loss):
 
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
         cdef Py_ssize_t held = 0, n = rows.count, q = rows.outputs
-        clear(q * q, scratch)
-        for i in range(n):
-            for k in range(q if rows.weights[i] > 0 else 0):
-                p = rows.curvature[k * n + i] / rows.weights[i]
-                for other in range(k + 1, q):
-                    scratch[k * q + other] -= p * rows.curvature[other * n + i]
+        p = scratch + q * q
+        for k in range(q):
+            for i in range(n):
+                p[i] = rows.curvature[k * n + i] / max(rows.weights[i], 1e-300)
+            scratch[k * (q + 1)] = 0
+            for other in range(k + 1, q):
+                scratch[k * q + other] = -dot(n, p, rows.curvature + other * n)
         for k in range(q):
             for other in range(k + 1, q):
                 scratch[k * (q + 1)] -= scratch[k * q + other]

@@ -26,6 +26,8 @@ c_args = simd_args + [
 ]
 cython_args = ['-Xauto_pickle=False,binding=False,cdivision=True,infer_types=True']
 
+libm = meson.get_compiler('c').find_library('m', required: false)
+
 modules = [
   'anderson',
   'batches',
@@ -80,6 +82,7 @@ foreach name : modules
     c_args: c_args,
     cython_args: cython_args,
     link_with: name == 'simd' ? kernels : [],
+    dependencies: libm,
     install: true,
     subdir: 'riata/_core',
   )

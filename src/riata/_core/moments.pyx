@@ -12,7 +12,7 @@ from riata._core.runner cimport Runner
 from riata._core.sparse cimport SparseDesign
 
 cdef double CANCELLATION = 1e-3  # a variance under this share of the mean square is done again
-# A scan's rounding error, per unit of a column's mean, over the least remainder that screening uses.
+# A scan's rounding error per unit of a column's mean, over the least remainder in screening.
 cdef double MEAN_ROUNDING = 1e-8
 cdef double SMALLEST_VARIANCE = 1e-305, LARGEST_VARIANCE = 1e305
 

@@ -15,7 +15,9 @@ cdef class Predictor(Workspace):
     cdef double* sums
     cdef double* scratch
 
-    cdef int multiply(self, const double* intercepts, const double* coef, double* out) except -1 nogil
+    cdef int multiply(
+        self, const double* intercepts, const double* coef, double* out,
+    ) except -1 nogil
     cdef int scan(self, const double* vector, double* sums, double* scores) except -1 nogil
     cdef int move_to(self, const double* intercepts, const double* coef) except -1 nogil
     cdef int fit_null(self, double* intercepts) except -1 nogil

@@ -24,9 +24,11 @@ cdef class Predictor(Workspace):
         reserve(self, &self.rows.curvature, self.length)
         reserve(self, &self.dual, self.length)
         reserve(self, &self.sums, 2 * self.rows.outputs)
-        reserve(self, &self.scratch, self.rows.outputs * self.rows.outputs)
+        reserve(self, &self.scratch, self.rows.outputs * self.rows.outputs + self.rows.count)
 
-    cdef int multiply(self, const double* intercepts, const double* coef, double* out) except -1 nogil:
+    cdef int multiply(
+        self, const double* intercepts, const double* coef, double* out,
+    ) except -1 nogil:
         """out = intercepts + X coef, where NULL stands for zeros."""
         n, q = self.rows.count, self.rows.outputs
         if coef:
@@ -98,14 +100,18 @@ cdef class Predictor(Workspace):
         return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
 
 
-cdef void add_intercepts(Rows rows, const double* intercepts, double scale, double* eta) noexcept nogil:
+cdef void add_intercepts(
+    Rows rows, const double* intercepts, double scale, double* eta,
+) noexcept nogil:
     for k in range(rows.outputs if intercepts else 0):
         amount = scale * intercepts[k]
         for i in range(rows.count):
             eta[k * rows.count + i] += amount
 
 
-cdef bint step_intercepts(Predictor predictor, double* intercepts, const double* step) noexcept nogil:
+cdef bint step_intercepts(
+    Predictor predictor, double* intercepts, const double* step,
+) noexcept nogil:
     """Backtrack along `step`. False, with nothing moved, if no length lowers the loss."""
     cdef double length = 1, largest = 0
     rows, before, start = predictor.rows, predictor.value, predictor.dual

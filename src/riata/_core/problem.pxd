@@ -23,10 +23,11 @@ cdef struct Attempt:  # a solution on the working set, which the other features 
     double* point       # the intercepts, then the coefficients
     double* dual_point  # for a subclass that needs it to find the residual
     double* residual    # the dual point before shrinking: outputs x rows, weights included
+    double* image       # of the point in the column form, if `has_image`
     Summary summary
     double slack        # the share by which an outside score may pass its L1 weight
     double outside      # the largest entry alpha outside, once that is known to pass it
-    bint verified, exhausted
+    bint verified, exhausted, has_image
 
 
 cdef class Problem(Workspace):
@@ -45,6 +46,7 @@ cdef class Problem(Workspace):
     cdef readonly bint unbounded  # some alpha had no minimiser
     cdef Attempt attempts[RING]
     cdef Attempt* current
+    cdef double reach  # of its prediction, in steps between the last two solutions; 0 if none
 
     cdef readonly double null_objective
     cdef double* null_residual
@@ -83,6 +85,7 @@ cdef class Problem(Workspace):
     cdef int keep(self, Py_ssize_t first, const uint8_t* kept) except -1 nogil
     cdef int set_initial(self) except -1 nogil
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
+    cdef bint is_at_start(self) noexcept nogil
     cdef void rest(self) noexcept nogil
     cdef int store(self) except -1 nogil
     cdef bint is_done(self, bint stop) except -1 nogil

@@ -134,19 +134,22 @@ cdef class Problem(Workspace):
     cdef int set_initial(self) except -1 nogil:
         q, attempt = self.outputs, attempt_at(self, -1)
         attempt.index, attempt.size, attempt.summary.n_iter = -1, self.terms.size, 0
+        attempt.has_image = False
         extend(self, &attempt.point, 0, q + attempt.size)
         copy(q, self.intercepts, attempt.point)
         for slot in range(self.working_set.size if self.initial else 0):
-            copy(q, self.initial + q * self.working_set.features[slot], attempt.point + q + q * slot)
+            given = self.initial + q * self.working_set.features[slot]
+            copy(q, given, attempt.point + q + q * slot)
         return 0
 
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil:
         """Start from an earlier attempt at this alpha, or else from a prediction."""
         self.terms.set_alpha(alpha)
         self.current = attempt = attempt_at(self, index)
+        self.reach = 0
         if attempt.index != index:
             predict(self, attempt, attempt_at(self, index - 1), attempt_at(self, index - 2), alpha)
-            attempt.index, attempt.summary.n_iter = index, 0
+            attempt.index, attempt.summary.n_iter, attempt.has_image = index, 0, False
         pad(self, attempt)
         attempt.alpha, attempt.verified = alpha, False
         copy(self.outputs, attempt.point, self.intercepts)
@@ -157,6 +160,10 @@ cdef class Problem(Workspace):
         self.sub.goal, self.sub.goal_share = self.goal, 0
         self.n_stalls = self.n_polishes = 0
         return self.begin()
+
+    cdef bint is_at_start(self) noexcept nogil:
+        """Whether the point is the one that the caller gave."""
+        return self.current.index <= 0 and self.sub.n_iter == 0
 
     cdef void rest(self) noexcept nogil:
         """Put each coefficient as near zero as its bounds allow."""
@@ -191,6 +198,7 @@ cdef class Problem(Workspace):
         cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
         self.n_stalls = self.n_stalls + 1 if stalled else 0
         stop = stop or not self.rounding <= max(target, 1e-6 * scale)
+        stop = stop or target < self.gap <= 2 * self.rounding
         stop = stop or self.sub.n_iter >= self.max_iter or self.n_stalls > MAX_STALLS
         if self.sub.settled and not self.sub.is_exact:
             aim(self, max(self.gap / target, self.violation / (100 * self.tol)))
@@ -240,9 +248,9 @@ cdef int predict(
     if last.index < 1 or not earlier.alpha > last.alpha:
         return 0
     pad(problem, earlier)
-    reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), 1.5)
+    problem.reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), 1.5)
     for i in range(q + last.size):
-        attempt.point[i] += reach * (last.point[i] - earlier.point[i])
+        attempt.point[i] += problem.reach * (last.point[i] - earlier.point[i])
     problem.terms.confine(last.point + q, attempt.point + q)
     return 0
 

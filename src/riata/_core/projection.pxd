@@ -18,4 +18,6 @@ cdef class Projection(Workspace):
     cdef double* basis
 
     cdef int add(self, int32_t coordinate, double score, double norm) except -1 nogil
-    cdef int solve(self, Curvature times, void* context, double noise, Runner runner) except -1 nogil
+    cdef int solve(
+        self, Curvature times, void* context, double noise, Runner runner,
+    ) except -1 nogil

@@ -25,7 +25,9 @@ cdef class Projection(Workspace):
         self.coordinates[i], self.residual[i], self.norms[i] = coordinate, score, norm
         return 0
 
-    cdef int solve(self, Curvature times, void* context, double noise, Runner runner) except -1 nogil:
+    cdef int solve(
+        self, Curvature times, void* context, double noise, Runner runner,
+    ) except -1 nogil:
         """Stop when each residual is below `noise` times its norm, or nothing more can be done."""
         size = self.size
         kept = max(1, min(size, BASIS_ENTRIES // max(size, 1)))

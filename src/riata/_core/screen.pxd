@@ -29,7 +29,9 @@ cdef class Screen(Workspace):
     cdef double* worst
 
     cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil
-    cdef void predict(self, const Attempt* last, const Attempt* earlier, double alpha) noexcept nogil
+    cdef void predict(
+        self, const Attempt* last, const Attempt* earlier, double alpha,
+    ) noexcept nogil
     cdef void expect(self, double alpha) noexcept nogil
     cdef void bound(self, const double* residual, double alpha) noexcept nogil
     cdef bint find(self, const uint8_t* holds, Candidates found, double* budget) except -1 nogil

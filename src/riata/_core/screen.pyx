@@ -42,7 +42,9 @@ cdef class Screen(Workspace):
         scale(self, residual, self.newer.residual)
         return self.newer.scores
 
-    cdef void predict(self, const Attempt* last, const Attempt* earlier, double alpha) noexcept nogil:
+    cdef void predict(
+        self, const Attempt* last, const Attempt* earlier, double alpha,
+    ) noexcept nogil:
         """Have `find` look for units that will be near to entering at `alpha`.
 
         The residual is extrapolated from two attempts, or stays as it is where they are NULL.
@@ -74,15 +76,15 @@ cdef class Screen(Workspace):
 
         Their entries are taken off `budget`, and the search fails when that runs out.
         """
-        cdef double bounds[STRETCH]
+        cdef double rough[STRETCH]
         cdef bint scalar = self.penalty.outputs == 1 and not self.penalty.unit_start
         cdef Py_ssize_t first = 0
         while first < self.penalty.n_units and budget[0] >= 0:
             count = min(STRETCH, self.penalty.n_units - first)
             if scalar:
-                rough_bounds(self, first, count, bounds)
+                rough_bounds(self, first, count, rough)
             for unit in range(first, first + count):
-                if scalar and bounds[unit - first] <= self.threshold * l1_weight(self.penalty, unit):
+                if scalar and rough[unit - first] <= self.threshold * l1_weight(self.penalty, unit):
                     continue
                 if not holds[unit] and not found.listed[unit]:
                     examine(self, unit, found, budget)
@@ -104,7 +106,8 @@ cdef void scale(Screen screen, const double* residual, double* out) noexcept nog
 cdef Forecast fit(Screen screen, const double* residual) noexcept nogil:
     """Least squares of `residual` on the two that were scanned, by Gram-Schmidt."""
     size, e = length(screen), screen.scaled
-    u, v = screen.newer.residual, screen.older.residual if screen.n_scans == 2 else screen.newer.residual
+    u = screen.newer.residual
+    v = screen.older.residual if screen.n_scans == 2 else u
     scale(screen, residual, e)
     uu, uv, vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
     a = dot(size, u, e) / uu if uu > 0 else 0
@@ -125,12 +128,14 @@ cdef inline const double* older_scores(Screen screen) noexcept nogil:
     return screen.older.scores if screen.n_scans == 2 else screen.newer.scores
 
 
-cdef void rough_bounds(Screen screen, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+cdef void rough_bounds(
+    Screen screen, Py_ssize_t first, Py_ssize_t count, double* out,
+) noexcept nogil:
     """A bound on all the forecasts at once, which rules out most features in one quick loop."""
     cdef double level = 0, trend = 0, margin = 0
     for forecast in screen.forecasts[:screen.n_forecasts]:
-        level, margin = max(level, fabs(forecast.newer + forecast.older)), max(margin, forecast.margin)
-        trend = max(trend, fabs(forecast.older))
+        level = max(level, fabs(forecast.newer + forecast.older))
+        trend, margin = max(trend, fabs(forecast.older)), max(margin, forecast.margin)
     newer, older = screen.newer.scores + first, older_scores(screen) + first
     reach = screen.moments.reach + first
     for j in range(count):

@@ -43,7 +43,7 @@ cdef class Search(Workspace):
             self.entrants = Candidates(held.penalty.n_units)
             self.suspects = Candidates(held.penalty.n_units)
             self.screens = tuple([
-                Screen((<Problem>problem).penalty, (<Problem>problem).moments) for problem in problems
+                Screen((<Problem>each).penalty, (<Problem>each).moments) for each in problems
             ])
 
     @property
@@ -230,10 +230,9 @@ cdef int plan_block(Search search) except -1 nogil:
     while True:
         alpha = alphas[search.last - 1]
         for i in range(search.team.size):
-            predict(search, <Problem>member(search.team, i), <Screen>item_at(search.screens, i), alpha)
-            (<Screen>item_at(search.screens, i)).find(
-                search.working_set.holds, search.entrants, &budget
-            )
+            screen = item_at(search.screens, i)
+            predict(search, <Problem>member(search.team, i), <Screen>screen, alpha)
+            (<Screen>screen).find(search.working_set.holds, search.entrants, &budget)
         crowded = search.entrants.count_above(alpha) > intake(search)
         if not crowded or search.last == first + 1:
             break
@@ -373,6 +372,8 @@ cdef double largest_outside(Search search, Problem problem) except -1 nogil:
     return largest
 
 
-cdef int call_back(Search search, Py_ssize_t n_iter, double objective, double gap) except -1 with gil:
+cdef int call_back(
+    Search search, Py_ssize_t n_iter, double objective, double gap,
+) except -1 with gil:
     search.team.stopped = bool(search.callback(n_iter, objective, gap))
     return 0

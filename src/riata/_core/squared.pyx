@@ -7,11 +7,12 @@ from riata._core.design cimport Batch
 from riata._core.hessian cimport Hessian
 from riata._core.memory cimport address, copy, extend, reserve
 from riata._core.moments cimport heaviest_row
-from riata._core.problem cimport Attempt
+from riata._core.problem cimport Attempt, attempt_at
 from riata._core.simd cimport dot
 
 import numpy as np
 
+cdef Py_ssize_t FRESH_IMAGE = 16  # alphas, after which predicted images give way to a computed one
 cdef double FAR = 300  # the length of the coefficients, in norms of y
 
 
@@ -27,8 +28,8 @@ cdef class SquaredLoss(Problem):
 
     cdef int begin(self) except -1 nogil:
         self.norms = self.sub.gram.norms if self.sub.columns is None else self.sub.columns.norms
-        cdef bint is_given = self.current.index <= 0 and self.sub.n_iter == 0
-        if is_given and not length(self, self.sub.coef) <= FAR * sqrt(2 * self.null_objective):
+        farthest = FAR * sqrt(2 * self.null_objective)
+        if self.is_at_start() and not length(self, self.sub.coef) <= farthest:
             self.rest()  # the rounding errors of so distant a start would stay in the image
         return self.sub.begin()
 
@@ -61,7 +62,8 @@ cdef class SquaredLoss(Problem):
         for c in range(size):
             self.dual_scores[c] -= self.curved[c] if diagonal[c] > 0 else 0
         self.correction_slope = dot(size, self.correction, self.scores)
-        self.correction_energy = self.correction_slope - dot(size, self.correction, self.dual_scores)
+        left = dot(size, self.correction, self.dual_scores)
+        self.correction_energy = self.correction_slope - left
         allow_for(self, self.correction)
         return 0
 
@@ -124,8 +126,21 @@ cdef class LeastSquares(SquaredLoss):
             refuse_shifts()
         return 0
 
+    cdef int begin(self) except -1 nogil:
+        SquaredLoss.begin(self)
+        if self.sub.form == <void*>self.sub.columns and self.current.index % FRESH_IMAGE:
+            last = attempt_at(self, self.current.index - 1)
+            earlier = attempt_at(self, self.current.index - 2)
+            if self.reach > 0 and last.has_image and earlier.has_image:
+                predict_image(self, self.sub.columns, last, earlier)
+        return 0
+
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.sub.coef
+        attempt.has_image = self.sub.form == <void*>self.sub.columns
+        if attempt.has_image:
+            reserve(self, &attempt.image, q * self.sub.columns.stride)
+            copy(q * self.sub.columns.stride, self.sub.columns.image, attempt.image)
         copy(q, self.target_means, self.intercepts)
         reserve(self, &attempt.dual_point, attempt.size)
         copy(attempt.size, coef, attempt.dual_point)
@@ -151,6 +166,21 @@ cdef class LeastSquares(SquaredLoss):
             mean = dot(n, self.weights, fitted) if self.moments.centred else 0
             for i in range(n):
                 fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
+
+
+cdef void predict_image(
+    LeastSquares problem, Hessian hessian, const Attempt* last, const Attempt* earlier,
+) noexcept nogil:
+    """Extrapolate the image as the point was, which saves a pass over the columns."""
+    q, reach = problem.outputs, problem.reach
+    for i in range(q * hessian.stride):
+        hessian.image[i] = last.image[i] + reach * (last.image[i] - earlier.image[i])
+    for c in range(problem.terms.size):
+        w = last.point[q + c]
+        confined = problem.sub.coef[c] - (w + reach * (w - earlier.point[q + c]))
+        if confined != 0:
+            hessian.add(c // q, c % q, confined)
+    problem.sub.has_image, problem.sub.image_age = True, 0
 
 
 cdef int refuse_shifts() except -1 with gil:

@@ -11,7 +11,7 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from riata._core.design cimport MULTIPLY, SUMS, Batch, Product
-from riata._core.memory cimport Vector, clear, pieces, reserve
+from riata._core.memory cimport Vector, clear, copy, pieces, reserve
 from riata._core.runner cimport Runner
 from riata._core.simd cimport axpy
 
@@ -139,6 +139,9 @@ cdef void pack(
     Pass* work, const Vector* vectors, Py_ssize_t first, Py_ssize_t last, double* packed,
 ) noexcept nogil:
     width, count = work.chunk.width, work.count
+    if width == 1 and vectors.step == 1:
+        copy(last - first, vectors.data + first, packed)
+        return
     for i in range(first, last):
         for k in range(width):
             packed[k] = vectors[k].data[i * vectors[k].step] if k < count else 0
@@ -150,6 +153,9 @@ cdef void unpack(
 ) noexcept nogil:
     cdef Py_ssize_t start
     width = work.chunk.width
+    if width == 1 and vectors.step == 1:
+        copy(last - first, packed, vectors.data + first)
+        return
     for piece in range(pieces(last - first, CHUNK_LINES)):
         start = first + piece * CHUNK_LINES
         for k in range(work.count):

@@ -20,7 +20,7 @@ cdef class Subproblem(Workspace):
     cdef double* slope
     cdef double* step           # coef - anchor, as of the last `take_step`
     cdef double* scores         # slope - H step, as of the last `update_scores`
-    cdef bint has_scores
+    cdef bint has_image, has_scores
     cdef Py_ssize_t n_iter, max_iter, image_age
     cdef double goal            # the remaining error at which to stop and be checked
     cdef double goal_share      # or this share of the progress made

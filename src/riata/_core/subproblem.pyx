@@ -41,8 +41,9 @@ cdef class Subproblem(Workspace):
         return 0
 
     cdef int begin(self) except -1 nogil:
-        """Call when the problem or `coef` has changed, and then update the image."""
+        """Call when the problem or `coef` has changed, and then give it an image."""
         self.progress, self.remaining, self.is_exact, self.has_scores = 0, 1e308, False, False
+        self.has_image = False
         if self.columns is not None:
             self.form = <void*>self.columns
             self.weigh_gram(0, 0, 0)
@@ -91,7 +92,8 @@ cdef class Subproblem(Workspace):
         if self.columns is None:
             return False
         size = self.columns.size
-        saving = self.column_share * self.columns.sweep_cost(n_moved) - gram_sweep_cost(size, n_moved, self.outputs)
+        saving = self.column_share * self.columns.sweep_cost(n_moved)
+        saving -= gram_sweep_cost(size, n_moved, self.outputs)
         self.gram_credit = max(0.0, self.gram_credit + sweeps_done * saving)
         if self.form == <void*>self.gram:
             return False

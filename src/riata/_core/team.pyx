@@ -120,6 +120,10 @@ cdef Roll quadratics(Roll problems) noexcept nogil:
 
 cdef int images(Roll problems) except -1 nogil:
     subs = quadratics(problems)
+    count, subs.count = subs.count, 0
+    for sub in subs.at[:count]:
+        if not (<Subproblem>sub).has_image:
+            enrol(&subs, sub)
     return update_images(subs.at, subs.count)
 
 

@@ -26,4 +26,5 @@ cdef class WorkingSet(Workspace):
 
 
 cdef inline Py_ssize_t unit_in(WorkingSet held, Py_ssize_t slot) noexcept nogil:
-    return held.penalty.unit_of[held.features[slot]] if held.penalty.unit_of else held.features[slot]
+    cdef int32_t j = held.features[slot]
+    return held.penalty.unit_of[j] if held.penalty.unit_of else j

@@ -45,7 +45,8 @@ cdef class WorkingSet(Workspace):
             if kept[slot]:
                 self.n_units += not self.holds[unit_in(self, slot)]
                 self.holds[unit_in(self, slot)] = True
-                self.features[self.size], self.shifts[self.size] = self.features[slot], self.shifts[slot]
+                self.features[self.size] = self.features[slot]
+                self.shifts[self.size] = self.shifts[slot]
                 self.size += 1
         self.columns.keep(kept)
         self.matrix.view(self.columns, 0)

@@ -80,7 +80,7 @@ class Solutions(NamedTuple):
 
     def followed_by(self, other: Solutions) -> Solutions:
         other = other._replace(start=other.start[1:] + self.start[-1])
-        return Solutions(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+        return Solutions._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 class Outcome(NamedTuple):
