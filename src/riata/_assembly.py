@@ -69,7 +69,7 @@ def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
         coefs = sparse.csr_array(targets[0][:3], shape)
         coefs.sort_indices()
         return coefs
-    counts = np.diff(np.stack([each.start for each in targets]))
+    counts = np.array([np.diff(each.start) for each in targets], np.intp)
     target, alpha = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), n_alphas)
     feature, output = np.divmod(np.concatenate([each.indices for each in targets]), outputs)
     values = np.concatenate([each.values for each in targets])

@@ -107,9 +107,8 @@ cdef class Logistic(Loss):
         small = exp(-fabs(margin))
         likelier = 1 / (1 + small)
         wrong = small * likelier if margin > 0 else likelier
-        return Local(
-            log_one_plus(small) + max(-margin, 0.0), (2 * y - 1) * wrong, small * likelier * likelier
-        )
+        value = log_one_plus(small) + max(-margin, 0.0)
+        return Local(value, (2 * y - 1) * wrong, small * likelier * likelier)
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         margin, wrong = (2 * y - 1) * eta, (2 * y - 1) * u

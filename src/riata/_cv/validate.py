@@ -20,7 +20,7 @@ from riata._forms.inner import changed
 from riata._forms.penalized import read_penalty
 from riata._forms.relaxed import read_relax
 from riata._frames import is_lazy
-from riata._grid import read_alphas
+from riata._grid import Grid, read_alphas
 from riata._response import read_response
 from riata._routes.base import Request
 from riata._solver import Solver
@@ -95,7 +95,7 @@ def cross_validate(
     folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
     weights = folds.shares / folds.shares.sum()
-    may_extend = callable(request.alphas) and eps is None
+    may_extend = isinstance(request.alphas, Grid) and eps is None
 
     results = []
     session = Stages(checked, len(tasks) * (len(folds) + 1))

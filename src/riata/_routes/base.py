@@ -21,6 +21,7 @@ from riata._core.search import Search
 from riata._core.subproblem import Subproblem
 from riata._core.terms import Terms
 from riata._core.working_set import WorkingSet
+from riata._grid import Grid
 from riata._options import Options
 from riata._session import Session
 from riata._types import Callback, Floats, Integers
@@ -42,7 +43,7 @@ class Task(NamedTuple):
 class Request(NamedTuple):
     """What is wanted of every task."""
 
-    alphas: Floats | Callable[[float], Floats]  # decreasing, or a function of alpha_max
+    alphas: Floats | Grid  # decreasing
     callback: Callback | None = None
     max_features: int | None = None  # for the tasks of fold 0; the others end with them
     wants_df: bool = False
@@ -114,7 +115,7 @@ class EngineRoute:
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         alphas, stopped, unbounded = request.alphas, False, False
-        if callable(alphas) and len(tasks) > 1:
+        if isinstance(alphas, Grid) and len(tasks) > 1:
             alphas = alphas(self.alpha_max([task for task in tasks if task.fold == 0], session))
         size = WAVE if request.callback is None else 1
         solutions: list[Solutions] = []
@@ -129,7 +130,7 @@ class EngineRoute:
 
             searches = [Search(team, request.callback) for team in teams]
             driver = Driver(searches, session.runner, report)
-            if callable(alphas):
+            if isinstance(alphas, Grid):
                 alphas = alphas(driver.alpha_max())
             with suppress(Enough):
                 driver.run(alphas)
@@ -138,7 +139,7 @@ class EngineRoute:
             unbounded |= any(each.unbounded for team in teams for each in team)
             if request.max_features is not None or request.until:
                 alphas = alphas[: min(len(each.summaries) for each in solutions)]
-        assert not callable(alphas)
+        assert not isinstance(alphas, Grid)
         return Outcome(alphas, [each.head(len(alphas)) for each in solutions], stopped, unbounded)
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
@@ -174,7 +175,7 @@ class EngineRoute:
         return (
             options.tol,
             options.max_iter,
-            callable(request.alphas) or len(request.alphas) > 1,
+            isinstance(request.alphas, Grid) or len(request.alphas) > 1,
             task.coef_init,
             request.max_features if whole else None,
             request.wants_df and whole,

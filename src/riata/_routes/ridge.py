@@ -10,6 +10,7 @@ import numpy as np
 
 from riata._core.record import SUMMARY
 from riata._core.runner import Runner
+from riata._grid import Grid
 from riata._options import Options
 from riata._ridge.leave_one_out import residuals
 from riata._ridge.methods import Method, Methods
@@ -31,7 +32,7 @@ class RidgeRoute:
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         alphas, runner = request.alphas, session.runner
-        assert not callable(alphas)
+        assert not isinstance(alphas, Grid)
         self.methods.plan(len(alphas), runner)
         scores = self.methods.scores(tasks, runner)
         folds: dict[int, list[int]] = defaultdict(list)

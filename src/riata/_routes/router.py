@@ -76,7 +76,7 @@ class Router:
         if isinstance(request.alphas, Grid) and any(is_ridge):
             request = request._replace(alphas=self._grid(tasks, request.alphas, session))
         alphas = request.alphas
-        if callable(alphas) or not (any(is_ridge) or alphas[-1] == 0):
+        if isinstance(alphas, Grid) or not (any(is_ridge) or alphas[-1] == 0):
             return self._descend(tasks, request, session)
         if request.callback is not None or not self.can_leave_one_out:
             return self._descend(tasks, request, session)
@@ -154,7 +154,7 @@ class Router:
         return Outcome(np.concatenate([start.alphas, end.alphas]), joined)
 
     def _descend(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
-        is_path = callable(request.alphas) or len(request.alphas) > 8
+        is_path = isinstance(request.alphas, Grid) or len(request.alphas) > 8
         self.passes += (PATH_PASSES if is_path else FIT_PASSES) * len(tasks)
         return self._on_engine(
             lambda route: route.solve(tasks, request, session), request.callback is None
