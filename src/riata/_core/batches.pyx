@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 
 from riata._core.memory cimport address, clear, extend, reserve
 from riata._core.runner cimport Runner
-from riata._core.simd cimport kernels, line
+from riata._core.simd cimport line, line_axpy, line_dot
 
 import numpy as np
 
@@ -74,7 +74,7 @@ cdef class BatchSums(Workspace):
         return total
 
     cdef void add(self, Line x, double amount) noexcept nogil:
-        kernels.axpy(x, amount, NULL, self.sums)
+        line_axpy(x, amount, NULL, self.sums)
         self.sums[self.n_features] += amount
         waiting, listed, count = self.waiting, self.listed, self.count
         for j in x.index[:x.count if self.has_rare else 0]:
@@ -126,7 +126,7 @@ cdef double power_step(
         point[j], square = scaled / batch.scales[j], square + scaled * scaled
     level, inverse = batch.level(point), 1 / sqrt(square) if square > 0 else 0
     for i in range(size):
-        image[i] = (level + kernels.dot(batch.row(rows[i]), point)) * inverse
+        image[i] = (level + line_dot(batch.row(rows[i]), point)) * inverse
         energy += weights[i] * image[i] * image[i]
     for j in batch.listed[:batch.count]:
         point[j] = 0

@@ -17,7 +17,7 @@ from riata._core.memory cimport Workspace, address, copy, extend, reserve
 from riata._core.penalty cimport Penalty
 from riata._core.rules cimport Memory, Proposal, Rule
 from riata._core.runner cimport Runner
-from riata._core.simd cimport dot, kernels
+from riata._core.simd cimport dot, line_dot
 from riata._core.terms cimport Terms
 
 import numpy as np
@@ -150,7 +150,7 @@ cdef class Epochs(Workspace):
         level, known = self.sleeping_level + self.batch.level(self.point), self.targets.rows
         for i in rows[:size]:
             x = self.batch.row(i)
-            eta = level + kernels.dot(x, self.point)
+            eta = level + line_dot(x, self.point)
             if self.targets.offset:
                 eta += self.targets.offset[i]
             residual = known.weights[i] * self.targets.loss.at(known.target[i], eta).residual
