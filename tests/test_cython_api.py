@@ -107,7 +107,7 @@ def test_every_storage_takes_every_option_and_a_warm_start(built, layout, l1_rat
         status, result = solver.solve(y, 0.05, coef)
         assert status == built.OK
         assert_optimal(coef, result, Oracle(X, y, 0.05, bounds=(lower, np.inf), **options))
-    assert solver.solve(Y[-1], 0.05, coef)[1]["n_iter"] < result["n_iter"]
+    assert solver.solve(Y[-1], 0.05, coef)[1]["n_iter"] <= 1
 
 
 def test_a_gram_matrix(built):

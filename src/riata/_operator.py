@@ -69,9 +69,9 @@ class OperatorDesign(CallbackDesign):
         except NotImplementedError as error:  # SciPy's way of having none
             raise TypeError(f"X is an operator with no adjoint: {error}") from error
         types = forward.dtype, adjoint.dtype, getattr(self.operator, "dtype", None)
-        left, right = u @ forward, adjoint @ v
+        left, right = np.sum(u * forward), np.sum(adjoint * v)
         precision = "single" if any(each == np.float32 for each in types) else "double"
-        typical = linalg.norm(forward) + linalg.norm(adjoint)
+        typical = linalg.norm(forward.astype(float)) + linalg.norm(adjoint.astype(float))
         if not abs(left - right) <= ADJOINT_ERROR[precision] * typical:
             raise ValueError(
                 "X.rmatvec is not the adjoint (transpose) of X.matvec, or they are not linear: for "

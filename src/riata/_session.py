@@ -14,6 +14,7 @@ from riata._core.runner import Runner
 from riata._options import Options
 
 THREADED_ENTRIES = 200_000  # of X, times the number of problems: below it, threads cost more
+UNTHREADED_WORK = 2**15  # multiplications in X' X, which BLAS would not share among threads
 MOST_THREADS = 1024
 PROGRESS_DELAY = 2.0
 
@@ -85,16 +86,22 @@ class Session:
     def __init__(self, options: Options, n_problems: int = 1) -> None:
         self.options, self.started = options, time.monotonic()
         self.bar: Any = None
-        large = options.data.design.entries * n_problems >= THREADED_ENTRIES
+        design = options.data.design
+        large = design.entries * n_problems >= THREADED_ENTRIES
+        work = design.n_rows * design.n_columns * (design.n_columns + n_problems)
+        # An operator's products are the user's code, which keeps its threads.
+        self.holds_blas = work > UNTHREADED_WORK and not options.data.is_operator
         n_threads = (options.n_threads or usable_cores()) if large else 1
         self.runner = Runner(min(n_threads, MOST_THREADS))
 
     def __enter__(self) -> Session:
-        serial_blas.__enter__()
+        if self.holds_blas:
+            serial_blas.__enter__()
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        serial_blas.__exit__()
+        if self.holds_blas:
+            serial_blas.__exit__()
         self.runner.close()
         if self.bar is not None:
             self.bar.close()

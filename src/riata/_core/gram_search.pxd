@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 
 from riata._core.candidates cimport Candidates
 from riata._core.gram cimport GramHessian
@@ -13,6 +13,7 @@ cdef class GramSearch(Workspace):
     cdef NormalEquations problem
     cdef GramHessian part
     cdef Candidates entrants
+    cdef int32_t* suspects
     cdef object owner
     cdef Py_ssize_t n_features
     # By feature.
@@ -20,7 +21,7 @@ cdef class GramSearch(Workspace):
     cdef const double* means
     cdef double* scores
     cdef double* weights  # of the L1 term, over alpha
-    cdef uint8_t* holds
+    cdef uint8_t* may_enter
     # By slot.
     cdef double* held_scores
     cdef double* held_means

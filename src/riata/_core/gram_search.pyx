@@ -6,7 +6,7 @@ a column of the matrix for each non-zero coefficient, so features can enter a fe
 
 from libc.math cimport fabs, sqrt
 
-from riata._core.memory cimport address, copy, extend, reserve
+from riata._core.memory cimport address, copy, reserve
 from riata._core.penalty cimport l1_weight
 from riata._core.problem cimport attempt_at
 from riata._core.simd cimport axpy
@@ -27,8 +27,11 @@ cdef class GramSearch(Workspace):
         self.weights = self.scores + p
         self.held_scores, self.held_means = self.scores + 2 * p, self.scores + 3 * p
         problem.given_scores, problem.means = self.held_scores, self.held_means
+        reserve(self, &self.suspects, p)
+        reserve(self, &self.may_enter, p)
         for j in range(p):
             self.weights[j] = l1_weight(problem.penalty, j)
+            self.may_enter[j] = self.matrix[j * (p + 1)] > 0
 
     cdef Attempt* solve(
         self, const double* scores, double square, double mean, double alpha, const double* start,
@@ -41,28 +44,25 @@ cdef class GramSearch(Workspace):
         begin(self, scores, start)
         attempt = attempt_at(self.problem, 0)
         find_entrants(self, scores, attempt_at(self.problem, -1), NULL, alpha)
-        while self.entrants.count:  # rough fits are enough to show which features are missing
-            admit_strongest(self, scores)
-            self.team.scout(0, alpha)
-            find_entrants(self, scores, attempt, NULL, alpha)
-        attempt.verified = False
         while not attempt.verified:
+            if admit_strongest(self, scores):  # a rough fit will show which others are needed
+                self.team.scout(0, alpha)
+                find_entrants(self, scores, attempt, NULL, alpha)
+                continue
             self.team.solve(0, alpha)
             limit = alpha * (1 + attempt.slack)
             attempt.outside = find_entrants(self, scores, attempt, self.problem.correction, limit)
-            if attempt.outside == 0:
-                attempt.verified = True
-            elif attempt.exhausted:
+            attempt.verified = attempt.outside == 0
+            if attempt.exhausted and not attempt.verified:
                 self.team.concede(self.problem, 0)
-            else:
-                admit_strongest(self, scores)
         return attempt
 
 
 cdef int begin(GramSearch search, const double* scores, const double* start) except -1 nogil:
     """Hold only the features that are forced, or not zero at the start."""
     cdef bint may_force = search.problem.penalty.factor or search.problem.penalty.lower
-    extend(search, &search.holds, 0, search.n_features)
+    for j in search.problem.working_set.features[:search.problem.working_set.size]:
+        search.may_enter[j] = search.matrix[j * (search.n_features + 1)] > 0
     search.problem.working_set.size = search.part.size = 0
     search.problem.initial = start
     search.problem.restart()
@@ -82,6 +82,7 @@ cdef double find_entrants(
 ) except -1 nogil:
     """List the features outside whose entry alphas pass `limit`, and return the largest, or 0."""
     cdef double largest = 0
+    cdef Py_ssize_t count = 0
     p, features = search.n_features, search.problem.working_set.features
     if search.part.size == p:
         return 0
@@ -90,26 +91,34 @@ cdef double find_entrants(
         w = attempt.point[1 + slot] + (correction[slot] if correction else 0)
         if w != 0:
             axpy(p, -w, search.matrix + features[slot] * p, search.scores)
-    for j in range(p):
-        if fabs(search.scores[j]) > limit * search.weights[j] and not search.holds[j]:
-            entry = search.problem.penalty.entry_alpha(j, search.scores + j)
-            if entry > limit and search.matrix[j * (p + 1)] > 0:
-                search.entrants.add(j, entry)
-                largest = max(largest, entry)
+    suspects, pulls = search.suspects, search.scores
+    for j in range(p):  # with no branch, since none could be predicted
+        suspects[count] = j
+        count += (fabs(pulls[j]) > limit * search.weights[j]) & search.may_enter[j]
+    for j in suspects[:count]:
+        entry = fabs(pulls[j]) / search.weights[j]
+        if search.problem.penalty.lower:
+            entry = search.problem.penalty.entry_alpha(j, pulls + j)
+        if entry > limit:
+            search.entrants.add(j, entry)
+            largest = max(largest, entry)
     return largest
 
 
-cdef int admit_strongest(GramSearch search, const double* scores) except -1 nogil:
-    most = max(LEAST_INTAKE, search.part.size)
-    if search.entrants.count > most + most // 2:
+cdef bint admit_strongest(GramSearch search, const double* scores) except -1 nogil:
+    """Says whether some were turned away."""
+    count, most = search.entrants.count, max(LEAST_INTAKE, search.part.size // 2)
+    if count > most + most // 2:
         search.entrants.keep_strongest(most)
-    return admit(search, scores)
+    cdef bint crowded = search.entrants.count < count
+    admit(search, scores)
+    return crowded
 
 
 cdef int admit(GramSearch search, const double* scores) except -1 nogil:
     size = search.problem.working_set.size
     for j in search.entrants.units[:search.entrants.count]:
-        search.problem.working_set.features[size], search.holds[j] = j, True
+        search.problem.working_set.features[size], search.may_enter[j] = j, False
         search.held_scores[size], search.held_means[size] = scores[j], search.means[j]
         size += 1
     search.problem.working_set.size = size
