@@ -33,6 +33,8 @@ class Options:
     feature at 0, so `factor` is finite.
     """
 
+    concave: tuple[float, float, float] | None = None  # `ConcaveTerms`' arguments, for MCP or SCAD
+
     def __init__(
         self,
         data: Data,

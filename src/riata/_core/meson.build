@@ -36,6 +36,7 @@ modules = [
   'candidates',
   'certificate',
   'columns',
+  'concave',
   'dense',
   'descent',
   'design',

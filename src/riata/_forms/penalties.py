@@ -14,33 +14,22 @@ from riata._types import Floats
 
 
 @dataclass(frozen=True)
-class Mcp:
-    """The slope falls from the level to 0, which it reaches at t = gamma * level."""
+class Tapered:
+    """The slope is the level up to t = knee * level, and falls linearly to 0 at gamma * level.
+
+    The knee is 0 for MCP and 1 for SCAD.
+    """
 
     gamma: float
+    knee: float
     l1_ratio: ClassVar[float] = 1.0
 
     def value(self, t: Floats, level: Floats) -> Any:
         t = np.minimum(t, self.gamma * level)
-        return t * (level - t / (2 * self.gamma))
+        return t * level - np.maximum(t - self.knee * level, 0) ** 2 / (2 * (self.gamma - self.knee))
 
     def weight(self, t: Floats, level: Floats) -> Any:
-        return np.maximum(level - t / self.gamma, 0)
-
-
-@dataclass(frozen=True)
-class Scad:
-    """The lasso up to t = level. Then the slope falls to 0, at t = gamma * level."""
-
-    gamma: float
-    l1_ratio: ClassVar[float] = 1.0
-
-    def value(self, t: Floats, level: Floats) -> Any:
-        t = np.minimum(t, self.gamma * level)
-        return t * level - np.maximum(t - level, 0) ** 2 / (2 * (self.gamma - 1))
-
-    def weight(self, t: Floats, level: Floats) -> Any:
-        return np.clip((self.gamma * level - t) / (self.gamma - 1), 0, level)
+        return np.clip((self.gamma * level - t) / (self.gamma - self.knee), 0, level)
 
 
 @dataclass(frozen=True)
@@ -71,4 +60,4 @@ class Bridge:
         return least, curvature * least * (2 - q) / (2 - 2 * q)
 
 
-Penalty = Mcp | Scad | Bridge
+Penalty = Tapered | Bridge

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from riata._core.blocks import BlockDescent
+from riata._core.concave import ConcaveDescent, ConcaveTerms
 from riata._core.descent import Descent
 from riata._core.driver import Driver
 from riata._core.fista import Fista, Ista
@@ -164,6 +165,8 @@ class EngineRoute:
         return GroupPenalty(options.groups, *arguments)
 
     def method(self, penalty: Penalty, held: WorkingSet, *hessians: Any) -> Subproblem:
+        if self.options.concave is not None:
+            return ConcaveDescent(ConcaveTerms(penalty, *self.options.concave), held, *hessians)
         grouped = isinstance(penalty, GroupPenalty)
         usual = Fista if self.options.data.is_operator else BlockDescent if grouped else Descent
         kind = {"fista": Fista, "ista": Ista}.get(self.options.solver, usual)
