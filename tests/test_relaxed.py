@@ -74,8 +74,9 @@ def by_hand(X, y, alpha, relax=None, **options):
 @pytest.mark.parametrize(
     "form",
     [
-        {"penalty": "mcp"},
-        {"penalty": "scad", "gamma": 5},
+        {"penalty": "mcp", "gamma": 30},  # nearly convex, so that the start does not matter
+        {"penalty": "mcp", "solver": "fista"},
+        {"penalty": "scad", "gamma": 30},
         {"penalty": "adaptive"},
         {"penalty": "bridge", "q": 0.5},
         {"penalty": "bridge", "q": 1.5},

@@ -24,9 +24,11 @@ from riata._solver import _prepared
 from riata._types import Floats, Matrix
 
 EXACT = 1e-10  # the share of the radius by which a fit on the sphere may miss it
-HALVINGS = 0.5 ** np.arange(1, 8)  # of alpha, in one short path
+STRIDE, OVERSHOOT = 0.25, 0.95  # the least and the most of an alpha over the one before
+STRIDES = STRIDE ** np.arange(5)
 DEEP = 1e-4  # of the first alpha: below it, the unpenalised fit is worth a try
 MOST_STEPS = 100
+FEW_COLUMNS = 200  # of a sparse X: on more, the sweeps cost more than the scans
 
 
 def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **options: Any) -> Fit:
@@ -122,29 +124,43 @@ class Ball:
 
     def _walk_down(self) -> Point | None:
         """Follow the lasso's path out of the ball, or to its end, which is then returned."""
-        inner, p = self.inner, self.inner.options.n_features
-        first = inner.alpha_max() or 1.0
-        alphas, start, tried_zero = np.append(first, first * HALVINGS[:-1]), None, False
-
-        def has_left(solutions: Solutions) -> bool:
-            return (
-                self.norm(Point.of(solutions, len(solutions.summaries) - 1, p).coef) > self.radius
-            )
-
-        while True:
-            solutions = inner.path(alphas, start=start, until=has_left)
-            for i in range(len(solutions.summaries)):
-                last = self.note(float(alphas[i]), Point.of(solutions, i, p))
-                if self.outside is not None:
-                    return None
-            is_far = last.alpha < DEEP * first or 4 * last.norm < self.radius
-            if is_far and not tried_zero:
+        first = self.inner.alpha_max() or 1.0
+        self._walk(first * STRIDES, None)
+        tried_zero = False
+        while self.outside is None:
+            last = self.recent[-1]
+            if not tried_zero and (last.alpha < DEEP * first or self._is_far()):
                 tried_zero = True
                 if (unpenalised := self._unpenalised()) is not None:
                     return unpenalised
-            if tried_zero and self._is_slack(last):
-                return None
-            alphas, start = last.alpha * HALVINGS, last.point.coef
+            if self._is_on_sphere(last) or (tried_zero and self._is_slack(last)):
+                break
+            self._walk(self._next_alpha() * STRIDES, last.point.coef)
+        return None
+
+    def _walk(self, alphas: Floats, start: Floats | None) -> None:
+        """One short path, which keeps the engine's working set, steered to end just outside."""
+        p, n_noted = self.inner.options.n_features, 0
+
+        def has_left(solutions: Solutions) -> bool:
+            nonlocal n_noted
+            if n_noted < len(solutions.summaries):
+                while n_noted < len(solutions.summaries) and self.outside is None:
+                    self.note(float(alphas[n_noted]), Point.of(solutions, n_noted, p))
+                    n_noted += 1
+                alphas[n_noted:] = self._next_alpha() * STRIDES[: len(alphas) - n_noted]
+            return self.outside is not None
+
+        self.inner.path(alphas, start=start, until=has_left)
+
+    def _next_alpha(self) -> float:
+        """A little past the sphere, if the norm is linear in the logarithm of alpha."""
+        a, b = self.recent[0], self.recent[-1]
+        steps = (self.radius - b.norm) / (b.norm - a.norm) if b.norm > a.norm else np.inf
+        return b.alpha * max(OVERSHOOT * (b.alpha / a.alpha) ** steps * (a is not b), STRIDE)
+
+    def _is_far(self) -> bool:
+        return 4 * self.recent[-1].norm < self.radius
 
     def _leap_down(self) -> Point | None:
         """The same for ridge, along secants of 1 / norm, which is nearly linear in alpha."""
@@ -153,13 +169,13 @@ class Ball:
         null = self._null_objective()
         with np.errstate(over="ignore", divide="ignore"):
             first = float(np.clip(null / np.square(self.radius) / 2, 1e-300, 1e300))
-        typical = float(inner.curvature.mean()) or 1.0
-        last, tried_zero = self.attempt(min(first, typical), None), False
+        trace = float(inner.curvature.sum()) or 1.0
+        last, tried_zero = self.attempt(min(first, trace), None), False
         while self.inside is None and last.alpha < 1e300:
             last = self.attempt(max(self._secant(), 2 * last.alpha), last.point)
         while self.outside is None and not self._is_on_sphere(last):
             alpha = self._secant()
-            if not tried_zero and (alpha <= 0 or self._is_slack(last)):
+            if not tried_zero and (alpha <= 0 or (alpha < last.alpha / 2 and self._is_slack(last))):
                 tried_zero = True
                 if (unpenalised := self._unpenalised()) is not None:
                     return unpenalised
@@ -185,7 +201,8 @@ class Ball:
         assert self.outside is not None
         ends = [each for each in (self.inside, self.outside) if each is not None]
         wanted = np.any([each.point.used for each in ends], axis=0) | (self.inner.factor == 0)
-        narrow = None if self.inner.options.data.design.sparse else self.inner.narrowed(wanted)
+        is_heavy = self.inner.options.data.design.sparse and wanted.sum() > FEW_COLUMNS
+        narrow = None if is_heavy else self.inner.narrowed(wanted)
         if narrow is not None:
             ball = Ball(narrow, self.radius, self.order)
             for each in ends:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import choice, number
-from riata._forms import bridge
+from riata._forms import bridge, tapered
 from riata._forms.adaptive import Adaptive
 from riata._forms.form import UNPENALISED, Form, Opening, finish, refuse
-from riata._forms.inner import Inner, changed
+from riata._forms.inner import Inner
 from riata._forms.penalties import Bridge, Penalty, Tapered
 from riata._forms.point import Point, as_solutions, each_point
-from riata._forms.reweighting import LEAST_DRIFT, Reweighting
+from riata._forms.reweighting import Reweighting
 from riata._grid import Grid
 from riata._options import Options
 from riata._prediction import Model
@@ -89,7 +89,7 @@ def read_penalty(penalty: Any, gamma: Any, q: Any, initial: Any = None) -> Form:
 
 @dataclass(frozen=True)
 class Reweighted:
-    """A fit that is not convex ignores its neighbours on a path, so it equals the single fit."""
+    """MCP and SCAD start from the lasso at each alpha, and a convex bridge from its last fit."""
 
     name: str
     penalty: Penalty
@@ -119,8 +119,8 @@ class Reweighted:
         penalty, alphas = self.penalty, request.alphas
         if penalty == Bridge(1.0):
             return router.solve(tasks, request, session)
-        if isinstance(penalty, Tapered) and _suits_engine(router.options):
-            return _in_engine(penalty, router, tasks, request, session)
+        if isinstance(penalty, Tapered) and tapered.suits(router.options):
+            return tapered.solve(penalty, router, tasks, request, session)
         starts: Sequence[Solutions | None] = [None] * len(tasks)
         if not isinstance(penalty, Bridge):
             lasso = router.solve(tasks, Request(alphas), Opening(session, 0.1))
@@ -160,26 +160,6 @@ class Reweighted:
                 point = _stationary(point, bool(point.complete))
             unbounded.append(inner.unbounded)
             yield point._replace(n_iter=inner.n_iter)
-
-
-def _suits_engine(options: Options) -> bool:
-    return options.loss == "squared" and options.groups is None and options.solver in ("auto", "cd")
-
-
-def _in_engine(
-    penalty: Tapered, router: Router, tasks: Sequence[Task], request: Request, session: Session
-) -> Outcome:
-    """The same reweighting between the engine's own iterations, which keeps its Newton factor."""
-    alphas, options = request.alphas, router.options
-    if callable(alphas):
-        alphas = alphas(router.alpha_max([task for task in tasks if task.fold == 0], session))
-    shape = penalty.gamma, penalty.knee, max(options.tol, LEAST_DRIFT)
-    concave = router.repenalised(changed(options, concave=shape))
-    outcome = concave.solve(tasks, request._replace(alphas=alphas), session)
-    for each in outcome.solutions:
-        each.summary("gap")[alphas > 0] = np.nan
-        each.summary("converged")[:] = each.summary("complete")
-    return outcome
 
 
 def _stationary(point: Point, is_stationary: bool) -> Point:

@@ -27,6 +27,7 @@ class Krylov:
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
         self.primal = Primal(form)
+        self.latest: tuple[Floats, History, Floats] | None = None  # t, and x at its last alpha
         self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
 
     def df(self, alphas: Floats, runner: Runner) -> Floats:
@@ -40,7 +41,7 @@ class Krylov:
         t = targets.t * _ratio(
             np.ones(len(sizes)), sizes, sizes > 0
         )  # so that no square of a product overflows
-        parts = [self._path(t[k : k + LANES], alphas, runner) for k in range(0, len(t), LANES)]
+        parts = [self._path(t[k : k + LANES], alphas, targets.is_warm, runner) for k in range(0, len(t), LANES)]
         u, loss, gap, rounding, *rest = (
             np.concatenate(each, 1) for each in zip(*parts, strict=True)
         )
@@ -95,8 +96,8 @@ class Krylov:
                 break
         return steps
 
-    def _path(self, t: Floats, alphas: Floats, runner: Runner) -> Answer:
-        answers, history = [], None
+    def _path(self, t: Floats, alphas: Floats, is_warm: bool, runner: Runner) -> Answer:
+        answers, history = [], self._resume(t, runner) if is_warm else None
         margin = MARGIN if len(alphas) > 1 else 1.0
         for position, alpha in enumerate(alphas.tolist()):
             system = self.system(alpha)
@@ -111,7 +112,16 @@ class Krylov:
                     history.add(x, runner)
             settled = system.test(history.b, alpha, 1.0)(x, residual)
             answers.append((*system.certify(t, x, alpha, runner), steps, settled))
+            self.latest = (t, history, x) if len(alphas) == 1 else None
         return Answer(*map(np.array, zip(*answers, strict=True)))
+
+    def _resume(self, t: Floats, runner: Runner) -> History | None:
+        """Single alphas that follow one another with a warm start are a path too."""
+        if self.latest is None or not np.array_equal(t, self.latest[0]):
+            return None
+        _, history, x = self.latest
+        history.add(x, runner)
+        return history
 
 
 class Best:

@@ -224,6 +224,8 @@ class StandardForm:
 class Targets:
     """Some rows of y under one weighting."""
 
+    is_warm = False  # whether earlier solutions for them may serve as a start
+
     def __init__(self, form: StandardForm, y: Floats, scores: Floats | None = None) -> None:
         self.scores = scores  # X' S y, both centred, if the pass for a Gram matrix gave them
         self.centred, self.means = centred_targets(y, form.weights, form.options.fit_intercept)

@@ -48,7 +48,8 @@ class Request(NamedTuple):
     callback: Callback | None = None
     max_features: int | None = None  # for the tasks of fold 0; the others end with them
     wants_df: bool = False
-    until: Callable[[Solutions], bool] | None = None  # may end a lone task's path, once it holds
+    # Sees a lone task's path grow, and may end it, or lower the alphas that are not yet begun.
+    until: Callable[[Solutions], bool] | None = None
 
 
 class Enough(Exception):

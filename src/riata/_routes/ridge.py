@@ -45,6 +45,7 @@ class RidgeRoute:
             known = None if scores is None else np.concatenate([scores[k] for k in own])
             y = np.concatenate([tasks[k].target for k in own])
             targets = Targets(self.methods.form(fold, runner), y, known)
+            targets.is_warm = tasks[own[0]].coef_init is not None
             wants_df = request.wants_df and fold == 0
 
             def work(method: Method) -> list[Solutions]:
