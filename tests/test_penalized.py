@@ -86,6 +86,15 @@ def test_the_gap_of_a_convex_bridge_is_a_bound(q, p):
     assert 0 < short.objective - least <= short.dual_gap
 
 
+@pytest.mark.parametrize("penalty", ["mcp", 0, 0.5])
+def test_a_bound_that_excludes_zero(penalty):
+    X, y, options = case("forced", 6)
+    keywords, formula = penalty_of(penalty)
+    fit = riata.solve_penalized(X, y, 0.04, **keywords, **options)
+    assert fit.coef[0] > 0.2
+    assert objective_and_violation(fit, X, y, formula, options)[1] < 0.01
+
+
 def test_a_stationary_fit_that_was_cut_short_warns():
     X, y, _ = case("plain", 150)
     with pytest.warns(riata.ConvergenceWarning, match="not stationary.*max_iter"):

@@ -100,7 +100,7 @@ class Reweighting:
             return float((np.abs(true - weights) * sizes).max() / (weights * sizes).max())
         true, weights = self.penalty.weight(sizes[used], self.level[used]), weights[used]
         scale = true if isinstance(self.penalty, Bridge) else self.level[used]
-        return float((np.abs(true - weights) / np.where(scale > 0, scale, np.inf)).max())
+        return float((np.abs(true - weights) / np.where(scale > 0, scale, self.level[used])).max())
 
     # Under ridge terms, a step is nearly linear in the logarithms of the sizes.
 
