@@ -34,6 +34,7 @@ OPTIONS = (
 ONE_OUTPUT = tuple(loss for loss in LOSSES if loss != "multinomial")
 MAX_EPOCHS, MAX_STEPS = 1000, 20_000  # by default, a fit may go on until it has had both
 LEAST_EPOCHS = 8  # that were kept, before slow progress means anything
+LATE_STEPS, LATE_SLACK = 5000, 10  # after so many steps, slow progress is not a slow start
 HISTORY = np.dtype(
     [(name, float) for name in ("objective", "loss", "validation_loss", "learning_rate")]
     + [("n_nonzero", int), ("kept", bool)]
@@ -69,8 +70,9 @@ def solve_stochastic(
 ) -> StochasticFit:
     """Fit one penalty strength by proximal gradient steps on shuffled batches of rows.
 
-    It ends when the later half of its epochs gained under `tol` times the null objective, or after
-    `max_iter` epochs. Neither warns, and `dual_gap` is a true bound either way.
+    It ends when the later half of its epochs gained under `tol` times the null objective (ten times
+    that after 5,000 steps), or after `max_iter` epochs. Neither warns, and `dual_gap` is a true
+    bound either way.
 
     Args:
         optimizer: "sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop" or "adam".
@@ -136,7 +138,9 @@ def _descend(
         objectives += [best.objective] * kept
         # Even where the error falls only as 1 / epochs, the later half gains as much as is left.
         gain = objectives[len(objectives) // 2] - best.objective
-        if stop or (len(objectives) > LEAST_EPOCHS and gain <= options.tol * descent.null_loss):
+        slack = LATE_SLACK if epoch * descent.n_batches >= LATE_STEPS else 1
+        stalled = gain <= slack * options.tol * descent.null_loss
+        if stop or (stalled and len(objectives) > LEAST_EPOCHS):
             break
         session.report((epoch + 1) / options.max_iter)
     return np.array(history, HISTORY)
