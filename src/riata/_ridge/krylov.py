@@ -41,7 +41,10 @@ class Krylov:
         t = targets.t * _ratio(
             np.ones(len(sizes)), sizes, sizes > 0
         )  # so that no square of a product overflows
-        parts = [self._path(t[k : k + LANES], alphas, targets.is_warm, runner) for k in range(0, len(t), LANES)]
+        parts = [
+            self._path(t[k : k + LANES], alphas, targets.is_warm, runner)
+            for k in range(0, len(t), LANES)
+        ]
         u, loss, gap, rounding, *rest = (
             np.concatenate(each, 1) for each in zip(*parts, strict=True)
         )
