@@ -4,6 +4,10 @@ A node has some columns chosen, and holds R and z = Q' y for its candidates with
 projected out. Its child t chooses candidate t and keeps those before it, so nothing below that
 child leaves less than the residual of candidates 0 to t together: the sum of z_i^2 over i > t.
 Only rotations touch R, so dependent columns can loosen a bound but cannot falsify it.
+
+A node must also drop all but a few candidates. Dropping a set D adds b_D' (C_DD)^-1 b_D, where b
+holds the coefficients and C the inverse Gram matrix. C only shrinks down the tree, so with
+*prices* such that C <= diag(1 / prices) at the root, that is at least sum_D price_j b_j^2.
 """
 
 cimport cython
@@ -11,7 +15,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 from numpy cimport NPY_INT32
 
-from riata._core.blas cimport rot, trtri
+from riata._core.blas cimport rot, trsv, trtri
 from riata._core.memory cimport Workspace, address, clear, copy, reserve, to_array
 from riata._core.runner cimport Runner
 from riata._core.simd cimport dot
@@ -22,6 +26,7 @@ cdef enum:
     LEAST_SORTED = 3  # with fewer columns left to choose, sorting costs more than it saves
     NODE_COST = 200   # in multiply-adds
     POLL_NODES = 16
+    LARGEST_PRICED = 512
 
 cdef double DEPENDENT = 1e-10  # what is left of a unit column that lies in the span of others
 cdef double TIE = 1e-11, EXACT_FIT = 1e-24  # the relative and absolute rounding of a residual
@@ -49,6 +54,7 @@ cdef class SubsetSearch(Workspace):
     cdef Runner runner
     cdef int32_t* chosen
     cdef int32_t* best
+    cdef const double* prices
     cdef double* scratch
     cdef double* inverse
 
@@ -70,7 +76,8 @@ cdef class SubsetSearch(Workspace):
         )
         reserve(self, &self.scratch, 2 * count)
         reserve(self, &self.inverse, rows * rows)
-        self.lower_bound = INFINITY
+        prices = drop_prices(r[:rows])
+        self.prices, self.lower_bound = <double*>address(prices), INFINITY
         with nogil:
             self.explore(root, 0)
         self.lower_bound = min(self.lower_bound, self.residual)
@@ -86,6 +93,9 @@ cdef class SubsetSearch(Workspace):
         if left == 1:
             self.choose_last(node, residual)
             return 0
+        if self.prices and left < node.count:
+            if not self.is_better(node.rest + self.least_drop(node, left)):
+                return 0
         if LEAST_SORTED <= left < node.count == node.rows:
             self.budget -= node.count * node.count * (30 + node.count // 2)
             drop_costs(node, self.inverse, self.scratch)
@@ -121,6 +131,23 @@ cdef class SubsetSearch(Workspace):
                 self.chosen[self.k - 1] = node.features[j]
                 self.offer(self.k, residual_with(node, j, products[j] / squares[j]))
 
+    cdef double least_drop(self, Node node, Py_ssize_t left) noexcept nogil:
+        """The sum of the candidates' prices, but for the `left` largest."""
+        costs, m = self.scratch, node.count
+        copy(m, node.z, costs)
+        trsv("T", m, node.r, m, costs)
+        for j in range(m):
+            costs[j] *= costs[j] * self.prices[node.features[j]]
+        for _ in range(left):
+            largest = <Py_ssize_t>0
+            for j in range(1, m):
+                largest = j if costs[j] > costs[largest] else largest
+            costs[largest] = 0
+        total = 0.0
+        for j in range(m):
+            total += costs[j]
+        return total
+
     cdef bint is_better(self, double residual) noexcept nogil:
         return residual < self.residual * (1 - TIE) - EXACT_FIT
 
@@ -129,6 +156,15 @@ cdef class SubsetSearch(Workspace):
             self.residual, self.n_best = residual, size
             for i in range(size):
                 self.best[i] = self.chosen[i]
+
+
+cdef object drop_prices(r):
+    """None unless R is square, and so well conditioned that rounding cannot spoil the bound."""
+    if len(r) != r.shape[1] or len(r) > LARGEST_PRICED or not np.linalg.cond(r) < 1e6:
+        return None
+    inverse = np.linalg.inv(r)
+    lengths = np.linalg.norm(inverse, axis=1)
+    return (1 - 1e-6) / (lengths * np.linalg.norm(inverse / lengths[:, None], 2)) ** 2
 
 
 cdef double column_length(Node node, Py_ssize_t j) noexcept nogil:
