@@ -125,6 +125,15 @@ def test_folds_are_those_of_memory(options):
     assert_allclose(found.fold_errors, riata.cross_validate(X, y, **options).fold_errors, rtol=1e-6)
 
 
+def test_parquet_columns_that_dask_partitions_differently(tmp_path):
+    X, y, _ = problem(TALL)
+    dd.from_pandas(pd.DataFrame(X).rename(columns=str).assign(y=y), 10).to_parquet(tmp_path)
+    frame, expected = dd.read_parquet(tmp_path), riata.path(X, y, alphas=3)
+    features = frame.drop(columns="y")
+    for lazy_X in (features, features.to_dask_array(), da.from_array(X, ((0, 7, 0, 393, 0), 12))):
+        assert_same_path(riata.path(lazy_X, frame.y, alphas=3), expected)
+
+
 def test_a_group_that_spans_bands_stays_in_one_fold():
     # Each group has a feature of its own, which predicts it only if it leaks into training.
     groups = np.arange(2000) % 40

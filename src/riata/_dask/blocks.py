@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ class Blocks(NamedTuple):
                 [[part] for part in parts], None, (1 if names is None else len(names),), names
             )
         if np.isnan(value.shape[1:]).any():
-            value = _measured(value)
+            value = value.copy().compute_chunk_sizes()
         grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1).tolist()
         heights = None if np.isnan(value.shape[0]) else value.chunks[0]
         return cls(grid, heights, value.chunks[1] if value.ndim > 1 else (1,))
@@ -85,22 +86,38 @@ class Blocks(NamedTuple):
         if self.heights is None:
             bands = Blocks.of(value).bands() if is_lazy(value) else []
             return bands if len(bands) == len(self.grid) else None
-        value = _measured(value) if is_lazy(value) else value
-        if value.ndim > 2 or len(value) != sum(self.heights):
+        if not is_lazy(value):
+            self._check_length(len(value), name)
+            return [constant(_rows(value, rows)) for rows in spans(self.heights)]
+        other = Blocks.of(value).counted()
+        assert other.heights is not None
+        self._check_length(sum(other.heights), name)
+        if other.heights == self.heights:
+            return other.bands()
+        sources = list(zip(other.bands(), spans(other.heights), strict=True))
+        starts = [span.start for _, span in sources]
+        return [_recut(sources, starts, rows) for rows in spans(self.heights)]
+
+    def _check_length(self, length: int, name: str) -> None:
+        n_rows = sum(self.heights or ())
+        if length != n_rows:
             raise ValueError(
-                f"{name} needs one value or row for each of the {sum(self.heights)} rows of X, "
-                f"but has shape {value.shape}"
+                f"{name} needs one value or row for each of the {n_rows} rows of X, not {length}"
             )
-        if is_lazy(value):
-            return Blocks.of(value.rechunk({0: self.heights})).bands()
-        return [constant(getattr(value, "iloc", value)[rows]) for rows in spans(self.heights)]
 
 
-def _measured(value: Any) -> Any:
-    """As an array whose chunk sizes are known."""
-    if not hasattr(value, "chunks"):
-        return value.to_dask_array(lengths=True)
-    return value.copy().compute_chunk_sizes() if np.isnan(value.shape).any() else value
+def _recut(sources: list[tuple[Any, slice]], starts: list[int], rows: slice) -> Any:
+    """These rows, from the bands that overlap them."""
+    first = bisect_right(starts, rows.start) - 1
+    pieces = [
+        task(_rows, band, slice(max(rows.start - span.start, 0), rows.stop - span.start))
+        for band, span in sources[first : max(bisect_left(starts, rows.stop), first + 1)]
+    ]
+    return pieces[0] if len(pieces) == 1 else task(np.concatenate, pieces)
+
+
+def _rows(values: Any, rows: slice) -> Any:
+    return getattr(values, "iloc", values)[rows]
 
 
 def _join(blocks: list[Any]) -> Any:
