@@ -16,6 +16,7 @@ cdef enum:
 
 cdef double AWAKE_SHARE = 0.95  # of its L1 weight, that a zero's score needs to be swept again
 cdef double MARGIN = 10  # on the estimate of the remaining error
+cdef double NEWTON_HANDICAP = 2.5  # the count of sweeps left is a cautious one
 cdef double SLOWEST_RATE = 0.9999
 
 
@@ -248,7 +249,7 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
         return descent.can_be_exact()
     # A coordinate that flipped in the last sweep is a sign of one that the step will drop.
     cost += <double>descent.n_flipped * descent.face_size * descent.face_size
-    return cost < work_saved
+    return NEWTON_HANDICAP * cost < work_saved
 
 
 cdef int finish_with_newton(Descent descent) except -1 nogil:

@@ -132,7 +132,7 @@ cdef class SparseDesign(StoredDesign):
     cdef double gram_cost(self, Py_ssize_t first) noexcept nogil:
         new = self.start[self.n_lines] - self.start[first]
         row_length = (self.entries - new / 2.0) / self.n_rows
-        return 30 * self.entries + new * (200 + 5 * row_length)  # copying, finding a row, adding it
+        return 20 * self.entries + new * (120 + 3 * row_length)  # copying, finding a row, adding it
 
 
 cdef int64_t* scratch_rows(SparseDesign design, Batch scratch) except NULL nogil:
