@@ -45,7 +45,7 @@ class GivenGram:
         return Solver(read_data(X)._replace(feature_names=self.names), **self.options)
 
     def _factorise(self) -> None:
-        """Pivoted Cholesky of the correlations. What it leaves is zero, if they are semidefinite."""
+        """Pivoted Cholesky of the correlations, which leaves zero if they are semidefinite."""
         correlations = self.matrix / self.scale / self.scale[:, None]
         asymmetry = np.abs(correlations - correlations.T).max()
         if not asymmetry <= ROUGH:

@@ -19,7 +19,7 @@ from riata._session import Session
 from riata._types import Floats
 
 EXPECTED_FITS = 1000  # on one handle, which decides if a Gram matrix is worth its cost
-SILENT = {"n_threads": 1, "progress": False}
+SILENT: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
 class Unattended(Session):

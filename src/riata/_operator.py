@@ -93,7 +93,7 @@ class MeasuredOperator(OperatorDesign):
         """From one row or one column at a time, whichever there are fewer of."""
         rows, squares = np.flatnonzero(weights), np.zeros(self.n_columns)
         if len(rows) < self.n_columns:
-            for i in rows:
+            for i in rows.tolist():
                 squares += weights[i] * self.scan(np.eye(1, self.n_rows, i))[0] ** 2
         else:
             for j in range(self.n_columns):

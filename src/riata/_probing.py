@@ -35,7 +35,7 @@ def estimate_squares(design: Design, weights: Floats, means: Floats) -> Floats:
     variances[~varies] = 0
     if varies.any():
         variances[varies] = _pooled(variances[varies])
-    return variances + levels * (varies | (levels > floor))
+    return np.asarray(variances + levels * (varies | (levels > floor)))
 
 
 def _step(values: Floats) -> int:

@@ -201,7 +201,9 @@ cdef dict keywords(const Options* options, Py_ssize_t n_rows, Py_ssize_t n_featu
         "max_iter": options.max_iter or None,
         "sample_weight": borrow(options.sample_weight, n_rows, "f8"),
         "penalty_factor": borrow(options.penalty_factor, n_features, "f8"),
-        "bounds": (borrow(options.lower, n_features, "f8"), borrow(options.upper, n_features, "f8")),
+        "bounds": (
+            borrow(options.lower, n_features, "f8"), borrow(options.upper, n_features, "f8")
+        ),
     }
 
 

@@ -12,7 +12,7 @@ from riata._core.problem cimport attempt_at
 from riata._core.simd cimport axpy
 
 cdef enum:
-    LEAST_INTAKE = 12
+    LEAST_INTAKE = 8
 
 
 cdef class GramSearch(Workspace):
@@ -107,7 +107,7 @@ cdef double find_entrants(
 
 cdef bint admit_strongest(GramSearch search, const double* scores) except -1 nogil:
     """Says whether some were turned away."""
-    count, most = search.entrants.count, max(LEAST_INTAKE, search.part.size // 2)
+    count, most = search.entrants.count, max(LEAST_INTAKE, search.part.size // 3)
     if count > most + most // 2:
         search.entrants.keep_strongest(most)
     cdef bint crowded = search.entrants.count < count

@@ -138,6 +138,7 @@ cdef class LeastSquares(SquaredLoss):
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.sub.coef
         attempt.has_image = self.sub.form == <void*>self.sub.columns
+        attempt.has_image &= self.working_set.columns is not None  # predicting one needs copies
         if attempt.has_image:
             reserve(self, &attempt.image, q * self.sub.columns.stride)
             copy(q * self.sub.columns.stride, self.sub.columns.image, attempt.image)
