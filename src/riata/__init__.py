@@ -11,6 +11,7 @@ from riata._forms.posterior import Posterior, ridge_posterior
 from riata._forms.relaxed import relax
 from riata._given_gram import solve_gram
 from riata._results import Fit, Path
+from riata._saving import load
 from riata._solver import Solver, alpha_max, path, solve
 from riata._stochastic.fit import StochasticFit, solve_stochastic
 from riata._subset.best import SubsetFit, best_subset
@@ -29,6 +30,7 @@ __all__ = [
     "best_subset",
     "cross_validate",
     "hard_threshold",
+    "load",
     "path",
     "relax",
     "ridge_posterior",

@@ -14,10 +14,11 @@ from riata._arrays import count
 from riata._criteria import criterion_values
 from riata._losses import predict, probabilities
 from riata._prediction import Model, lazy_for_dask
+from riata._saving import Saveable
 from riata._types import Floats, Integers, Matrix
 
 
-class Result:
+class Result(Saveable):
     """What a `Fit` and a `Path` share. A path's predictions have alphas on their second axis."""
 
     model: Model

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riata._results import Fit, Path
+from riata._saving import Saveable
 from riata._types import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Saveable):
     """The held-out error along a path, and the fits that it favours. Lower errors are better.
 
     Attributes:
