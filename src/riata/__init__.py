@@ -10,6 +10,7 @@ from riata._forms.penalized import solve_penalized
 from riata._forms.posterior import Posterior, ridge_posterior
 from riata._forms.relaxed import relax
 from riata._given_gram import solve_gram
+from riata._history import History
 from riata._results import Fit, Path
 from riata._saving import load
 from riata._solver import Solver, alpha_max, path, solve
@@ -21,6 +22,7 @@ __all__ = [
     "ConvergenceWarning",
     "CrossValidation",
     "Fit",
+    "History",
     "Path",
     "Posterior",
     "Solver",

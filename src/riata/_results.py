@@ -5,17 +5,21 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from riata._arrays import count
 from riata._criteria import criterion_values
+from riata._display import fit_html, path_html
 from riata._losses import predict, probabilities
 from riata._prediction import Model, lazy_for_dask
 from riata._saving import Saveable
 from riata._types import Floats, Integers, Matrix
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Result(Saveable):
@@ -94,10 +98,22 @@ class Fit(Result):
 
     def top(self, k: int = 10) -> list[tuple[Any, Any]]:
         """Up to k (feature, coefficient) pairs, largest first. Features go by name if known."""
-        support, names = self.support, self.model.feature_names
-        sizes = np.abs(np.atleast_2d(self.coef)[:, support]).max(axis=0)
-        chosen = support[np.argsort(-sizes, kind="stable")[: count(k, "k", 0)]].tolist()
+        chosen, names = self._leading(count(k, "k", 0)), self.model.feature_names
         return [(j if names is None else names[j], self.coef[..., j].tolist()) for j in chosen]
+
+    def _leading(self, k: int) -> list[int]:
+        support = self.support
+        sizes = np.abs(np.atleast_2d(self.coef)[:, support]).max(axis=0)
+        return [int(j) for j in support[np.argsort(-sizes, kind="stable")[:k]]]
+
+    def plot(self, *, top: int = 20, ax: Axes | None = None) -> Axes:
+        """Draw the `top` largest coefficients as bars, on `ax` or in a new figure."""
+        from riata._plots import plot_fit
+
+        return plot_fit(self, top, ax)
+
+    def _repr_html_(self) -> str:
+        return fit_html(self)
 
     def __repr__(self) -> str:
         used, gap = len(self.support), np.max(self.dual_gap)
@@ -172,6 +188,21 @@ class Path(Result):
     def select(self, criterion: str = "bic", *, gamma: float = 0.5) -> Fit:
         """The fit with the least `criterion`."""
         return self[int(self.criterion(criterion, gamma=gamma).argmin())]
+
+    def plot(self, x: str = "alpha", *, top: int = 8, ax: Axes | None = None) -> Axes:
+        """Draw the coefficients along the path: the 300 curves with most area, if there are more.
+
+        Args:
+            x: "alpha", "df", or "norm", which is the L1 norm, or for ridge the L2 norm.
+            top: How many of the leading curves to colour and name.
+            ax: Where to draw. The default is a new figure.
+        """
+        from riata._plots import plot_path
+
+        return plot_path(self, x, top, ax)
+
+    def _repr_html_(self) -> str:
+        return path_html(self)
 
     def __repr__(self) -> str:
         state = _state("largest gap", self.dual_gaps.max(), self.converged)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from riata._display import validation_html
 from riata._results import Fit, Path
 from riata._saving import Saveable
 from riata._types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,6 +112,15 @@ class CrossValidation(Saveable):
     def best_1se(self) -> Fit:
         """The fit on all rows at `alpha_1se`."""
         return self.path[self.index_1se]
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """Draw the held-out and training errors and both choices, on `ax` or in a new figure."""
+        from riata._plots import plot_validation
+
+        return plot_validation(self, ax)
+
+    def _repr_html_(self) -> str:
+        return validation_html(self)
 
     def __repr__(self) -> str:
         errors, spreads = self.mean_error, self.std_error

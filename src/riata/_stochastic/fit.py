@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,9 @@ from riata._stochastic.geometry import by_rows
 from riata._stochastic.optimizers import Settings, read_generator
 from riata._stochastic.validation import Validation
 from riata._types import Matrix
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 OPTIONS = (
     *("l1_ratio", "fit_intercept", "standardize", "sample_weight", "penalty_factor", "bounds"),
@@ -52,6 +55,15 @@ class StochasticFit(Fit):
     """
 
     history: NDArray[np.void]
+
+    def plot_history(self, *, ax: Axes | None = None) -> Axes:
+        """Draw the objective and losses after each kept epoch, on `ax` or in a new figure."""
+        from riata._plots import plot_progress
+
+        kept = self.history[self.history["kept"]]
+        names = ("objective", "loss", "validation_loss")
+        curves = {name: kept[name] for name in names if not np.isnan(kept[name]).all()}
+        return plot_progress(np.flatnonzero(self.history["kept"]) + 1, curves, "epoch", "value", ax)
 
 
 def solve_stochastic(

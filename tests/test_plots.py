@@ -1,0 +1,119 @@
+import dataclasses
+import io
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from saved_results import RESULTS, X, labels, y
+from scipy import sparse
+
+import riata
+
+matplotlib.use("agg")
+AWKWARD = [r"$\nonsense{$", "_hidden", "<script>&", "a\nb", "long" * 100, 7]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def rendered(ax):
+    ax.figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    return ax
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_result_draws_and_shows_a_table(name):
+    result, ax = RESULTS[name](), pyplot.figure().add_subplot()
+    assert result.plot(ax=ax) is ax
+    assert ax.has_data()
+    page = ElementTree.fromstring(result._repr_html_())
+    assert page.find("code").text == repr(result)
+    assert len(page.findall(".//tbody/tr")) >= 2
+
+
+@pytest.mark.parametrize("x", ["alpha", "df", "norm"])
+def test_a_path_draws_its_coefficients(x):
+    path = riata.path(X, y, alphas=6)
+    coefs, ax = path.coefs.toarray(), path.plot(x, top=2)
+    positions = {"alpha": path.alphas, "df": path.df, "norm": np.abs(coefs).sum(axis=1)}[x]
+    assert legend(ax) == ["a b", "age"]
+    np.testing.assert_allclose(ax.lines[1].get_xydata().T, [positions, coefs[:, 3]])
+
+
+def test_a_million_features_stay_legible():
+    path = riata.path(X, y, alphas=2)
+    coefs = sparse.csr_array(np.outer([0.5, 1], np.arange(10**6)))
+    model = path.model._replace(n_features=10**6, feature_names=None)
+    wide = dataclasses.replace(path, coefs=coefs, model=model)
+    ax = wide.plot()
+    assert legend(ax)[:2] == ["x999999", "x999998"]
+    assert len(legend(ax)) + len(ax.collections[0].get_segments()) == 300
+    assert len(wide[1].plot().patches) == 20
+    assert len(wide[1]._repr_html_()) < 2000
+
+
+def test_the_validation_curve_has_both_errors_and_both_alphas():
+    cv = RESULTS["cross_validation"]()
+    ax = rendered(cv.plot())
+    held_out, training, least, simplest = ax.lines
+    np.testing.assert_array_equal(held_out.get_ydata(), cv.mean_error)
+    np.testing.assert_array_equal(training.get_ydata(), cv.train_error)
+    assert (least.get_xdata()[0], simplest.get_xdata()[0]) == (cv.alpha_min, cv.alpha_1se)
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.max() == pytest.approx((cv.mean_error + cv.std_error).max())
+
+
+def test_names_stay_plain_text():
+    classes = np.char.add(r"$\bad{$<i>", labels.astype(str))
+    path = riata.path(X.set_axis(AWKWARD, axis=1), y, alphas=[0.1, 0])
+    assert {*AWKWARD[:3], "a b", "7"} < set(legend(rendered(path.plot())))
+    ticks = rendered(path[1].plot()).get_yticklabels()
+    assert AWKWARD[0] in [tick.get_text() for tick in ticks]
+    fit = riata.solve(X, classes, 0.05, loss="multinomial")
+    assert legend(rendered(fit.plot())) == fit.classes.tolist()
+    for result, name in ((path[1], "<script>&"), (fit, fit.classes[0])):
+        assert name in ElementTree.fromstring(result._repr_html_()).itertext()
+
+
+def test_degenerate_results_draw():
+    one_fold = riata.cross_validate(X, y, alphas=[0], cv=[(np.arange(30), np.arange(30, 40))])
+    for result in (riata.solve(X, y, 99), riata.path(X, y, alphas=[99]), one_fold, riata.History()):
+        assert rendered(result.plot()).get_xlabel()
+
+
+def test_histories_draw_what_was_recorded():
+    history = riata.History()
+    fit = riata.solve(X, y, 0.1, solver="ista", callback=history)
+    assert history.objective[-1] == pytest.approx(fit.objective)
+    assert rendered(history.plot()).lines[0].get_ydata()[0] == history.dual_gap[0]
+    assert legend(history.plot(label="two", ax=history.plot(label="one"))) == ["one", "two"]
+    stochastic = riata.solve_stochastic(X, y, 0.1, validation=(X, y), max_iter=5)
+    assert legend(stochastic.plot_history()) == ["objective", "loss", "validation_loss"]
+
+
+def test_bad_arguments_are_named_and_open_no_figure():
+    path = RESULTS["path"]()
+    for name, value in (("x", "lambda"), ("top", -1), ("ax", "left")):
+        with pytest.raises((TypeError, ValueError), match=f"^{name} "):
+            path.plot(**{name: value})
+    assert not pyplot.get_fignums()
+
+
+def test_without_matplotlib_only_plots_fail():
+    script = (
+        "import sys; sys.modules['matplotlib'] = None; import riata\n"
+        "fit = riata.solve([[1], [2]], [1, 2], 0.1); fit._repr_html_(); fit.plot()"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'ImportError: plots need matplotlib: pip install "riata[plot]"' in run.stderr
