@@ -1,0 +1,58 @@
+site_name: riata
+site_dir: build/manual
+strict: true
+use_directory_urls: false # so that the pages open from disk
+theme:
+  name: readthedocs
+exclude_docs: |
+  draw_pictures.py
+  __pycache__/
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false} # some share a line
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - index.md
+  - gallery.md
+  - Modelling:
+      - penalties.md
+      - choosing-alpha.md
+      - losses.md
+      - ridge.md
+      - other-forms.md
+      - best-subset.md
+      - stochastic.md
+      - saving.md
+  - Scaling up:
+      - sparse-data.md
+      - large-files.md
+      - dask.md
+      - operators.md
+      - backend.md
+  - Moving over:
+      - from-scikit-learn.md
+      - from-glmnet.md
+  - Reference:
+      - limits.md
+      - api.md
+      - algorithms.md
+      - source.md

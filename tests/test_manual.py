@@ -1,0 +1,60 @@
+"""Runs the manual's code. The blocks of a page share their variables, as for someone reading it."""
+
+import re
+import runpy
+import tempfile
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from scipy.sparse.linalg import LinearOperator
+
+import riata
+
+matplotlib.use("agg")
+DOCS = Path(__file__).parent.parent / "docs"
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [page for page in sorted(DOCS.glob("*.md")) if BLOCK.search(page.read_text("utf-8"))]
+EXAMPLES = sorted({*DOCS.glob("examples/*.py")} - {DOCS / "examples/quickstart.py"})  # .ci/run's
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    yield
+    pyplot.close("all")
+
+
+def readers_own():
+    """What a page that makes no data assumes the reader to have."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 8))
+    y, next_y = X[:, :3].sum(axis=1) + rng.standard_normal((2, 60))
+    data = {"X": X, "y": y, "next_y": next_y, "X_new": X[:3], "alpha": 0.1, "n": 60, "p": 8}
+    coding = {"atoms": X.T, "signals": np.array([y, next_y])}
+    operator = {"LinearOperator": LinearOperator, "forward": X.dot, "adjoint": X.T.dot}
+    return {"riata": riata, "np": np, **data, **coding, **operator}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_runs_without_a_warning(page):
+    text = page.read_text("utf-8")
+    variables = {} if re.search("^import riata$", text, re.MULTILINE) else readers_own()
+    for block in BLOCK.finditer(text):
+        above = "\n" * text.count("\n", 0, block.start(1))  # so that an error gives the page's line
+        exec(compile(above + block[1], str(page), "exec"), variables)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.stem)
+def test_an_example_runs_and_its_picture_is_in_the_gallery(example):
+    runpy.run_path(str(example))
+    is_shown = f"pictures/{example.stem}.png" in (DOCS / "gallery.md").read_text("utf-8")
+    assert is_shown == bool(pyplot.get_fignums())
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: riata\.(\w+)", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE)
+    assert {*riata.__all__, *riata._ESTIMATORS} - {*listed} == set()
