@@ -83,11 +83,11 @@ def _is_open(file: File, method: str) -> bool:
 
 
 def _write(stream: Any, members: dict[str, NDArray[Any]]) -> None:
-    """As `np.savez`, but floats, which hardly compress, are not made to wait for it."""
+    """As `np.savez`, with only the table compressed: numbers would take long and gain little."""
     with zipfile.ZipFile(stream, "w") as archive:
         for name, array in members.items():
             entry = zipfile.ZipInfo(f"{name}.npy")  # with no date, so equal results are equal files
-            if array.dtype.kind != "f":
+            if name == "table":
                 entry.compress_type = zipfile.ZIP_DEFLATED
             with archive.open(entry, "w", force_zip64=True) as member:
                 npy.write_array(member, array, allow_pickle=False)
