@@ -86,6 +86,13 @@ def test_names_stay_plain_text():
         assert name in ElementTree.fromstring(result._repr_html_()).itertext()
 
 
+def test_a_sparse_fit_can_be_given_names():
+    path, names = riata.path(sparse.csc_array(X), y, alphas=3), np.array([*"abcdef"])
+    assert legend(path.plot(top=2, feature_names=names)) == ["d", "a"]
+    assert path[1].plot(feature_names=names).get_yticklabels()[0].get_text() == "d"
+    assert path.feature_names is None
+
+
 def test_degenerate_results_draw():
     one_fold = riata.cross_validate(X, y, alphas=[0], cv=[(np.arange(30), np.arange(30, 40))])
     for result in (riata.solve(X, y, 99), riata.path(X, y, alphas=[99]), one_fold, riata.History()):
@@ -104,7 +111,8 @@ def test_histories_draw_what_was_recorded():
 
 def test_bad_arguments_are_named_and_open_no_figure():
     path = RESULTS["path"]()
-    for name, value in (("x", "lambda"), ("top", -1), ("ax", "left")):
+    bad_names = [("feature_names", names) for names in (["a"], dict.fromkeys("abcdef"), 6)]
+    for name, value in (("x", "lambda"), ("top", -1), ("ax", "left"), *bad_names):
         with pytest.raises((TypeError, ValueError), match=f"^{name} "):
             path.plot(**{name: value})
     assert not pyplot.get_fignums()

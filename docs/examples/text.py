@@ -29,10 +29,8 @@ accuracy = np.mean(cv.best_1se.predict(X[1000:]) == labels[1000:])
 
 _, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
 cv.plot(ax=left)
-features, weights = zip(*cv.best_1se.top(12), strict=True)
-right.barh(vectorizer.get_feature_names_out()[list(features)], weights)
-right.invert_yaxis()
-right.set(xlabel="coefficient", title=f"{X.shape[1]:,} words; test accuracy {accuracy:.0%}")
+cv.best_1se.plot(top=12, feature_names=vectorizer.get_feature_names_out(), ax=right)
+right.set_title(f"{X.shape[1]:,} words; test accuracy {accuracy:.0%}")
 
 if __name__ == "__main__":
     plt.show()

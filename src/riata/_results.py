@@ -106,11 +106,11 @@ class Fit(Result):
         sizes = np.abs(np.atleast_2d(self.coef)[:, support]).max(axis=0)
         return [int(j) for j in support[np.argsort(-sizes, kind="stable")[:k]]]
 
-    def plot(self, *, top: int = 20, ax: Axes | None = None) -> Axes:
-        """Draw the `top` largest coefficients as bars, on `ax` or in a new figure."""
+    def plot(self, *, top: int = 20, feature_names: Any = None, ax: Axes | None = None) -> Axes:
+        """Draw the `top` largest coefficients as bars. The arguments are as for `Path.plot`."""
         from riata._plots import plot_fit
 
-        return plot_fit(self, top, ax)
+        return plot_fit(self, top, feature_names, ax)
 
     def _repr_html_(self) -> str:
         return fit_html(self)
@@ -189,17 +189,20 @@ class Path(Result):
         """The fit with the least `criterion`."""
         return self[int(self.criterion(criterion, gamma=gamma).argmin())]
 
-    def plot(self, x: str = "alpha", *, top: int = 8, ax: Axes | None = None) -> Axes:
+    def plot(
+        self, x: str = "alpha", *, top: int = 8, feature_names: Any = None, ax: Axes | None = None
+    ) -> Axes:
         """Draw the coefficients along the path: the 300 curves with most area, if there are more.
 
         Args:
             x: "alpha", "df", or "norm", which is the L1 norm, or for ridge the L2 norm.
             top: How many of the leading curves to colour and name.
+            feature_names: A name for each feature. The default is the columns of a data frame.
             ax: Where to draw. The default is a new figure.
         """
         from riata._plots import plot_path
 
-        return plot_path(self, x, top, ax)
+        return plot_path(self, x, top, feature_names, ax)
 
     def _repr_html_(self) -> str:
         return path_html(self)
