@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LAYOUTS, SHAPES, random_case, random_matrix, random_signal
+from scipy import sparse
 from threadpoolctl import threadpool_info
 
 import riata
@@ -134,3 +135,15 @@ def test_ctrl_c_stops_a_fit_within_a_second_and_leaves_its_solver_usable():
             assert child.wait(60) == 0
         finally:
             child.kill()
+
+
+def test_threads_that_share_a_new_solver_get_the_serial_answers():
+    rng = np.random.default_rng(0)
+    X = 10 * sparse.random_array((1000, 200_000), density=0.002, format="csc", rng=rng)
+    targets, options = rng.normal(size=(4, 1000)), {"standardize": True, "n_threads": 1}
+    alpha = 0.8 * riata.alpha_max(X, targets[0], **options)
+    expected = [riata.solve(X, y, alpha, **options).objective for y in targets]
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(5):
+            fits = pool.map(riata.Solver(X, **options).solve, targets, [alpha] * 4)
+            assert_allclose([fit.objective for fit in fits], expected, rtol=1e-6)

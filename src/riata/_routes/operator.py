@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from riata._core.matrix_free import AllFeatures, ProductHessian
+from riata._core.moments import Moments
 from riata._core.problem import Problem
 from riata._routes.base import Request, Task
 from riata._routes.rows import RowRoute
@@ -16,10 +17,11 @@ class OperatorRoute(RowRoute):
     def teams(
         self, tasks: Sequence[Task], request: Request, session: Session
     ) -> list[list[Problem]]:
-        return [[self._alone(task, request, session)] for task in tasks]
+        pairs = zip(tasks, self._moments(tasks), strict=True)
+        return [[self._alone(task, moments, request, session)] for task, moments in pairs]
 
-    def _alone(self, task: Task, request: Request, session: Session) -> Problem:
-        moments, penalty = self._moments(task), self.penalty(task)
+    def _alone(self, task: Task, moments: Moments, request: Request, session: Session) -> Problem:
+        penalty = self.penalty(task)
         design: Any = self.options.data.design
         held = AllFeatures(penalty, moments, design.estimating(), session.runner)
         method = self.method(penalty, held, ProductHessian(held, penalty.outputs))

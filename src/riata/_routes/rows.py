@@ -45,10 +45,12 @@ class RowRoute(EngineRoute):
         ) and not self.apart
         n_teams = -(-len(tasks) // LARGEST_TEAM) if shares else len(tasks)
         ends = [len(tasks) * k // n_teams for k in range(n_teams + 1)]
-        return [self._team(tasks[a:b], request, session) for a, b in pairwise(ends)]
+        moments = self._moments(tasks)
+        return [self._team(tasks[a:b], moments[a:b], request, session) for a, b in pairwise(ends)]
 
-    def _team(self, tasks: Sequence[Task], request: Request, session: Session) -> list[Problem]:
-        moments = [self._moments(task) for task in tasks]
+    def _team(
+        self, tasks: Sequence[Task], moments: list[Moments], request: Request, session: Session
+    ) -> list[Problem]:
         penalties = [self.penalty(task) for task in tasks]
         held = WorkingSet(penalties[0], moments[0], session.runner, self.limit)
         team: list[Problem] = []
@@ -67,11 +69,16 @@ class RowRoute(EngineRoute):
         other.aim(Predictor(task.loss, held, task.target, weights, task.offset))
         return other
 
-    def _moments(self, task: Task) -> Moments:
-        """Those of all rows serve a fold too, unless it needs its own to standardise."""
-        options = self.options
-        fold = task.fold if options.standardize or self.apart else 0
-        if fold not in self.moments:
-            weights = self.weightings[fold]
-            self.moments[fold] = Moments(options.data.streamed, weights, options.fit_intercept)
-        return self.moments[fold]
+    def _moments(self, tasks: Sequence[Task]) -> list[Moments]:
+        """For each task. Those of all rows serve a fold too, unless it standardises by its own."""
+        folds = [task.fold if self.options.standardize or self.apart else 0 for task in tasks]
+        moments = {fold: self._moments_of(fold) for fold in set(folds)}
+        return [moments[fold] for fold in folds]
+
+    def _moments_of(self, fold: int) -> Moments:
+        """Another call's serve only once they are measured: its thread may be writing them."""
+        moments, options = self.moments.get(fold), self.options
+        if moments is None or not moments.measured:
+            moments = Moments(options.data.streamed, self.weightings[fold], options.fit_intercept)
+            self.moments[fold] = moments
+        return moments

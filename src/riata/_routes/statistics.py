@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -188,8 +187,7 @@ class SparseStatistics(Statistics):
         products = [(targets * weights) @ self.columns for weights in self.weightings]
         matrices = None
         if gram:
-            rows = self.columns.tocsr()
-            matrices = runner.map(lambda weights: self._matrix(rows, weights), self.weightings)
+            matrices = _sparse_grams(self.columns, self.weightings, runner)
         return matrices, np.array(products, order="C")
 
     def _gather(self, runner: Runner) -> None:
@@ -202,29 +200,34 @@ class SparseStatistics(Statistics):
         means, deviations = Moments(design, self.weightings[0], centred).arrays(runner)
         self.shift = means * (centred & (np.abs(means) > 4 * deviations))
 
-    def _matrix(self, rows: Any, weights: Floats) -> Any:
-        columns = self.columns
+
+def _sparse_grams(columns: Any, weightings: Sequence[Floats], runner: Runner) -> list[Any]:
+    rows = columns.tocsr()
+
+    def gram(weights: Floats) -> Any:
         weighted = (columns.data * weights[columns.indices], columns.indices, columns.indptr)
         matrix = sparse.csr_array(weighted, columns.shape[::-1]) @ rows
         return matrix.toarray() if matrix.nnz > DENSE_SHARE * columns.shape[1] ** 2 else matrix
 
+    return runner.map(gram, weightings)
+
 
 class BandedStatistics(SparseStatistics):
-    """For a sparse X in a file, of which `columns` holds only one band of rows at a time."""
+    """For a sparse X in a file, of which only one band of rows is copied at a time."""
 
     def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
         mapped, p = self.options.data.mapped, self.options.n_features
         assert mapped is not None
-        if self.columns is None:
+        if not self.grams:
             self._choose_shift(runner)
         matrices = np.zeros((len(self.weightings) * gram, p, p))
         products = np.zeros((len(self.weightings), len(targets), p))
         for rows, band in mapped.bands():
-            self.columns = band.take(np.arange(p), self.shift)
+            columns = band.take(np.arange(p), self.shift)
             weightings = [weights[rows] for weights in self.weightings]
-            products += [(targets[:, rows] * weights) @ self.columns for weights in weightings]
+            products += [(targets[:, rows] * weights) @ columns for weights in weightings]
             if gram:
-                parts = runner.map(partial(self._matrix, self.columns.tocsr()), weightings)
+                parts = _sparse_grams(columns, weightings, runner)
                 for matrix, part in zip(matrices, parts, strict=True):
                     matrix += part.toarray() if is_sparse(part) else part
         return matrices, products
