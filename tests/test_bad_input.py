@@ -132,3 +132,8 @@ def test_an_error_in_a_callback_reaches_the_caller_and_spoils_nothing():
 def test_an_absurd_number_of_threads_is_harmless():
     wide = np.random.default_rng(2).normal(size=(12, 20_000))
     assert riata.solve(wide, y, 0.5, n_threads=10**12).converged
+
+
+def test_a_grid_cannot_start_at_infinity():
+    with pytest.raises(ValueError, match="alpha_max overflows"):
+        riata.path(np.eye(3), [1, 2, 4], l1_ratio=1e-320)

@@ -85,6 +85,21 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
     return array.ravel()
 
 
+def label_array(value: Any, name: str) -> NDArray[Any]:
+    """Labels of any type, none of which may be missing."""
+    labels = np.asarray(value)
+    given = np.asarray(value, object) if isinstance(value, list | tuple) else labels  # not "nan"
+    if labels.dtype.kind in "fc":
+        floats(labels, name)
+    elif any(map(_is_missing, set(given.flat) if given.dtype.kind in "OMmT" else ())):
+        raise ValueError(f"{name} has missing labels (None or NaN)")
+    return labels
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or label != label
+
+
 def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) -> float:
     """A finite real number in a closed range."""
     if type(value) is not float:

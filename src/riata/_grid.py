@@ -19,6 +19,8 @@ class Grid(NamedTuple):
     depth: float  # what stands in for an `eps` of None
 
     def __call__(self, largest: float) -> Floats:
+        if largest == np.inf:
+            raise ValueError("alpha_max overflows float64: l1_ratio or penalty_factor is too small")
         # With nothing to explain, every alpha gives the same fit.
         alphas: Floats = (largest or 1.0) * (self.eps or self.depth) ** np.linspace(0, 1, self.size)
         return alphas

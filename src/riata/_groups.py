@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from riata._arrays import label_array
+
 
 class Groups(NamedTuple):
     """Groups are numbered in the sorted order of their labels."""
@@ -17,15 +19,17 @@ class Groups(NamedTuple):
 
     @classmethod
     def read(cls, labels: Any, n_features: int) -> Groups:
-        array = np.asarray(labels) if not isinstance(labels, list) else _from_list(labels)
+        if isinstance(labels, list) and labels and isinstance(labels[0], list | np.ndarray):
+            raise ValueError(
+                "feature_groups takes a label per feature, not a list of features per group"
+            )
+        array = label_array(labels, "feature_groups")
         if array.shape != (n_features,):
             raise ValueError(
                 f"feature_groups needs one label per feature ({n_features}), "
                 f"but has shape {array.shape}"
             )
         try:
-            if (array != array).any():
-                raise ValueError("feature_groups contains NaN")
             _, numbers, sizes = np.unique(array, return_inverse=True, return_counts=True)
         except TypeError:
             raise TypeError("feature_groups needs labels that can be sorted") from None
@@ -40,11 +44,3 @@ class Groups(NamedTuple):
     @property
     def n_groups(self) -> int:
         return len(self.start) - 1
-
-
-def _from_list(labels: list[Any]) -> NDArray[Any]:
-    if any(isinstance(label, list | np.ndarray) for label in labels[:1]):
-        raise ValueError(
-            "feature_groups takes a label per feature, not a list of features per group"
-        )
-    return np.asarray(labels)

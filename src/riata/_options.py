@@ -26,6 +26,14 @@ def refuse_others(given: Collection[str], supported: Collection[str], caller: st
             raise TypeError(f"{caller} does not support {name!r}: it takes {', '.join(supported)}")
 
 
+def _check_group_order(index: Any, feature_groups: Any) -> None:
+    """A pandas series of factors is matched to the groups by position."""
+    if index is not None and list(index) != np.unique(feature_groups).tolist():
+        raise ValueError(
+            "penalty_factor has a pandas index that differs from the sorted feature_groups"
+        )
+
+
 class Options:
     """The keywords are documented in `riata.Solver`.
 
@@ -87,6 +95,8 @@ class Options:
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None
         self.factor = None if penalty_factor is None else self._factor(penalty_factor)
+        if feature_groups is not None:
+            _check_group_order(row_index(penalty_factor), feature_groups)
         if isinstance(data.design, OperatorDesign):
             self._suit_operator(data.design)
 
@@ -99,14 +109,18 @@ class Options:
                 "align them, or pass arrays to match rows by position"
             )
 
-    def by_row(self, value: Any, name: str) -> Floats:
-        """An option with one value per row, or per row and target. The first index seen rules."""
-        array = floats(value, name)
-        if array.ndim != 2 or len(array) != self.n_rows or array.shape[1] == 1:
-            array = vector(array, name, self.n_rows, "row of X")
+    def adopt_index(self, value: Any, name: str) -> None:
+        """The first index seen rules."""
         self.check_index(value, name)
         if self.index is None:
             self.index = row_index(value)
+
+    def by_row(self, value: Any, name: str) -> Floats:
+        """An option with one value per row, or per row and target."""
+        array = floats(value, name)
+        if array.ndim != 2 or len(array) != self.n_rows or array.shape[1] == 1:
+            array = vector(array, name, self.n_rows, "row of X")
+        self.adopt_index(value, name)
         return array.copy()
 
     def by_feature(self, value: Any, name: str) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import floats
+from riata._arrays import floats, label_array
 from riata._core.loss import Loss
 from riata._data import VALUE_RANGE
 from riata._losses import CLASSIFIERS, default_huber_delta, engine_loss
@@ -68,17 +68,7 @@ def read_targets(y: Any, options: Options) -> Targets:
 def _labels(y: Any) -> NDArray[Any]:
     if y is None or np.ma.is_masked(y):
         raise ValueError("y must give a label for every row")
-    labels = np.asarray(y)
-    given = np.asarray(y, object) if isinstance(y, list | tuple) else labels  # NaN is not "nan"
-    if labels.dtype.kind in "fc":
-        floats(labels, "y")
-    elif given.dtype == object and any(map(_is_missing, set(given.flat))):
-        raise ValueError("y has missing labels (None or NaN)")
-    return labels
-
-
-def _is_missing(label: Any) -> bool:
-    return label is None or type(label).__name__ == "NAType" or label != label
+    return label_array(y, "y")
 
 
 def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count
+from riata._arrays import count, label_array
 from riata._options import Options
 from riata._types import Floats, Integers, Matrix
 
@@ -115,17 +115,13 @@ def is_labels(cv: Any) -> bool:
 def label_codes(labels: Any, name: str, options: Options) -> Integers:
     """Each row's place among the sorted distinct labels."""
     options.check_index(labels, name)
-    array, n = np.asarray(labels), options.n_rows
+    array, n = label_array(labels, name), options.n_rows
     if array.shape not in ((n,), (n, 1)):
         raise ValueError(f"{name} needs one label per row of X ({n}), but has shape {array.shape}")
     try:
-        distinct, codes = np.unique(array.ravel(), return_inverse=True)
-        complete = (distinct == distinct).all()
+        return np.unique(array.ravel(), return_inverse=True)[1]
     except TypeError:
-        complete = False
-    if not complete:
-        raise ValueError(f"{name} has labels that are missing (NaN) or of mixed types")
-    return codes
+        raise ValueError(f"{name} has labels of mixed types, which cannot be sorted") from None
 
 
 def deal(

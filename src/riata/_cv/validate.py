@@ -87,6 +87,7 @@ def cross_validate(
         if form is not None:
             form.check(changed(checked, l1_ratio=ratio))
     response = read_response(y, checked)
+    checked.adopt_index(y, "y")  # which `groups` and `cv` must share
     tasks, is_2d = solver._tasks(response), response.is_2d
     if max_features is not None:
         max_features = count(max_features, "max_features", 0)
