@@ -34,6 +34,7 @@ cdef class DenseDesign(StoredDesign):
         self.item_stride = X.strides[not self.by_columns]
         self.set_shape(n, p)
         self.entries = <double>n * p
+        self.gather_entries = max(self.gather_entries, min(32.0 * n, self.entries / 32))
         if not self.by_columns:  # a gather reads a whole cache line for each entry
             self.gather_entries = max(self.gather_entries, self.entries / 64)
 

@@ -76,16 +76,11 @@ cdef class Screen(Workspace):
 
         Their entries are taken off `budget`, and the search fails when that runs out.
         """
-        cdef double rough[STRETCH]
-        cdef bint scalar = self.penalty.outputs == 1 and not self.penalty.unit_start
+        cdef Py_ssize_t units[STRETCH]
         cdef Py_ssize_t first = 0
         while first < self.penalty.n_units and budget[0] >= 0:
             count = min(STRETCH, self.penalty.n_units - first)
-            if scalar:
-                rough_bounds(self, first, count, rough)
-            for unit in range(first, first + count):
-                if scalar and rough[unit - first] <= self.threshold * l1_weight(self.penalty, unit):
-                    continue
+            for unit in units[:shortlist(self, first, count, units)]:
                 if not holds[unit] and not found.listed[unit]:
                     examine(self, unit, found, budget)
             first += count
@@ -128,18 +123,34 @@ cdef inline const double* older_scores(Screen screen) noexcept nogil:
     return screen.older.scores if screen.n_scans == 2 else screen.newer.scores
 
 
-cdef void rough_bounds(
-    Screen screen, Py_ssize_t first, Py_ssize_t count, double* out,
+cdef Py_ssize_t shortlist(
+    Screen screen, Py_ssize_t first, Py_ssize_t count, Py_ssize_t* units,
 ) noexcept nogil:
-    """A bound on all the forecasts at once, which rules out most features in one quick loop."""
-    cdef double level = 0, trend = 0, margin = 0
-    for forecast in screen.forecasts[:screen.n_forecasts]:
+    """List those of `count` units that two quick loops, with no branches, cannot rule out."""
+    cdef double level = 0, trend = 0, margin = 0, largest
+    cdef Py_ssize_t n_rough = 0, n_listed = 0
+    if screen.penalty.outputs > 1 or screen.penalty.unit_start:
+        for i in range(count):
+            units[i] = first + i
+        return count
+    for forecast in screen.forecasts[:screen.n_forecasts]:  # one bound for all the forecasts
         level = max(level, fabs(forecast.newer + forecast.older))
         trend, margin = max(trend, fabs(forecast.older)), max(margin, forecast.margin)
-    newer, older = screen.newer.scores + first, older_scores(screen) + first
-    reach = screen.moments.reach + first
-    for j in range(count):
-        out[j] = level * fabs(newer[j]) + trend * fabs(older[j] - newer[j]) + margin * reach[j]
+    newer, older, reach = screen.newer.scores, older_scores(screen), screen.moments.reach
+    cdef bint alike = not screen.penalty.factor and not screen.penalty.scale
+    limit = screen.threshold * screen.penalty.l1_ratio
+    for j in range(first, first + count):
+        bound = level * fabs(newer[j]) + trend * fabs(older[j] - newer[j]) + margin * reach[j]
+        units[n_rough] = j
+        n_rough += bound > (limit if alike else screen.threshold * l1_weight(screen.penalty, j))
+    for j in units[:n_rough]:
+        largest = 0
+        for forecast in screen.forecasts[:screen.n_forecasts]:
+            score = forecast.newer * newer[j] + forecast.older * older[j]
+            largest = max(largest, fabs(score) + forecast.margin * reach[j])
+        units[n_listed] = j
+        n_listed += largest > screen.threshold * l1_weight(screen.penalty, j)
+    return n_listed
 
 
 cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budget) except -1 nogil:

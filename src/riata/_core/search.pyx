@@ -177,7 +177,7 @@ cdef int admit(Search search) except -1 nogil:
 cdef Py_ssize_t intake(Search search) noexcept nogil:
     """How many units may enter at once: forecasts from a poor working set name far too many."""
     least = min(max(search.working_set.penalty.n_units // 12, 16), LEAST_INTAKE)
-    return max(least, 2 * search.n_used, search.working_set.n_units // 4)
+    return max(least, <Py_ssize_t>(2 * search.n_used), search.working_set.n_units // 4)
 
 
 cdef int count_used(Search search) except -1 nogil:

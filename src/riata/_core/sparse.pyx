@@ -13,7 +13,7 @@ from riata._core.stored cimport CHUNK_LINES, Chunk
 import numpy as np
 
 cdef enum:
-    CHUNK_ENTRIES = 1 << 13
+    CHUNK_ENTRIES = 1 << 12
     READ_ENTRIES = 256
 
 ctypedef fused index:
@@ -44,6 +44,7 @@ cdef class SparseDesign(StoredDesign):
             check_indices(self, <const int64_t*>self.indices)
         else:
             check_indices(self, <const int32_t*>self.indices)
+        self.gather_entries = max(self.gather_entries, 16.0 * self.n_rows)
         if not by_columns:  # any gather costs a pass over all indices
             self.gather_entries = max(self.gather_entries, self.entries / 4)
 
