@@ -54,7 +54,7 @@ cdef inline int each(Driver driver, Job job) except -1 nogil:
 
 
 cdef inline bint is_running(Driver driver, Py_ssize_t i) noexcept nogil:
-    return (<Search>item_at(driver.searches, i)).first < driver.count
+    return (<Search>item_at(driver.searches, i)).block.first < driver.count
 
 
 cdef int scan(Driver driver) except -1 nogil:
@@ -84,9 +84,9 @@ cdef bint commit(Driver driver) except -1 nogil:
     for i in range(driver.size):
         search = item_at(driver.searches, i)
         if not (<Search>search).commit_block():
-            driver.count = min(driver.count, (<Search>search).first)
+            driver.count = min(driver.count, (<Search>search).block.first)
     for i in range(driver.size):
-        done += min((<Search>item_at(driver.searches, i)).first, driver.count)
+        done += min((<Search>item_at(driver.searches, i)).block.first, driver.count)
     if driver.progress is not None and done:
         report(driver, <double>done / (driver.size * driver.count))
     return done < driver.size * driver.count

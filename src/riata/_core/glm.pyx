@@ -159,6 +159,7 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
         refresh_weights(glm)
     if glm.sub.columns.size < glm.working_set.size or glm.is_fresh:
         glm.sub.columns.measure(glm.predictor.dual, glm.sub.slope)
+        glm.check_centring(glm.predictor.rows.weights)
     if not glm.is_fresh:
         if not has_scores:
             find_scores(glm, glm.scores)

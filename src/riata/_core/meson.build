@@ -54,6 +54,7 @@ modules = [
   'moments',
   'newton',
   'penalty',
+  'planner',
   'predictor',
   'problem',
   'products',
@@ -74,6 +75,7 @@ modules = [
   'subset',
   'team',
   'terms',
+  'verifier',
   'working_set',
 ]
 foreach name : modules

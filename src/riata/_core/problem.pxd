@@ -86,6 +86,7 @@ cdef class Problem(Workspace):
     cdef int set_initial(self) except -1 nogil
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
     cdef bint is_at_start(self) noexcept nogil
+    cdef int check_centring(self, const double* weights) except -1 nogil
     cdef void rest(self) noexcept nogil
     cdef int store(self) except -1 nogil
     cdef bint is_done(self, bint stop) except -1 nogil

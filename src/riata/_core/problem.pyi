@@ -4,6 +4,8 @@ from riata._core.subproblem import Subproblem
 from riata._core.working_set import WorkingSet
 from riata._types import Floats
 
+class OffCentre(Exception): ...
+
 class Problem:
     record: Record
     null_objective: float

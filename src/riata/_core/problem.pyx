@@ -3,6 +3,8 @@
 Subclasses supply the loss. The methods come in the order in which a `Team` calls them.
 """
 
+from libc.math cimport INFINITY
+
 from riata._core.memory cimport address, copy, extend, reserve
 from riata._core.terms cimport clip
 
@@ -11,6 +13,10 @@ cdef enum:
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
 
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
+
+
+class OffCentre(Exception):
+    """A fold's rows lie so far from the shift of a column that centring would lose it."""
 
 
 cdef class Problem(Workspace):
@@ -165,6 +171,12 @@ cdef class Problem(Workspace):
         """Whether the point is the one that the caller gave."""
         return self.current.index <= 0 and self.sub.n_iter == 0
 
+    cdef int check_centring(self, const double* weights) except -1 nogil:
+        """Call after measuring columns, which may have been shifted for other row weights."""
+        if self.sub.columns.is_off_centre and weights != self.working_set.moments.weights:
+            refuse_shifts()
+        return 0
+
     cdef void rest(self) noexcept nogil:
         """Put each coefficient as near zero as its bounds allow."""
         for c in range(self.terms.size):
@@ -186,7 +198,7 @@ cdef class Problem(Workspace):
         floor = min(4 * self.rounding, 1e-9 * scale)
         target = max(2 * self.tol * self.null_objective, floor)
         estimate_target = max(self.tol / 100 * self.null_objective, floor)
-        cdef bint converged = self.gap <= target
+        cdef bint converged = self.gap <= target < INFINITY
         cdef bint complete = (
             converged and self.violation <= 100 * self.tol
             and min(self.gap, self.remaining) <= estimate_target
@@ -197,7 +209,7 @@ cdef class Problem(Workspace):
                 self.unbounded, stop, converged = True, True, False
         cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
         self.n_stalls = self.n_stalls + 1 if stalled else 0
-        stop = stop or not self.rounding <= max(target, 1e-6 * scale)
+        stop = stop or not self.rounding <= max(target, 1e-6 * scale) < INFINITY
         stop = stop or target < self.gap <= 2 * self.rounding
         stop = stop or self.sub.n_iter >= self.max_iter or self.n_stalls > MAX_STALLS
         if self.sub.settled and not self.sub.is_exact:
@@ -226,6 +238,10 @@ cdef class Problem(Workspace):
             return False
         self.record.append(attempt.size // q, self.working_set, attempt.point, attempt.summary)
         return True
+
+
+cdef int refuse_shifts() except -1 with gil:
+    raise OffCentre
 
 
 cdef int pad(Problem problem, Attempt* attempt) except -1 nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport uint8_t
 
 from riata._core.candidates cimport Candidates
+from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
 from riata._core.moments cimport Moments
 from riata._core.penalty cimport Penalty
@@ -29,6 +30,7 @@ cdef class Screen(Workspace):
     cdef double* worst
 
     cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil
+    cdef int queue_scan(self, const double* residual, double alpha, Batch scans) except -1 nogil
     cdef void predict(
         self, const Attempt* last, const Attempt* earlier, double alpha,
     ) noexcept nogil

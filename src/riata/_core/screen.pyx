@@ -42,6 +42,13 @@ cdef class Screen(Workspace):
         scale(self, residual, self.newer.residual)
         return self.newer.scores
 
+    cdef int queue_scan(self, const double* residual, double alpha, Batch scans) except -1 nogil:
+        n, q = self.moments.design.n_rows, self.penalty.outputs
+        scores = self.add_scan(residual, alpha)
+        for k in range(q):
+            scans.add(residual + k * n, 1, scores + k, q)
+        return 0
+
     cdef void predict(
         self, const Attempt* last, const Attempt* earlier, double alpha,
     ) noexcept nogil:

@@ -1,26 +1,19 @@
-from libc.stdint cimport uint8_t
-
-from riata._core.candidates cimport Candidates
 from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
-from riata._core.problem cimport Problem
-from riata._core.team cimport Team
+from riata._core.planner cimport Planner
+from riata._core.team cimport Block, Team
+from riata._core.verifier cimport Verifier
 from riata._core.working_set cimport WorkingSet
 
 
 cdef class Search(Workspace):
     cdef Team team
-    cdef WorkingSet working_set, copies
-    cdef tuple screens
-    cdef Candidates entrants, suspects
-    cdef const double* alphas
-    cdef Py_ssize_t first, last  # the block of alphas in hand; those before it are recorded
-    cdef Py_ssize_t n_attempted  # the alphas before this one have residuals
-    cdef Py_ssize_t n_used       # units that are not zero, as of the last plan
-    cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
-    cdef uint8_t* used           # by slot
+    cdef WorkingSet working_set
+    cdef tuple screens  # None, like the next two, where a Gram matrix stands for X
+    cdef Planner planner
+    cdef Verifier verifier
+    cdef Block block    # the alphas before it are recorded
     cdef bint scouting, wants_scan
-    cdef double* scores
     cdef object callback
 
     cdef int start(self, Batch scans) except -1 nogil

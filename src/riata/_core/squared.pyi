@@ -1,8 +1,6 @@
 from riata._core.problem import Problem
 from riata._types import Floats
 
-class OffCentre(Exception): ...
-
 class LeastSquares(Problem):
     def aim(self, target: Floats, weights: Floats) -> None: ...
 

@@ -16,10 +16,6 @@ cdef Py_ssize_t FRESH_IMAGE = 16  # alphas, after which predicted images give wa
 cdef double FAR = 300  # the length of the coefficients, in norms of y
 
 
-class OffCentre(Exception):
-    """A fold's rows lie so far from the shift of a column that centring would lose it."""
-
-
 cdef class SquaredLoss(Problem):
     """The anchor is zero, so the slope is X' S y and the loss is the null one plus the model."""
 
@@ -122,9 +118,7 @@ cdef class LeastSquares(SquaredLoss):
     cdef int grow(self) except -1 nogil:
         Problem.grow(self)
         self.sub.columns.measure(self.null_residual, self.sub.slope)
-        if self.sub.columns.is_off_centre and self.weights != self.working_set.moments.weights:
-            refuse_shifts()
-        return 0
+        return self.check_centring(self.weights)
 
     cdef int begin(self) except -1 nogil:
         SquaredLoss.begin(self)
@@ -182,10 +176,6 @@ cdef void predict_image(
         if confined != 0:
             hessian.add(c // q, c % q, confined)
     problem.sub.has_image, problem.sub.image_age = True, 0
-
-
-cdef int refuse_shifts() except -1 with gil:
-    raise OffCentre
 
 
 cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:

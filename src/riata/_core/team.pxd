@@ -4,6 +4,11 @@ from riata._core.problem cimport Problem
 from riata._core.working_set cimport WorkingSet
 
 
+cdef struct Block:  # the alphas from `first` up to `last`
+    const double* alphas
+    Py_ssize_t first, last
+
+
 ctypedef int (*Observer)(void* context, Problem problem) except -1 nogil
 
 

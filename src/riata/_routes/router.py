@@ -78,8 +78,10 @@ class Router:
         alphas = request.alphas
         if isinstance(alphas, Grid) or not (any(is_ridge) or alphas[-1] == 0):
             return self._descend(tasks, request, session)
-        if request.callback is not None or not self.can_leave_one_out:
+        if not self.can_leave_one_out:
             return self._descend(tasks, request, session)
+        if request.callback is not None:
+            return self._watched(tasks, alphas, request, session)
         if self.options.solver == "auto" and any(is_ridge) and not all(is_ridge):
             return self._apart(tasks, is_ridge, request, session)
         if alphas[0] == 0 or (self.options.solver == "auto" and all(is_ridge)):
@@ -141,6 +143,15 @@ class Router:
         alphas = min((each.alphas for each in outcomes), key=len)
         solutions = [iter(each.solutions) for each in outcomes]
         return Outcome(alphas, [next(solutions[kind]).head(len(alphas)) for kind in is_ridge])
+
+    def _watched(
+        self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session
+    ) -> Outcome:
+        """Descent has iterations to show, but its least squares need not have the least norm."""
+        outcome = self._descend(tasks, request, session)
+        if alphas[0] > 0 or not all(each.summary("complete").all() for each in outcome.solutions):
+            return outcome
+        return self.ridge.solve(tasks, request._replace(callback=None), session)
 
     def _down_to_zero(
         self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session

@@ -10,8 +10,8 @@ from riata._core.glm import Glm
 from riata._core.hessian import ColumnHessian
 from riata._core.moments import Moments
 from riata._core.predictor import Predictor
-from riata._core.problem import Problem
-from riata._core.squared import LeastSquares, OffCentre
+from riata._core.problem import OffCentre, Problem
+from riata._core.squared import LeastSquares
 from riata._core.team import LARGEST_TEAM
 from riata._core.working_set import WorkingSet
 from riata._options import Options

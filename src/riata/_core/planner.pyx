@@ -1,0 +1,139 @@
+"""Chooses the working set for the next block of alphas, and how long that block is."""
+
+from libc.math cimport INFINITY
+
+from riata._core.memory cimport extend, item_at
+from riata._core.penalty cimport unit_size
+from riata._core.problem cimport Problem, attempt_at
+from riata._core.screen cimport Screen
+from riata._core.team cimport member
+from riata._core.working_set cimport unit_in
+
+cdef enum:
+    LONGEST_BLOCK = 8
+    LEAST_INTAKE = 64
+
+cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
+
+
+cdef class Planner(Workspace):
+    def __init__(self, Team team, tuple screens):
+        self.team, self.screens, self.working_set = team, screens, team.working_set
+        self.entrants = Candidates(team.working_set.penalty.n_units)
+
+    cdef int admit_initial(self) except -1 nogil:
+        self.n_attempted = self.pruned_size = 0
+        for i in range(self.team.size):
+            list_initial(<Problem>member(self.team, i), self.entrants)
+        return admit(self)
+
+    cdef bint plan(self, Block* block) except -1 nogil:
+        """Shorten the block until its forecast entrants are few enough, and admit them.
+
+        Says to scout, if a single alpha has too many.
+        """
+        cdef bint crowded
+        alphas, first = block.alphas, block.first
+        block.last = min(block.last, first + LONGEST_BLOCK)
+        while block.last > first + 1 and alphas[block.last - 1] < BLOCK_RATIO * alphas[first]:
+            block.last -= 1
+        count_used(self, first - 2)
+        cdef bint pruned = prune(self, first - 2)
+        while True:
+            forecast(self, alphas[block.last - 1])
+            crowded = self.entrants.count_above(alphas[block.last - 1]) > intake(self)
+            if not crowded or block.last == first + 1:
+                break
+            block.last = (first + block.last + 1) // 2
+            self.entrants.clear()
+        if self.entrants.count or pruned:
+            self.admit_strongest()
+        if pruned:
+            self.pruned_size = self.working_set.n_units
+        self.n_attempted, self.has_untried = block.last, False
+        return crowded and may_scout(self.team, first)
+
+    cdef int admit_strongest(self) except -1 nogil:
+        self.entrants.keep_strongest(intake(self))
+        admit(self)
+        return self.team.grow()
+
+
+cdef int admit(Planner planner) except -1 nogil:
+    planner.working_set.admit(planner.entrants.count, planner.entrants.units)
+    planner.entrants.clear()
+    planner.has_untried = True
+    return 0
+
+
+cdef Py_ssize_t intake(Planner planner) noexcept nogil:
+    """How many units may enter at once: forecasts from a poor working set name far too many."""
+    least = min(max(planner.working_set.penalty.n_units // 12, 16), LEAST_INTAKE)
+    return max(least, 2 * planner.n_used, planner.working_set.n_units // 4)
+
+
+cdef int list_initial(Problem problem, Candidates units) except -1 nogil:
+    """The units that are forced, or not zero at the start."""
+    q, initial = problem.outputs, problem.initial
+    if problem.penalty.factor or problem.penalty.lower or problem.penalty.l1_ratio == 0:
+        for unit in range(problem.penalty.n_units):
+            if problem.penalty.is_forced(unit):
+                units.add(unit, 1)
+    for c in range(problem.penalty.n_features * q if initial else 0):
+        if initial[c] != 0:
+            units.add(problem.penalty.unit_of[c // q] if problem.penalty.unit_of else c // q, 1)
+    return 0
+
+
+cdef int forecast(Planner planner, double alpha) except -1 nogil:
+    """List the entrants at `alpha`, from the last two attempts that have residuals."""
+    cdef double budget = INFINITY
+    newest = planner.n_attempted - 1
+    for i in range(planner.team.size):
+        problem, screen = member(planner.team, i), item_at(planner.screens, i)
+        last = attempt_at(<Problem>problem, newest) if newest >= 0 else NULL
+        earlier = attempt_at(<Problem>problem, newest - 1) if newest >= 1 else NULL
+        (<Screen>screen).predict(last, earlier, alpha)
+        (<Screen>screen).find(planner.working_set.holds, planner.entrants, &budget)
+    return 0
+
+
+cdef int count_used(Planner planner, Py_ssize_t first) except -1 nogil:
+    """Find the units that are forced, or not zero in some attempt from `first` on."""
+    cdef Py_ssize_t slot = 0
+    cdef bint used
+    size, planner.n_used = planner.working_set.size, 0
+    extend(planner, &planner.used, 0, size)
+    for i in range(planner.team.size):
+        (<Problem>member(planner.team, i)).mark_used(first, planner.used)
+    while slot < size:
+        unit = unit_in(planner.working_set, slot)
+        end = slot + unit_size(planner.working_set.penalty, unit)
+        used = planner.working_set.penalty.is_forced(unit)
+        for k in range(slot, end):
+            used |= planner.used[k]
+        for k in range(slot, end):
+            planner.used[k] = used
+        slot, planner.n_used = end, planner.n_used + used
+    return 0
+
+
+cdef bint prune(Planner planner, Py_ssize_t first) except -1 nogil:
+    """Drop the unused units, once they are most of a working set that has grown a lot."""
+    enough = max(3 * planner.n_used, 1.5 * planner.pruned_size, LEAST_INTAKE // 2)
+    if planner.has_untried or planner.working_set.n_units < enough:
+        return False
+    for i in range(planner.team.size):
+        (<Problem>member(planner.team, i)).keep(first, planner.used)
+    planner.working_set.keep(planner.used)
+    return True
+
+
+cdef bint may_scout(Team team, Py_ssize_t index) noexcept nogil:
+    cdef bint spent
+    for i in range(team.size):
+        attempt = attempt_at(<Problem>member(team, i), index)
+        spent = attempt.summary.n_iter >= (<Problem>member(team, i)).max_iter
+        if attempt.index == index and (attempt.verified or spent):
+            return False
+    return team.observer == NULL
