@@ -74,11 +74,12 @@ cdef class Subproblem(Workspace):
         high = min(self.terms.shrunk_count(self.coef, diagonal, 1), n)
         if self.terms.separable and not self.terms.has_l2:
             return high
-        for _ in range(3):  # the right side falls as df rises, so the two bracket the answer
+        for _ in range(4):  # the right side falls as df rises, so the two bracket the answer
             middle = (low + high) / 2
             trial = self.terms.shrunk_count(self.coef, diagonal, n / (n - middle))
             low, high = max(low, min(trial, middle)), min(high, max(trial, middle))
-        return (low + high) / 2
+        trial = self.terms.shrunk_count(self.coef, diagonal, n / (n - (low + high) / 2))
+        return min(max(trial, low), high)
 
     cdef double model_change(self) noexcept nogil:
         """The quadratic at `coef`, without the penalty. The image must be current."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,18 +93,11 @@ class Outcome(NamedTuple):
     unbounded: bool = False  # some problem has no minimiser
 
 
-class Route(Protocol):
-    """A way to solve tasks on one X, which keeps what later calls can use.
-
-    It is made from the options and the *weightings*: row weights that sum to 1, one per fold.
-    The first is `options.weights`.
-    """
-
-    def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome: ...
-
-
 class EngineRoute:
-    """Runs tasks in waves. Subclasses say how a wave's problems are built and teamed."""
+    """Runs tasks on one X in waves. Subclasses say how a wave's problems are built and teamed.
+
+    `weightings` are row weights that sum to 1, one per fold. The first is `options.weights`.
+    """
 
     def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
         self.options, self.weightings = options, weightings
