@@ -165,3 +165,14 @@ def test_a_block_is_all_in_or_all_out():
 def test_what_cannot_be_fitted_gets_a_clear_error(target, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         riata.solve(X, target, 0.02, **options)
+
+
+def test_the_intercept_is_solved_when_no_coefficient_can_move():
+    rng = np.random.default_rng(9)
+    X = rng.normal(size=(30, 60))
+    y = 2 * X[:, 0] + rng.normal(size=30) > 0
+    factor = np.r_[0, np.ones(59)]
+    fit = riata.solve(
+        X, y, 0.65, loss="logistic", penalty_factor=factor, bounds=(-0.1, 0.3), tol=1e-9
+    )
+    assert fit.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=1e-8)

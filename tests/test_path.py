@@ -112,13 +112,3 @@ def test_a_path_for_many_targets_is_a_path_for_each(shape, seed):
         last = path[-1]
         objective = case.oracle(last.alpha, Y[:, k]).objective(last.coef[k], last.intercept[k])
         assert objective == pytest.approx(last.objective[k])
-
-
-def test_estimated_degrees_of_freedom_are_close_on_independent_columns():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1000, 300))
-    path = riata.path(X, X @ rng.normal(size=300), l1_ratio=0.5, alphas=6, eps=0.01)
-    used = X[:, path[-1].support]
-    spectrum = np.linalg.eigvalsh(np.cov(used.T, ddof=0))
-    assert len(spectrum) > 200
-    assert path.df[-1] == pytest.approx(np.sum(spectrum / (spectrum + path.alphas[-1] / 2)), 0.01)

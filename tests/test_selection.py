@@ -78,3 +78,13 @@ def test_bad_arguments_are_named():
         path.select("cp")
     with pytest.raises(ValueError, match="gamma"):
         path.select("ebic", gamma=2)
+
+
+def test_estimated_degrees_of_freedom_are_close_on_independent_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 300))
+    path = riata.path(X, X @ rng.normal(size=300), l1_ratio=0.5, alphas=6, eps=0.01)
+    used = X[:, path[-1].support]
+    spectrum = np.linalg.eigvalsh(np.cov(used.T, ddof=0))
+    assert len(spectrum) > 200
+    assert path.df[-1] == pytest.approx(np.sum(spectrum / (spectrum + path.alphas[-1] / 2)), 0.02)

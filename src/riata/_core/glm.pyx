@@ -87,7 +87,7 @@ cdef class Glm(Problem):
         progress = self.sub.progress
         if progress > 0:
             search_line(self)
-            self.predictor.balance(self.intercepts, intercept_tolerance(self, progress))
+        self.predictor.balance(self.intercepts, intercept_tolerance(self, progress))
         if self.last_progress > 0:
             rate = min(progress / self.last_progress, 0.99)
             self.rate = max(rate, 0.7 * self.rate)

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, copysign, exp, expm1, fabs, log
 
 from riata._core.blas cimport posv
+from riata._core.hessian cimport total_of
 from riata._core.memory cimport address, clear, copy
 from riata._core.simd cimport dot
 
@@ -76,9 +77,7 @@ cdef class Loss:
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
         """Turn the residuals' sums into Newton's step. `scratch` is outputs^2 + count long."""
         for k in range(rows.outputs):
-            total = 0.0
-            for i in range(rows.count):
-                total += rows.curvature[k * rows.count + i]
+            total = total_of(rows.count, rows.curvature + k * rows.count)
             sums[k] = sums[k] / total if total > 0 else 0
 
 

@@ -10,6 +10,8 @@ from riata._core.simd cimport axpy, dot
 cdef enum:
     MAX_STEPS = 60
 
+cdef double SHORT_STEP = 5e-5  # of the intercepts, within which an exponential is a parabola
+
 
 cdef class Predictor(Workspace):
     """`target` and `offset` are outputs x rows. Intercepts go with the columns as gathered."""
@@ -70,6 +72,8 @@ cdef class Predictor(Workspace):
 
         First the intercepts take Newton steps, while these promise more than `tolerance`.
         """
+        cdef bint is_short = False
+        longest = SHORT_STEP if tolerance > 1e-18 * self.value else SHORT_STEP / 100
         q, step = self.rows.outputs, self.sums + self.rows.outputs
         if not self.working_set.moments.centred:
             copy(self.length, self.rows.residual, self.dual)
@@ -79,7 +83,8 @@ cdef class Predictor(Workspace):
             self.scan(self.rows.residual, self.sums, NULL)
             copy(q, self.sums, step)
             self.loss.intercept_step(self.rows, step, self.scratch)
-            if not (steps_left and dot(q, self.sums, step) > tolerance):
+            is_short = self.loss.has_asymptote and dot(q, step, step) < longest * longest
+            if is_short or not (steps_left and dot(q, self.sums, step) > tolerance):
                 break
             if not step_intercepts(self, intercepts, step):
                 break
@@ -87,6 +92,11 @@ cdef class Predictor(Workspace):
         self.loss.curve(self.rows, self.dual)
         for at in range(self.length):
             self.dual[at] = self.rows.residual[at] - self.dual[at]
+        if is_short:  # so `dual` is the residual after the step, with no need to evaluate it
+            axpy(q, 1, step, intercepts)
+            add_intercepts(self.rows, step, 1, self.rows.eta)
+            copy(self.length, self.dual, self.rows.residual)
+            self.value -= dot(q, self.sums, step) / 2
         return 0
 
     cdef double typical_curvature(self) noexcept nogil:
