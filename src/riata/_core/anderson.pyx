@@ -24,7 +24,8 @@ cdef class Anderson(Workspace):
         for c in range(size):
             move[c] = (point[c] - before[c]) * metric[c]
         copy(size, point, move + size)
-        copy(self.extra, extra, move + 2 * size)
+        if extra:
+            copy(self.extra, extra, move + 2 * size)
         self.count += 1
         known = min(self.count, MEMORY)
         for i in range(known):
@@ -32,13 +33,15 @@ cdef class Anderson(Workspace):
         if known < 2 or not find_weights(self, known, weights):
             return False
         combine(self, known, weights, size, size, point)
-        combine(self, known, weights, 2 * size, self.extra, extra)
+        if extra:
+            combine(self, known, weights, 2 * size, self.extra, extra)
         return True
 
     cdef void retreat(self, double* point, double* extra) noexcept nogil:
         """Undo the last extrapolation."""
         copy(self.size, self.last_point(), point)
-        copy(self.extra, self.last_point() + self.size, extra)
+        if extra:
+            copy(self.extra, self.last_point() + self.size, extra)
 
     cdef const double* last_point(self) noexcept nogil:
         return row(self, (self.count - 1) % MEMORY) + self.size
