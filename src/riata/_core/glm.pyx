@@ -24,6 +24,7 @@ cdef double INNER_SHARE = 0.003  # of its progress, that a subproblem may leave 
 cdef double STALE_RATE = 0.15   # of convergence, at which the weights are too old
 cdef double FAR = 0.01          # the gain, as a share of the loss, of a step that outdates them
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
+cdef double LARGEST_NORM = 1e153  # of a column under the loss's curvature, which gets squared
 
 
 cdef class Glm(Problem):
@@ -206,7 +207,7 @@ cdef int find_scores(Glm glm, double* scores) except -1 nogil:
     return 0
 
 
-cdef void find_rounding(Glm glm) noexcept nogil:
+cdef int find_rounding(Glm glm) except -1 nogil:
     """A residual's error is epsilon times itself, plus its curvature times eta's error."""
     cdef double curvature = 0, total = 0
     rows, root = glm.predictor.rows, sqrt(glm.predictor.typical_curvature())
@@ -218,8 +219,18 @@ cdef void find_rounding(Glm glm) noexcept nogil:
     glm.intercept_norm = max(root, sqrt(curvature))
     for c in range(glm.terms.size):
         j = glm.working_set.features[c // glm.outputs]
-        norm = max(glm.sub.columns.norms[c], root * glm.moments.reach[j])
+        reach = root * glm.moments.reach[j]
+        if reach > LARGEST_NORM or 0 < reach < 1 / LARGEST_NORM:
+            refuse_curvature(j)  # the column would pass for a constant one
+        norm = max(glm.sub.columns.norms[c], reach)
         glm.norms[c] = norm if glm.sub.columns.diagonal[c] > 0 else 0
+    return 0
+
+
+cdef int refuse_curvature(Py_ssize_t j) except -1 with gil:
+    raise ValueError(
+        f"float64 cannot hold the loss's curvature in column {j} of X: bring X and y nearer to 1"
+    )
 
 
 cdef int search_line(Glm glm) except -1 nogil:

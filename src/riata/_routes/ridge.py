@@ -40,6 +40,7 @@ class RidgeRoute:
             folds[task.fold].append(position)
         solved: dict[int, Solutions] = {}
 
+        @np.errstate(over="ignore", invalid="ignore")  # `check_outcome` refuses what overflows
         def solve_fold(fold: int) -> None:
             own = folds[fold]
             known = None if scores is None else np.concatenate([scores[k] for k in own])
