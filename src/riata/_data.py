@@ -133,6 +133,8 @@ def _sparse_data(X: Any) -> Data:
         design, arrays = _in_place(X)
         if not design.has_duplicates:
             return Data(design, mapped=map_of(design, *arrays))
+        # SciPy converts only index types of its own, and would mark the caller's matrix.
+        X = type(X)((arrays[0], arrays[1], arrays[2].astype(np.int64)), X.shape)
     entries = X.tocoo()
     values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
     checked = sparse.coo_array((values, entries.coords), X.shape)
