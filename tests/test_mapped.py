@@ -96,6 +96,7 @@ assert riata.solve(X, y, 100.0, l1_ratio=0, n_threads=1).converged
 """
 
 
+@pytest.mark.measures_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA counts mappings only on Linux")
 @pytest.mark.parametrize("case", ["C 200 100000", "csr 200 100000", "csr 200000 90"])
 def test_a_cap_below_the_size_of_a_copy(tmp_path, case):
