@@ -6,6 +6,8 @@ from sklearn.linear_model import Lasso
 
 import riata
 
+from .measures import unit
+
 SIGNALS = {"small": 500, "large": 100_000}
 LENGTH, ATOMS = 64, 256
 USED = 0.03  # the share of the atoms in a signal
@@ -34,6 +36,7 @@ class SparseCoding:
     def time_encode(self, name, penalty, library):
         self.encode(penalty, library)
 
+    @unit("share of the null objective")
     def track_gap(self, name, penalty, library):
         """The largest duality gap of any signal."""
         codes, y = self.encode(penalty, library), self.signals
@@ -43,8 +46,6 @@ class SparseCoding:
         primal = np.sum(residuals**2, axis=1) / 2 + penalty * np.abs(codes).sum(axis=1)
         gaps = primal - np.sum(dual * (y - dual / 2), axis=1)
         return float(np.max(gaps / np.sum(y**2 / 2, axis=1)))
-
-    track_gap.unit = "of the null objective"
 
 
 class OneCall:

@@ -6,6 +6,7 @@ from sklearn.model_selection import KFold
 
 import riata
 
+from .measures import unit
 from .problems import SHAPES, problem
 
 
@@ -40,8 +41,7 @@ class CrossValidation:
     def peakmem_riata(self, name):
         self.run()
 
+    @unit("relative error")
     def track_curve_error(self, name):
         """The largest relative change in the curve when the fits are made nearly exact."""
         return np.abs(self.run().mean_error / self.run(tol=1e-10).mean_error - 1).max()
-
-    track_curve_error.unit = "relative error"

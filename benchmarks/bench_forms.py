@@ -4,6 +4,7 @@ import numpy as np
 
 import riata
 
+from .measures import unit
 from .problems import SHAPES, problem
 
 PENALTIES = {
@@ -53,11 +54,10 @@ class Penalized:
     def time_solve(self, name, penalty):
         self.run(penalty)
 
+    @unit("share of the null objective")
     def track_objective(self, name, penalty):
         fit = self.run(penalty)
         return fit.objective / fit.null_objective
-
-    track_objective.unit = "share of the null objective"
 
 
 class Relax:

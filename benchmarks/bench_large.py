@@ -11,6 +11,7 @@ from scipy import sparse
 
 import riata
 
+from .measures import unit
 from .problems import SHAPES, problem
 
 CALLS = {
@@ -37,13 +38,12 @@ class Dask:
     def peakmem_fit(self, name, call, kind):
         CALLS[call](self.X, self.y)
 
+    @unit("graphs computed")
     def track_passes(self, name, call, kind):
         graphs = []
         with dask.config.set(scheduler="synchronous"), Callback(start=graphs.append):
             CALLS[call](self.X, self.y)
         return len(graphs)
-
-    track_passes.unit = "graphs computed"
 
 
 class MappedFile:

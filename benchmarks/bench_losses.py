@@ -6,25 +6,25 @@ import riata
 
 from . import references
 from .bench_solvers import SOLVERS, Comparison
+from .measures import unit
 from .problems import SHAPES, model
 
 MODELS = ["logistic", "poisson", "multinomial", "huber", "squared_hinge", "groups", "multi_task"]
 
 
 class Loss(Comparison):
-    params = (list(SHAPES), [*SOLVERS, "L-BFGS-B"], ["logistic", "poisson"])
+    params = (list(SHAPES), SOLVERS, ["logistic", "poisson", "huber", "squared_hinge"])
     param_names = ("problem", "solver", "loss")
 
     def setup(self, name, solver, loss):
         X, y, options = model(name, loss)
-        self.prepare(X, y, riata.alpha_max(X, y, **options) / 30, **options)
+        if loss == "huber":
+            options["huber_delta"] = references.HUBER_DELTA
+        self.prepare(X, y, riata.alpha_max(X, y, **options) / 30, solver, **options)
 
     def reference(self):
         loss = getattr(references, f"{self.options['loss']}_loss")
         return references.split_lbfgsb(self.X, self.y, self.alpha, self.goal, loss)
-
-    def time_solve(self, name, solver, loss):
-        self.run(solver)
 
 
 class Path:
@@ -41,8 +41,10 @@ class Path:
     def time_path(self, name, kind):
         self.run()
 
+    def peakmem_path(self, name, kind):
+        self.run()
+
+    @unit("share of the null objective")
     def track_largest_gap(self, name, kind):
         path = self.run()
         return np.max(path.dual_gaps) / path.null_objective
-
-    track_largest_gap.unit = "share of the null objective"

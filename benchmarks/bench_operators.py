@@ -12,6 +12,8 @@ from scipy.sparse.linalg import LinearOperator
 
 import riata
 
+from .measures import unit
+
 SIDES = {"small": 32, "large": 256}
 KEPT, BRIGHT = 0.3, 0.04  # shares of the coefficients, and of the pixels
 MOST_STEPS = 5000
@@ -106,7 +108,6 @@ class Operator:
     def time_solve(self, name, depth, solver):
         self.run()
 
+    @unit("share of the null objective")
     def track_excess(self, name, depth, solver):
         return self.excess(self.run())
-
-    track_excess.unit = "of the null objective"

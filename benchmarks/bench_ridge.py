@@ -6,6 +6,7 @@ from sklearn import linear_model
 
 import riata
 
+from .measures import unit
 from .problems import SHAPES, problem
 
 PENALTY = 1.0  # scikit-learn's default alpha, which is n times riata's
@@ -46,12 +47,11 @@ class Ridge:
     def peakmem_solve(self, name, solver):
         self.run(solver)
 
+    @unit("share of the null objective")
     def track_excess(self, name, solver):
         w = self.run(solver)
         objective = (np.var(self.y - self.X @ w) + self.alpha * w @ w) / 2
         return (objective - self.exact.objective) / self.exact.null_objective
-
-    track_excess.unit = "of the null objective"
 
 
 class LeaveOneOut:

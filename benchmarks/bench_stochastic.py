@@ -6,6 +6,7 @@ from sklearn.linear_model import SGDRegressor
 
 import riata
 
+from .measures import unit
 from .problems import problem
 
 PROBLEMS = ["small", "tall", "sparse"]
@@ -29,11 +30,10 @@ class Optimizer(ByRows):
     def time_solve(self, name, optimizer):
         self.run(optimizer=optimizer)
 
+    @unit("share of the null objective")
     def track_excess(self, name, optimizer):
         fit, best = self.run(optimizer=optimizer), riata.solve(self.X, self.y, self.alpha)
         return (fit.objective - best.objective) / fit.null_objective
-
-    track_excess.unit = "share of the null objective"
 
 
 class BesideScikitLearn(ByRows):

@@ -6,6 +6,7 @@ import numpy as np
 
 import riata
 
+from .measures import unit
 from .problems import problem
 
 
@@ -24,10 +25,9 @@ class Proof:
     def time_best_subset(self, name, signal):
         riata.best_subset(self.X, self.y, self.k)
 
+    @unit("nodes")
     def track_nodes(self, name, signal):
         return riata.best_subset(self.X, self.y, self.k).n_iter
-
-    track_nodes.unit = "nodes"
 
 
 class LocalSearch:
@@ -44,8 +44,7 @@ class LocalSearch:
     def time_best_subset(self, name):
         self.run()
 
+    @unit("share of the null objective")
     def track_objective(self, name):
         fit = self.run()
         return fit.objective / fit.null_objective
-
-    track_objective.unit = "share of the null objective"

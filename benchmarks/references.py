@@ -5,6 +5,7 @@ from scipy import optimize, special
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 ACCURACY = 1e-6  # the error in the objective at the default tol, as a share of the null objective
+HUBER_DELTA = 1.0
 
 
 def target(exact):
@@ -25,6 +26,17 @@ def logistic_loss(y, eta):
 def poisson_loss(y, eta):
     mu = np.exp(eta)
     return special.kl_div(y, mu).sum(), mu - y
+
+
+def huber_loss(y, eta):
+    residual = eta - y
+    return special.huber(HUBER_DELTA, residual).sum(), residual.clip(-HUBER_DELTA, HUBER_DELTA)
+
+
+def squared_hinge_loss(y, eta):
+    signs = 2.0 * y - 1
+    shortfall = np.maximum(1 - signs * eta, 0)
+    return shortfall @ shortfall, -2 * signs * shortfall
 
 
 def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):
