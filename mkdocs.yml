@@ -5,7 +5,7 @@ use_directory_urls: false # so that the pages open from disk
 theme:
   name: readthedocs
 exclude_docs: |
-  draw_pictures.py
+  draw_*.py
   __pycache__/
 validation:
   omitted_files: warn
@@ -53,6 +53,7 @@ nav:
       - from-glmnet.md
   - Reference:
       - limits.md
+      - benchmarks.md
       - api.md
       - algorithms.md
       - source.md
