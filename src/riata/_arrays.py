@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import sys
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from riata._core.values import largest_magnitude
 from riata._types import Floats
 
+INTEGERS, BOOLEANS = (int, np.integer), (bool, np.bool_)
 ENCODING_HINT = "turn text and categories into numbers first, for example by one-hot encoding"
 
 
@@ -65,11 +68,18 @@ def _from_objects(array: NDArray[Any], name: str) -> Floats:
 def floats(value: Any, name: str, *, allow_infinite: bool = False) -> Floats:
     """A C-ordered float64 array with no NaN, which may be the caller's own."""
     array = np.asarray(real_array(value, name), np.float64, order="C")
-    if not np.isfinite(array).all():
-        if np.isnan(array).any():
-            raise ValueError(f"{name} contains NaN")
-        if not allow_infinite:
-            raise ValueError(f"{name} contains infinity")
+    largest = largest_magnitude(array)
+    if math.isnan(largest):
+        raise ValueError(f"{name} contains NaN")
+    if largest == math.inf and not allow_infinite:
+        raise ValueError(f"{name} contains infinity")
+    return array
+
+
+def filled(shape: int | tuple[int, ...], value: Any) -> Floats:
+    """`np.full` for floats, at a third of its fixed cost."""
+    array = np.empty(shape)
+    array[...] = value
     return array
 
 
@@ -77,7 +87,7 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
     """One number per row or feature. A scalar stands for all of them."""
     array = floats(value, name, allow_infinite=allow_infinite)
     if array.ndim == 0:
-        return np.full(length, array)
+        return filled(length, array)
     if array.shape not in ((length,), (length, 1)):
         raise ValueError(
             f"{name} needs one value per {per} ({length}), but has shape {array.shape}"
@@ -102,7 +112,7 @@ def _is_missing(label: Any) -> bool:
 
 def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) -> float:
     """A finite real number in a closed range."""
-    if type(value) is not float:
+    if not isinstance(value, float):
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         if not isinstance(value, numbers.Real) or isinstance(value, bool):
@@ -116,7 +126,7 @@ def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) ->
 
 
 def count(value: Any, name: str, lowest: int = 1) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool):
+    if not isinstance(value, INTEGERS) or isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if value < lowest:
         raise ValueError(f"{name} must be at least {lowest}, not {value}")
@@ -124,7 +134,7 @@ def count(value: Any, name: str, lowest: int = 1) -> int:
 
 
 def flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, BOOLEANS):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 

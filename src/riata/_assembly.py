@@ -41,9 +41,9 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
     """From the solutions of each independent target."""
     outputs = len(targets[0].intercepts) // len(alphas)
     separate = is_2d and outputs == 1 and not model.multi_task
-    summaries = np.stack([each.summaries.T for each in targets], axis=-1)
+    summaries = np.concatenate([each.summaries.T[..., None] for each in targets], axis=-1)
     fields = dict(zip(SUMMARY, summaries if separate else summaries[..., 0], strict=True))
-    intercepts = np.hstack([each.intercepts.reshape(-1, outputs) for each in targets])
+    intercepts = np.concatenate([each.intercepts.reshape(-1, outputs) for each in targets], axis=1)
     if model.loss == "multinomial":
         intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
     return Path(

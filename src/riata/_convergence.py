@@ -41,8 +41,9 @@ def warn(message: str) -> None:
 
 def has_overflowed(summaries: Floats) -> bool:
     """A gap of NaN only says that the problem is not convex."""
-    others = np.delete(summaries, GAP, axis=1)
-    return bool(np.isinf(summaries[:, GAP]).any() or not np.isfinite(others).all())
+    is_sound = np.isfinite(summaries)
+    is_sound[:, GAP] |= np.isnan(summaries[:, GAP])
+    return not is_sound.all()
 
 
 def check_outcome(outcome: Outcome, options: Options) -> None:
@@ -56,7 +57,7 @@ def check_summaries(
     summaries: Floats, alphas: Any, options: Options, stopped: bool = False, unbounded: bool = False
 ) -> None:
     """`check_outcome`, given the summaries of each problem's `alphas` in turn."""
-    if summaries[:, COMPLETE].all():
+    if np.count_nonzero(summaries[:, COMPLETE]) == len(summaries):
         return
     if has_overflowed(summaries):
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")

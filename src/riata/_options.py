@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import choice, count, flag, floats, number, vector
+from riata._arrays import choice, count, filled, flag, floats, number, vector
 from riata._criteria import Sample
 from riata._data import Data
 from riata._frames import row_index
@@ -155,11 +155,8 @@ class Options:
 
     def _weights(self, sample_weight: Any) -> tuple[Floats, float, Sample]:
         if sample_weight is None:
-            return (
-                np.full(self.n_rows, 1 / self.n_rows),
-                self.n_rows,
-                Sample(self.n_rows, self.n_rows),
-            )
+            n = self.n_rows
+            return filled(n, 1 / n), n, Sample(n, n)
         weights = vector(
             self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X"
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from riata._arrays import floats, label_array
 from riata._core.loss import Loss
+from riata._core.values import largest_magnitude
 from riata._data import VALUE_RANGE
 from riata._losses import CLASSIFIERS, default_huber_delta, engine_loss
 from riata._options import Options
@@ -61,8 +62,9 @@ def read_targets(y: Any, options: Options) -> Targets:
     offsets = None if options.offset is None else _offsets(options.offset, targets)
     if options.loss == "squared" and offsets is not None:
         targets, offsets = targets - offsets, None
+    targets = np.ascontiguousarray(targets)
     _check_values(targets, options)
-    return Targets(np.ascontiguousarray(targets), offsets, array.ndim == 2, classes)
+    return Targets(targets, offsets, array.ndim == 2, classes)
 
 
 def _labels(y: Any) -> NDArray[Any]:
@@ -100,7 +102,7 @@ def _offsets(offset: Floats, targets: Floats) -> Floats:
 
 
 def _check_values(targets: Floats, options: Options) -> None:
-    largest = np.abs(targets).max()
+    largest = largest_magnitude(targets)
     if largest > 1e152 or 0 < largest < 1e-152:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
     if options.loss == "poisson" and targets.min() < 0:

@@ -2,9 +2,9 @@
 
 from libc.math cimport sqrt
 
-from riata._core.blas cimport rot, syrk, trsm, trsv, trtri
+from riata._core.blas cimport gemv, rot, syrk, trsm, trsv, trtri
 from riata._core.memory cimport copy, pieces, reserve
-from riata._core.simd cimport axpy, dot
+from riata._core.simd cimport dot
 
 cdef enum:
     PANEL = 48
@@ -103,7 +103,8 @@ cdef int append_panel(
     for j in range(count):  # unlike LAPACK's, this goes on past a pivot that rounding has spoilt
         column = corner + j * (ld + 1)
         for earlier in range(j):
-            axpy(count - j, -corner[earlier * ld + j], corner + earlier * ld + j, column)
+            row[earlier] = -corner[earlier * ld + j]
+        gemv("N", count - j, j, corner + j, ld, row, column)
         column[0] = sqrt(max(column[0], JITTER * hessian.diagonal[new[j]]))
         inverse = 1 / column[0]
         for i in range(1, count - j):

@@ -75,6 +75,7 @@ modules = [
   'subset',
   'team',
   'terms',
+  'values',
   'verifier',
   'working_set',
 ]

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from riata import _convergence
-from riata._arrays import choice, count, flag, floats, real_array, vector
+from riata._arrays import choice, count, filled, flag, floats, real_array, vector
 from riata._data import read_data
 from riata._frames import is_frame, row_index
 from riata._options import SOLVERS
@@ -146,9 +146,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         if coefs.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
         intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
-        eta = linear(read_data(X), coefs, intercepts, by_position(offset), self._needs_offset)[
-            :, 0
-        ]
+        eta = linear(read_data(X), coefs, intercepts, by_position(offset), self._needs_offset)[:, 0]
         if _is_float32(self.coef_) and _is_float32(X):
             eta = eta.astype(np.float32)
         return eta if coef.ndim == 2 else eta[:, 0]
@@ -187,7 +185,9 @@ def with_jobs(options: dict[str, Any], n_jobs: Any, verbose: Any) -> dict[str, A
 
 def row_weights(X: Matrix, options: dict[str, Any]) -> Floats:
     """The weights as given, whose sum converts the alpha of a summed loss to riata's."""
-    weights = vector(options.get("sample_weight", 1.0), "sample_weight", X.shape[0], "row of X")
+    if "sample_weight" not in options:
+        return filled(X.shape[0], 1)
+    weights = vector(options["sample_weight"], "sample_weight", X.shape[0], "row of X")
     if weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must not be negative, nor zero for every row")
     return weights

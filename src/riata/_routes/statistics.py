@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from riata._arrays import is_sparse
+from riata._arrays import filled, is_sparse
 from riata._core.dense import DenseDesign
 from riata._core.gram import centre_gram
 from riata._core.moments import Moments
 from riata._core.products import MAX_CLASSES, CrossProducts
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
+from riata._core.values import largest_magnitude
 from riata._options import Options
 from riata._routes.base import Task
 from riata._types import Floats, Integers
@@ -81,7 +82,7 @@ class Statistics:
     def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
         options = self.options
         centred = [centred_targets(y, self.weightings[0], options.fit_intercept) for y in targets]
-        rows = np.concatenate([np.ones((1, options.n_rows)), *(y for y, _ in centred)])
+        rows = np.concatenate([filled((1, options.n_rows), 1), *[y for y, _ in centred]])
         matrices, sums = self.sums(rows, not self.grams, runner)
         if not self.grams:
             self.column_sums = sums[:, 0].copy()
@@ -162,13 +163,11 @@ def _row_classes(weightings: Sequence[Floats]) -> tuple[Integers, Floats] | None
     for weights in weightings[1:]:
         ratio = weights / whole
         repeats = np.rint(ratio / ratio[ratio > 0].min())
-        if (
-            repeats.max() > MAX_CLASSES
-            or np.abs(repeats / repeats.max() - ratio / ratio.max()).max() > 1e-12
-        ):
+        most = largest_magnitude(repeats)
+        if most > MAX_CLASSES or largest_magnitude(repeats / most - ratio / ratio.max()) > 1e-12:
             return None
         keys = classes * (MAX_CLASSES + 1) + repeats.astype(np.intp)
-        numbers = np.cumsum(np.bincount(keys) > 0)
+        numbers = (np.bincount(keys) > 0).cumsum()
         if numbers[-1] > min(MAX_CLASSES, 2 * len(weightings) + 1):
             return None
         classes = numbers[keys] - 1

@@ -1,0 +1,3 @@
+from riata._types import Floats
+
+def largest_magnitude(array: Floats) -> float: ...
