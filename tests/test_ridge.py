@@ -264,6 +264,15 @@ def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
             assert_allclose(residuals[:, i] * [1, -1], y[i] - X[i] @ w - b, atol=1e-6)
 
 
+@each("seed", [0, 1, 5, 12, 13])
+def test_leave_one_out_by_factors_and_by_the_spectrum_agree(seed):
+    X, y = data(12, 30, seed)
+    options, alphas = random_options(*X.shape, seed), np.r_[np.geomspace(10, 1e-3, 11), 0]
+    together = leave_one_out(X, y, alphas, **options)
+    apart = [leave_one_out(X, y, [alpha], **options)[0] for alpha in alphas]
+    assert_allclose(together, apart, atol=1e-8)
+
+
 @each("factor", [0, 1])
 @each("nearness", [1, 1e-4])
 def test_leave_one_out_of_a_row_with_a_feature_to_itself(factor, nearness):

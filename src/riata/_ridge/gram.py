@@ -29,10 +29,10 @@ class GramDecomposition(Decomposition):
         scores = self._scores(targets, runner)
         u = system.solve(scores, alphas)
         pull = scores - times(u, system.matrix)  # Z' r
-        loss = (squares(targets.t) - (u * (scores + pull)).sum(axis=-1)) / 2
+        loss = (squares(targets.t) - np.vecdot(u, scores + pull)) / 2
         # The dual point is the residual after one more Newton step, so the gap is g' H^-1 g / 2.
         gradient = pull - alphas[:, None, None] * u
-        gap = np.abs((gradient * system.solve(gradient, alphas)).sum(axis=-1)) / 2
+        gap = np.abs(np.vecdot(gradient, system.solve(gradient, alphas))) / 2
         u = self.spread(u)
         rounding = NOISE * form.magnitude(u, 2 * targets.null) ** 2
         return self.accept(Answer(u, np.maximum(loss, 0), gap, rounding), targets)
@@ -62,4 +62,4 @@ class GramDecomposition(Decomposition):
         form = self.form
         if targets.scores is None or len(form.free):
             return form.scan(targets.t, runner)[:, form.live]
-        return (targets.scores * form.scale)[:, form.live]
+        return (targets.scores * form.scale).take(form.live, axis=1)

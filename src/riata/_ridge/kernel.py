@@ -86,8 +86,14 @@ class KernelDecomposition(Decomposition):
         values, vectors = self.system.spectrum(alpha)
         yield self.rows, self._in_rows(vectors[:, values > 0].T).T
 
+    def inverse_root(self, alpha: float) -> Floats:
+        """W such that alpha W' W = I - hat matrix, with a column for each of `rows`."""
+        return self._in_rows(self.system.inverse_root(alpha))
+
     def _in_rows(self, vectors: Floats) -> Floats:
-        return self._reflect("R", "T", np.pad(vectors, ((0, 0), (self.n_dropped, 0))))
+        padded = np.zeros((len(vectors), len(self.rows)), order="F")
+        padded[:, self.n_dropped :] = vectors
+        return self._reflect("R", "T", padded)
 
     def _reflect(self, side: str, transpose: str, matrix: Floats) -> Floats:
         """Multiply by the reflections' product, overwriting `matrix`."""

@@ -38,9 +38,8 @@ class Krylov:
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         sizes = np.sqrt(2 * targets.null)
-        t = targets.t * _ratio(
-            np.ones(len(sizes)), sizes, sizes > 0
-        )  # so that no square of a product overflows
+        # Unit targets, so that no square of a product overflows.
+        t = targets.t * _ratio(np.ones(len(sizes)), sizes, sizes > 0)
         parts = [
             self._path(t[k : k + LANES], alphas, targets.is_warm, runner)
             for k in range(0, len(t), LANES)

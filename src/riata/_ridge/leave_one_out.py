@@ -8,6 +8,7 @@ import numpy as np
 
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
+from riata._ridge.kernel import KernelDecomposition
 from riata._ridge.krylov import LANES, Krylov
 from riata._ridge.standard import StandardForm, Targets, squares
 from riata._ridge.symmetric import IllConditioned, times
@@ -23,12 +24,15 @@ def residuals(
     method: Decomposition | Krylov, y: Floats, targets: Targets, alphas: Floats, runner: Runner
 ) -> Floats:
     """In y's units, as alphas x targets x rows, for decreasing alphas."""
-    form = method.form
+    form, alone = method.form, _alone(method.form)
     if isinstance(method, Krylov):
         out = _estimated(method, targets, alphas, runner)
+    elif isinstance(method, KernelDecomposition) and method.system.prefers_factors(2 * len(alphas)):
+        out = _by_inverses(method, targets, alphas, alone)
     else:
-        out = _exact(method, targets, alphas, runner)
-    unused, alone = form.weights == 0, _alone(form) & (len(form.free) > 0)
+        out = _by_spectrum(method, targets, alphas, alone, runner)
+    out[..., alone] = 0
+    unused, alone = form.weights == 0, alone & (len(form.free) > 0)
     out /= np.where(unused, 1, form.roots)
     if not (unused.any() or alone.any()):
         return out
@@ -50,7 +54,21 @@ def _alone(form: StandardForm) -> Any:
     return 1 - squares(form.basis.T) <= INTERPOLATED
 
 
-def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
+def _by_inverses(
+    method: KernelDecomposition, targets: Targets, alphas: Floats, alone: Any
+) -> Floats:
+    """With G = (Z Z' + alpha I)^-1, r = alpha G t and 1 - h = alpha diag(G), so alpha cancels."""
+    rows, out = method.rows, np.zeros((len(alphas), *targets.t.shape))
+    for at_alpha, alpha in zip(out, alphas, strict=True):
+        root = method.inverse_root(alpha)
+        diagonal = np.where(alone[rows], np.inf, squares(root.T))
+        at_alpha[:, rows] = targets.t[:, rows] @ root.T @ root / diagonal
+    return out
+
+
+def _by_spectrum(
+    method: Decomposition, targets: Targets, alphas: Floats, alone: Any, runner: Runner
+) -> Floats:
     """With c = U' t, and r0 and h0 those of least squares,
 
         r = r0 + alpha U (c / (eigenvalues + alpha))
@@ -60,7 +78,7 @@ def _exact(method: Decomposition, targets: Targets, alphas: Floats, runner: Runn
     """
     t, basis = targets.t, method.form.basis
     values = method.eigenvalues(alphas[-1])
-    error, alone = method.leverage_error(alphas[-1]), _alone(method.form)
+    error = method.leverage_error(alphas[-1])
     inverse = 1 / (values + alphas[:, None])
     components = method.components(targets, alphas[-1], runner)
     damped = inverse[:, None] * components
@@ -87,7 +105,6 @@ def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner)
     """Exact residuals, with leverages estimated at a few alphas and interpolated between them."""
     from scipy.interpolate import PchipInterpolator  # slow to import, and seldom needed
 
-    form = method.form
     alphas = np.maximum(alphas, FAINT * method.primal.typical)  # at 0 the ratio may be 0 / 0
     places = np.log(np.unique(alphas))
     count = 2 + int((places[-1] - places[0]) / np.log(10) * NODES_PER_DECADE)
@@ -102,7 +119,6 @@ def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner)
         out[k] = method.residuals(targets.t, alpha, runner)
         odds = np.exp(curve(np.log(alpha)))
         out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
-    out[..., _alone(form)] = 0
     return out
 
 

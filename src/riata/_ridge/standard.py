@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from riata._arrays import is_sparse
+from riata._arrays import filled, is_sparse
 from riata._core.moments import Moments
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
@@ -73,14 +73,15 @@ class StandardForm:
         usable = scales.norms > 0
         if options.lower is not None:
             usable &= options.lower != options.upper
-        units = np.ones(options.n_features) if options.factor is None else np.sqrt(options.factor)
+        units = filled(len(usable), 1) if options.factor is None else np.sqrt(options.factor)
         if scales.deviations is not None:
             units *= np.where(scales.deviations > 0, scales.deviations, 1)
-        self.live, self.free = (np.flatnonzero(usable & kind) for kind in (units > 0, units == 0))
-        self.scale = np.divide(1, units, out=np.zeros_like(units), where=usable & (units > 0))
+        is_live = usable & (units > 0)
+        (self.live,), (self.free,) = is_live.nonzero(), (usable & ~is_live).nonzero()
+        self.scale = np.divide(1, units, out=np.zeros(len(units)), where=is_live)
         self.norms = scales.norms * self.scale  # no less than those of Z's columns
         is_offset = np.abs(self.means) > LARGE_MEAN * scales.norms
-        self.offset = np.flatnonzero(is_offset & (self.scale > 0))
+        (self.offset,) = (is_offset & is_live).nonzero()
         self.plain_scale = np.where(is_offset, 0, self.scale)
         self.free_basis, self.free_inverse = self._free_part(scales.norms[self.free])
         constant = self.roots[None][: int(options.fit_intercept)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import math
 
 import numpy as np
 from scipy import linalg
@@ -26,36 +26,50 @@ class Symmetric:
         self.matrix, self.sizes = matrix, sizes
         self.n_factors = 0
         self.factor: tuple[float, Floats, Floats] | None = None
+        self._eigen: tuple[Floats, Floats, float] | None = None
 
-    @cached_property
-    def eigen(self) -> tuple[Floats, Floats]:
-        """Rising eigenvalues, with 0 for those lost in rounding, and eigenvectors as columns."""
-        values, vectors = np.linalg.eigh(self.matrix)
-        self.n_factors = FACTORS_PER_SPECTRUM
-        return np.where(values > NOISE * self._largest(values), values, 0), vectors
+    def prefers_factors(self, count: int) -> bool:
+        """Whether so many more Cholesky factors still cost less than the spectrum."""
+        return self.n_factors + count <= FACTORS_PER_SPECTRUM
 
     def spectrum(self, alpha: float) -> tuple[Floats, Floats]:
-        """`eigen`, if it is accurate enough for this alpha and all larger ones."""
-        values, vectors = self.eigen
-        if len(values) and values[0] + alpha <= self._largest(values) / LARGEST_CONDITION:
+        """Rising eigenvalues, with 0 for those lost in rounding, and eigenvectors as columns.
+
+        They must be accurate enough for this alpha and all larger ones.
+        """
+        if self._eigen is None:
+            self._eigen = self._decompose()
+        values, vectors, largest = self._eigen
+        if len(values) and values[0] + alpha <= largest / LARGEST_CONDITION:
             raise IllConditioned
         return values, vectors
 
     def solve(self, b: Floats, alphas: Floats) -> Floats:
         """alphas x targets x size, from b with or without the first of those axes."""
         known = self.factor is not None and alphas.tolist() == [self.factor[0]]
-        if not known and self.n_factors + len(alphas) > FACTORS_PER_SPECTRUM:
+        if not known and not self.prefers_factors(len(alphas)):
             try:
                 values, vectors = self.spectrum(alphas[-1])
                 return times(times(b, vectors) / (values + alphas[:, None, None]), vectors.T)
             except IllConditioned:
                 if len(alphas) > 1:  # a factor, unlike a spectrum, is not hurt by uneven scales
                     raise
-        b = np.broadcast_to(b, (len(alphas), *b.shape[-2:]))
-        return np.array([self._by_factor(*pair) for pair in zip(b, alphas, strict=True)])
+        sides = b if b.ndim == 3 else [b] * len(alphas)
+        pairs = zip(sides, alphas.tolist(), strict=True)
+        return np.array([self._by_factor(*pair) for pair in pairs])
 
-    def _largest(self, values: Floats) -> float:
-        return float(max(values.max(initial=0), self.sizes.max(initial=0)))
+    def inverse_root(self, alpha: float) -> Floats:
+        """W such that W' W = (M + alpha I)^-1, for the price of two factors."""
+        lower, unit = self._cholesky(alpha, clean=True)
+        root: Floats = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+        root *= unit
+        return root
+
+    def _decompose(self) -> tuple[Floats, Floats, float]:
+        values, vectors = np.linalg.eigh(self.matrix)
+        self.n_factors = FACTORS_PER_SPECTRUM
+        largest = float(max(values.max(initial=0), self.sizes.max(initial=0)))
+        return np.where(values > NOISE * largest, values, 0), vectors, largest
 
     def _by_factor(self, b: Floats, alpha: float) -> Floats:
         if self.factor is None or self.factor[0] != alpha:
@@ -64,10 +78,13 @@ class Symmetric:
         result: Floats = lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit
         return result
 
-    def _cholesky(self, alpha: float) -> tuple[Floats, Floats]:
-        """The factor of M + alpha I scaled to a unit diagonal, and that scaling."""
+    def _cholesky(self, alpha: float, clean: bool = False) -> tuple[Floats, Floats]:
+        """The factor of M + alpha I scaled to a unit diagonal, and that scaling.
+
+        `clean` zeroes the upper triangle.
+        """
         self.n_factors += 1
-        if alpha + self.sizes.min() <= 0:
+        if alpha <= 0 and self.sizes.min() <= 0:
             raise IllConditioned
         unit = 1 / np.sqrt(self.sizes + alpha)
         scaled = self.matrix * unit
@@ -76,7 +93,7 @@ class Symmetric:
         # The eigenvalues lie between alpha's share of the diagonal and the trace.
         is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
         norm = 1.0 if is_safe else max(float(linalg.norm(scaled.T, 1, check_finite=False)), 1.0)
-        lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
+        lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=clean)
         if failed or not (
             is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION
         ):
@@ -87,4 +104,4 @@ class Symmetric:
 def times(vectors: Floats, matrix: Floats) -> Floats:
     """`vectors @ matrix` as one product, however many axes come before the last."""
     *front, length = vectors.shape
-    return (vectors.reshape(int(np.prod(front)), length) @ matrix).reshape(*front, matrix.shape[1])
+    return (vectors.reshape(math.prod(front), length) @ matrix).reshape(*front, matrix.shape[1])

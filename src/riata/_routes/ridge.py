@@ -93,13 +93,17 @@ class RidgeRoute:
         df = method.df(alphas, runner) + len(form.free_basis) if wants_df else np.zeros(len(alphas))
         answer = method.solve(targets, alphas, runner)
 
-        def by_task(values: Any) -> Floats:
-            """alphas x tasks x outputs."""
-            return np.full(answer.loss.shape, values, float).reshape(len(alphas), n_tasks, -1)
+        def by_task(*parts: Any) -> Floats:
+            """parts x alphas x tasks x outputs."""
+            table = np.empty((len(parts), *answer.loss.shape))
+            for k, part in enumerate(parts):
+                table[k] = part
+            return table.reshape(len(parts), len(alphas), n_tasks, -1)
 
         penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
-        parts = answer.loss, penalty, answer.gap, answer.rounding, targets.null
-        loss, penalty, gap, rounding, null = (by_task(each).sum(axis=-1) for each in parts)
+        sums = by_task(answer.loss, penalty, answer.gap, answer.rounding, targets.null, df[:, None])
+        loss, penalty, gap, rounding, null, df = sums.sum(axis=-1)
+        n_iter, unsettled = by_task(answer.n_iter, np.logical_not(answer.settled)).max(axis=-1)
         gap = np.minimum(gap, loss + penalty) + rounding
         converged = gap <= np.maximum(2 * tol * null, np.minimum(4 * rounding, ROUNDING_CAP * null))
         fields = {
@@ -107,14 +111,14 @@ class RidgeRoute:
             "loss": loss,
             "gap": gap,
             "null_objective": null,
-            "df": by_task(df[:, None]).sum(axis=-1),
-            "n_iter": by_task(answer.n_iter).max(axis=-1),
+            "df": df,
+            "n_iter": n_iter,
             "converged": converged,
-            "complete": converged & by_task(answer.settled).all(axis=-1),
+            "complete": converged & (unsettled == 0),
         }
-        summaries = np.stack([fields[name] for name in SUMMARY], axis=-1)
+        summaries = np.array([fields[name] for name in SUMMARY]).transpose(1, 2, 0)
         coefs = form.coefficients(answer.u, targets.centred)
-        intercepts = by_task(targets.means - coefs @ form.means)
+        intercepts = (targets.means - coefs @ form.means).reshape(len(alphas), n_tasks, -1)
         coefs = coefs.reshape(len(alphas), n_tasks, -1, len(form.scale))
         return [
             Solutions(*_sparse_rows(coefs[:, k]), intercepts[:, k].ravel(), summaries[:, k])
@@ -125,6 +129,7 @@ class RidgeRoute:
 def _sparse_rows(coefs: Floats) -> tuple[Floats, Integers, Integers]:
     """From alphas x outputs x features."""
     rows = coefs.swapaxes(1, 2).reshape(len(coefs), -1)
-    used = rows != 0
-    start = np.concatenate([[0], np.cumsum(np.count_nonzero(used, axis=1))])
-    return rows[used], np.broadcast_to(np.arange(rows.shape[1]), rows.shape)[used], start
+    flat, ends = rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1])
+    (used,) = (flat != 0).nonzero()
+    start = used.searchsorted(ends)
+    return flat[used], used - ends[:-1].repeat(start[1:] - start[:-1]), start
