@@ -112,7 +112,9 @@ def _is_missing(label: Any) -> bool:
 
 def number(value: Any, name: str, lowest: float = 0, highest: float = np.inf) -> float:
     """A finite real number in a closed range."""
-    if not isinstance(value, float):
+    if isinstance(value, float):
+        value = float(value)  # NumPy's is slow to compare, and has its type in its repr
+    else:
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         if not isinstance(value, numbers.Real) or isinstance(value, bool):
