@@ -24,6 +24,7 @@ from riata._types import Floats, Integers
 
 NOISE = 16 * float(np.finfo(float).eps)
 ROUNDING_CAP = 1e-9  # of the null objective: the most that rounding excuses
+HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
 LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
 
@@ -219,7 +220,11 @@ class StandardForm:
         rank = rank_of(sizes, block.shape)
         inverse = right[:rank] / sizes[:rank, None] / norms
         null = linalg.orth(linalg.null_space(right[:rank]) / norms[:, None])
-        return left[:, :rank].T, inverse - inverse @ null @ null.T
+        # Where the columns' units differ enormously, rounding in `null` would change the fit.
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = inverse @ null @ null.T
+            is_harmless = np.abs((excess * norms) @ right.T * sizes).max(initial=0) <= HARMLESS
+        return left[:, :rank].T, inverse - excess if is_harmless else inverse
 
 
 class Targets:
