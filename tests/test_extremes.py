@@ -28,6 +28,7 @@ import riata
 
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 300)))
+RARE_SEEDS = [3802, 4821, 7794, 8026, 4399, 6941]  # uneven free columns; constant counts
 LARGEST_POWER = 498  # 2**498 is 1e150, and scaling by a power of two is exact
 ORDINARY = 2.0**120  # with units inside 1e-36 to 1e36, no fit may be refused
 TOL = 1e-4
@@ -146,7 +147,7 @@ def assert_same_answer(fit, plain, oracle, units, warned):
         assert objective - plain.objective <= 2 * TOL / 100 * plain.null_objective + slack
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_SEEDS}))
 def test_units_change_no_answer(seed):
     rng, scaled = np.random.default_rng(seed), None
     case = unit_case(rng)

@@ -130,7 +130,8 @@ cdef class Poisson(Loss):
             return Local(mean, -mean, mean)
         excess = eta - log(y)
         rise = y * expm1(excess) if y > 16 else mean - y  # slower, but large counts do not cancel
-        return Local(rise - y * excess, y - mean, mean)
+        value = rise - y * excess  # which rounding can take below zero
+        return Local(0 if value < 0 else value, y - mean, mean)
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         return self.at(y - u, eta).value if y - u >= -EDGE * max(y, 1.0) else INFINITY
