@@ -9,7 +9,7 @@ from scipy import sparse
 
 import riata
 
-from .measures import allocated, seconds, unit
+from .measures import allocated, time_ratio, unit
 from .problems import SHAPES, problem
 
 
@@ -61,7 +61,7 @@ class Variation(ABC):
 
     @unit("times the plain case")
     def track_cost(self, *_):
-        return seconds(self.run) / seconds(lambda: lasso_path(self.plain, self.y))
+        return time_ratio(self.run, lambda: lasso_path(self.plain, self.y))
 
     @unit("share of the null objective")
     def track_largest_gap(self, *_):

@@ -3,13 +3,23 @@
 import timeit
 import tracemalloc
 
+from threadpoolctl import threadpool_limits
 
-def seconds(call, patience=0.03):
-    """The best time of as many calls as fit in `patience` seconds, and of three at least."""
+
+def seconds(call, patience):
+    """The best time of as many calls as fit in `patience` seconds, and of two at least."""
     times = []
-    while len(times) < 3 or sum(times) < patience:
+    while len(times) < 2 or sum(times) < patience:
         times.append(timeit.timeit(call, number=1))
     return min(times)
+
+
+def time_ratio(first, second):
+    """On one thread. The calls take turns, so that a busy spell slows both."""
+    with threadpool_limits(1):
+        rounds = [(seconds(first, 0.01), seconds(second, 0.01)) for _ in range(3)]
+    first_times, second_times = zip(*rounds, strict=True)
+    return min(first_times) / min(second_times)
 
 
 def allocated(call):
