@@ -56,7 +56,8 @@ def test_blas_is_serial_during_a_fit_in_any_thread_and_restored_after():
     def fit():
         riata.solve(X, y, alpha, callback=lambda *_: during.extend(blas_threads()))
 
-    X, y, alpha, _ = random_case("tall", 0)
+    X = np.random.default_rng(0).normal(size=(400, 40))  # BLAS never shares out a tiny problem
+    y, alpha = X[:, 0] - X[:, 1], 0.1
     before, during = blas_threads(), []
     fit()
     with ThreadPoolExecutor(3) as pool:

@@ -12,6 +12,7 @@ cdef enum:
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
 
+cdef double POLISH_WORK = 2e6  # multiply-adds
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
 
 
@@ -283,7 +284,11 @@ cdef void aim(Problem problem, double excess) noexcept nogil:
 
 
 cdef bint wants_polish(Problem problem) noexcept nogil:
-    if not (problem.polishes and problem.sub.can_be_exact()) or problem.n_polishes == MAX_POLISHES:
+    if not (problem.polishes and problem.sub.can_be_exact()):
+        return False
+    # Coupled outputs converge only linearly, so they get more rounds where a round costs little.
+    cost = problem.sub.columns.sweep_cost(0) if problem.sub.columns is not None else POLISH_WORK
+    if problem.n_polishes >= max(MAX_POLISHES, min(POLISH_WORK / cost, 10.0 * MAX_POLISHES)):
         return False
     problem.n_polishes += 1
     return problem.violation > EXACT or not (

@@ -44,6 +44,9 @@ class GLM(LinearModel):
                 X, y, groups=groups, **search, **options
             )
             fit = result.best if rule == "cv" else result.best_1se
+            if fit.loss == "multinomial":  # it converges linearly, and only a single fit is polished
+                chosen: dict[str, Any] = options | {"l1_ratio": fit.l1_ratio}
+                fit = solve(X, y, fit.alpha, coef_init=fit.coef, **chosen)
         else:
             fit = solve(X, y, self.alpha, coef_init=start, **options)
         self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
