@@ -95,7 +95,8 @@ cdef class Glm(Problem):
             self.must_refresh |= rate > STALE_RATE and self.outputs == 1
         self.must_refresh |= progress > FAR * self.loss
         self.last_progress, self.loss = progress, self.predictor.value
-        self.remaining = progress * max(10 * self.rate / (1 - self.rate), 1.0)
+        least = 1.0 if self.outputs == 1 else 30.0  # extrapolated steps make the rate erratic
+        self.remaining = progress * max(10 * self.rate / (1 - self.rate), least)
         if not self.sub.is_exact:
             self.remaining += self.sub.remaining
         find_scores(self, self.scores)
