@@ -56,4 +56,5 @@ nav:
       - benchmarks.md
       - api.md
       - algorithms.md
+      - performance.md
       - source.md

@@ -96,7 +96,7 @@ cdef class Predictor(Workspace):
             axpy(q, 1, step, intercepts)
             add_intercepts(self.rows, step, 1, self.rows.eta)
             copy(self.length, self.dual, self.rows.residual)
-            self.value -= dot(q, self.sums, step) / 2
+            self.value = max(self.value - dot(q, self.sums, step) / 2, 0.0)
         return 0
 
     cdef double typical_curvature(self) noexcept nogil:

@@ -39,7 +39,9 @@ class Krylov:
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         sizes = np.sqrt(2 * targets.null)
         # Unit targets, so that no square of a product overflows.
-        t = targets.t * _ratio(np.ones(len(sizes)), sizes, sizes > 0)
+        # Where the free columns span the rows, all that they leave of a target is rounding.
+        has_rest = (sizes > 0) & (self.form.shape[0] > 0)
+        t = targets.t * _ratio(np.ones(len(sizes)), sizes, has_rest)
         parts = [
             self._path(t[k : k + LANES], alphas, targets.is_warm, runner)
             for k in range(0, len(t), LANES)
