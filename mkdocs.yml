@@ -58,3 +58,4 @@ nav:
       - algorithms.md
       - performance.md
       - source.md
+      - testing.md
