@@ -44,7 +44,7 @@ class GLM(LinearModel):
                 X, y, groups=groups, **search, **options
             )
             fit = result.best if rule == "cv" else result.best_1se
-            if fit.loss == "multinomial":  # it converges linearly, and only a single fit is polished
+            if fit.loss == "multinomial":  # slow to converge, and a path is not polished
                 chosen: dict[str, Any] = options | {"l1_ratio": fit.l1_ratio}
                 fit = solve(X, y, fit.alpha, coef_init=fit.coef, **chosen)
         else:
