@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
 from typing import Any
 
@@ -203,3 +204,10 @@ class Options:
                 raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
             self.lower[excluded], self.upper[excluded], factor[excluded] = 0, 0, 1
         return factor
+
+
+def changed(options: Options, **fields: Any) -> Options:
+    """A copy with other values for some fields, which are not checked again."""
+    other = copy.copy(options)
+    vars(other).update(fields)
+    return other

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,7 @@ from riata._data import read_data
 from riata._forms.form import Opening
 from riata._forms.point import Point
 from riata._groups import Groups
-from riata._options import Options
+from riata._options import Options, changed
 from riata._routes.base import Request, Solutions, Task
 from riata._routes.gram import GramRoute
 from riata._routes.router import LARGEST_GRAM, Router
@@ -22,12 +21,6 @@ from riata._session import Session
 from riata._types import Floats, Integers
 
 NARROW_PASSES = 200  # that the solves on a few copied columns are expected to cost
-
-
-def changed(options: Options, **fields: Any) -> Options:
-    other = copy.copy(options)
-    vars(other).update(fields)
-    return other
 
 
 class Inner:

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riata._forms.inner import changed
 from riata._forms.penalties import Tapered
 from riata._forms.reweighting import LEAST_DRIFT
-from riata._options import Options
+from riata._options import Options, changed
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.router import Router
 from riata._session import Session

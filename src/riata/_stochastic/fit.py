@@ -12,9 +12,8 @@ from riata._arrays import choice, flag, number, vector
 from riata._convergence import warn
 from riata._core.moments import Moments
 from riata._data import read_stored
-from riata._forms.inner import changed
 from riata._losses import LOSSES
-from riata._options import Options, refuse_others
+from riata._options import Options, changed, refuse_others
 from riata._prediction import Model
 from riata._response import Part, read_response
 from riata._results import Fit

@@ -11,8 +11,7 @@ from riata._arrays import choice, count, number
 from riata._convergence import warn
 from riata._core.subset import SubsetSearch
 from riata._data import read_stored
-from riata._forms.inner import changed
-from riata._options import Options, refuse_others
+from riata._options import Options, changed, refuse_others
 from riata._prediction import Model
 from riata._response import read_response
 from riata._results import Fit
