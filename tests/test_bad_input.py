@@ -137,3 +137,24 @@ def test_an_absurd_number_of_threads_is_harmless():
 def test_a_grid_cannot_start_at_infinity():
     with pytest.raises(ValueError, match="alpha_max overflows"):
         riata.path(np.eye(3), [1, 2, 4], l1_ratio=1e-320)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("standardise", "did you mean standardize"),
+        ("n_alphas", "did you mean alphas"),
+        ("n_jobs", "did you mean n_threads"),
+        ("colour", "options are l1_ratio, fit_intercept"),
+    ],
+)
+def test_an_unknown_option_gets_advice(name, advice):
+    with pytest.raises(TypeError, match=f"{name}.*{advice}"):
+        riata.path(X, y, **{name: 1})
+
+
+def test_a_y_of_the_wrong_kind_gets_advice():
+    with pytest.raises(ValueError, match="use loss='logistic'"):
+        riata.solve(X, ["a", "b"] * 6, 0.1)
+    with pytest.raises(ValueError, match="continuous"):
+        riata.solve(np.eye(30), np.arange(30) / 7, 0.1, loss="logistic")

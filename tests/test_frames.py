@@ -112,3 +112,8 @@ def test_predict_refuses_other_columns(frame, message):
 def test_a_lazy_frame_is_refused():
     with pytest.raises((TypeError, ValueError), match=r"\bX\b"):
         riata.solve(POLARS.lazy(), y, 0.05)
+
+
+def test_a_lazy_frame_is_to_be_collected():
+    with pytest.raises(TypeError, match=r"X\.collect"):
+        riata.solve(pl.LazyFrame(COLUMNS), y, 0.1)

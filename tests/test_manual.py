@@ -57,4 +57,4 @@ def test_an_example_runs_and_its_picture_is_in_the_gallery(example):
 
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^::: riata\.(\w+)", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE)
-    assert {*riata.__all__, *riata._ESTIMATORS} - {*listed} == set()
+    assert {*riata.__all__, *riata._estimators.__all__} - {*listed} == set()

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,8 +99,39 @@ def test_soft_threshold():
         riata.soft_threshold(1, -1)
 
 
-def test_importing_riata_loads_no_optional_package():
+def test_importing_riata_loads_no_optional_or_slow_package():
     script = "import sys, riata; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "riata" in loaded
     assert not {"sklearn", "pandas", "polars", "matplotlib", "dask"} & set(loaded)
+    assert not {"scipy.optimize", "scipy.special", "tqdm", "threadpoolctl"} & set(loaded)
+
+
+def test_the_version_is_that_of_the_build():
+    build = (Path(__file__).parent.parent / "meson.build").read_text("utf-8")
+    assert f"version: '{riata.__version__}'" in build
+
+
+@pytest.mark.parametrize("target", [y, Y], ids=["1-D", "2-D"])
+def test_a_slice_of_a_path_is_a_path(target):
+    path = riata.path(X, target, alphas=8)
+    part = path[2:7:2]
+    assert_array_equal(part.alphas, path.alphas[[2, 4, 6]])
+    assert_array_equal(part.df, path.df[[2, 4, 6]])
+    assert_allclose(part.predict(NEW), path.predict(NEW)[:, [2, 4, 6]])
+    assert repr(part[-1]) == repr(path[6])
+    for bad, error in [(8, IndexError), (0.1, TypeError), (np.s_[::-1], ValueError)]:
+        with pytest.raises(error, match="path"):
+            path[bad]
+
+
+def test_top_takes_names():
+    names = np.array([f"word{j}" for j in range(30)])
+    assert repr(riata.solve(X, y, 0.1).top(1, feature_names=names)).startswith("[('word11', -")
+
+
+def test_a_solver_pickles():
+    solver = riata.Solver(X, l1_ratio=0.5, sample_weight=np.arange(40))
+    copy = pickle.loads(pickle.dumps(solver))
+    assert_array_equal(copy.solve(y, 0.1).coef, solver.solve(y, 0.1).coef)
+    assert repr(copy) == "Solver(l1_ratio=0.5, 40 rows, 30 features)"

@@ -2,6 +2,7 @@
 
 import typing as _typing
 
+from riata import _estimators
 from riata._convergence import ConvergenceWarning
 from riata._cv.result import CrossValidation
 from riata._cv.validate import cross_validate
@@ -44,39 +45,21 @@ __all__ = [
     "solve_stochastic",
 ]
 
-# These need scikit-learn, which is optional and slow to import, so they load on first use.
-_ESTIMATORS = (
-    "ElasticNet",
-    "ElasticNetCV",
-    "GLMClassifier",
-    "GLMRegressor",
-    "Lasso",
-    "LassoCV",
-    "LogisticRegression",
-    "LogisticRegressionCV",
-    "MultiTaskElasticNet",
-    "MultiTaskElasticNetCV",
-    "MultiTaskLasso",
-    "MultiTaskLassoCV",
-    "Ridge",
-    "RidgeCV",
-    "StreamingElasticNet",
-    "enet_path",
-    "lasso_path",
-)
+__version__ = "0.1.0"
 
+# The estimators need scikit-learn, which is optional and slow to import, so they load on first use.
 if _typing.TYPE_CHECKING:
     from riata._estimators import *  # noqa: F403
 else:
 
     def __getattr__(name):
-        if name not in _ESTIMATORS:
+        if name not in _estimators.__all__:
             raise AttributeError(f"module 'riata' has no attribute {name!r}")
-        from riata import _estimators
+        from riata._estimators import every
 
-        return getattr(_estimators, name)
+        return getattr(every, name)
 
     def __dir__():
         from importlib.util import find_spec
 
-        return [*globals(), *(_ESTIMATORS if find_spec("sklearn") else ())]
+        return [*globals(), *(_estimators.__all__ if find_spec("sklearn") else ())]

@@ -13,7 +13,7 @@ from riata._core.callback import CallbackDesign
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
-from riata._frames import frame_values, is_frame, is_lazy, row_index
+from riata._frames import column_names, frame_values, is_frame, is_lazy, row_index
 from riata._mapped import MappedDesign, map_of
 from riata._operator import OperatorDesign, is_operator
 from riata._types import Matrix
@@ -78,10 +78,10 @@ def read_data(X: Matrix) -> Data:
 
         return remote_data(X, {})
     if not is_frame(X):
+        if hasattr(X, "collect_schema"):
+            raise TypeError("X is a lazy frame: pass X.collect()")
         return _read_operator(X) if is_operator(X) else _read_values(X)
-    return _read_values(frame_values(X))._replace(
-        feature_names=tuple(X.columns), index=row_index(X)
-    )
+    return _read_values(frame_values(X))._replace(feature_names=column_names(X), index=row_index(X))
 
 
 def _read_values(X: Matrix) -> Data:
@@ -111,7 +111,11 @@ def _read_operator(X: Any) -> Data:
 
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
-        hint = ": use X.reshape(-1, 1) for one feature" if len(shape) == 1 else ""
+        hint = (
+            ": reshape it to (-1, 1) for one feature, or (1, -1) for one row"
+            if len(shape) == 1
+            else ""
+        )
         raise ValueError(f"X must be 2-D (rows x features), but has shape {shape}{hint}")
     if 0 in shape:
         raise ValueError(f"X is empty: it has shape {shape}")

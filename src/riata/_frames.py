@@ -24,15 +24,23 @@ def row_index(value: Any) -> Any:
     return value.index if hasattr(value, "iloc") and not is_lazy(value) else None
 
 
+def column_names(frame: Any) -> tuple[Any, ...]:
+    columns = frame.columns  # a pandas index is slow to iterate over
+    return tuple(columns if isinstance(columns, list) else columns.tolist())
+
+
 def frame_values(frame: Any) -> Any:
     """An array, a view of the frame where it has one, or a CSC matrix if any column is sparse."""
     if not hasattr(frame, "iloc"):
         return _polars_values(frame)
-    dtypes = set(frame.dtypes)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+    dtypes = set(frame.dtypes.tolist())
+    is_numeric = all(dtype.kind in "fiub" for dtype in dtypes)
+    if is_numeric and all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return frame.to_numpy(np.result_type(*dtypes) if dtypes else None)
     if any(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         return _sparse_values(frame)
+    if is_numeric:
+        return frame.to_numpy(np.float64, na_value=np.nan)
     values = np.empty(frame.shape, order="F")
     for j, (name, column) in enumerate(frame.items()):
         values[:, j] = real_array(column, f"column {name!r} of X")
@@ -40,8 +48,9 @@ def frame_values(frame: Any) -> Any:
 
 
 def _polars_values(frame: Any) -> Any:
-    for name, dtype in frame.schema.items():
-        if not (dtype.is_numeric() or dtype.to_python() is bool):
+    for kind in dict.fromkeys(map(type, frame.dtypes)):
+        if not (kind.is_numeric() or kind.__name__ == "Boolean"):
+            name, dtype = next(item for item in frame.schema.items() if type(item[1]) is kind)
             raise ValueError(f"column {name!r} of X holds {dtype}, not numbers: {ENCODING_HINT}")
     values = frame.to_numpy()
     return values.astype(np.float64) if values.dtype == object else values

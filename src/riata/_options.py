@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,28 @@ from riata._types import Floats
 
 SOLVERS = ("auto", "cd", "fista", "ista")
 DEFAULT_MAX_ITER = {"auto": 100_000, "cd": 100_000, "fista": 1_000_000, "ista": 1_000_000}
+SYNONYMS = {  # from other libraries
+    "family": "loss",
+    "n_jobs": "n_threads",
+    "normalize": "standardize",
+    "positive": "bounds=(0, np.inf)",
+    "verbose": "progress",
+    "weights": "sample_weight",
+}
 
 
 def refuse_others(given: Collection[str], supported: Collection[str], caller: str) -> None:
     for name in given:
         if name not in supported:
             raise TypeError(f"{caller} does not support {name!r}: it takes {', '.join(supported)}")
+
+
+def _unknown_option(name: str) -> TypeError:
+    known = Options.__init__.__kwdefaults__ or {}
+    others = {"alphas", "eps", "max_features", "scoring"} - {name}  # of the functions themselves
+    if close := SYNONYMS.get(name) or "".join(get_close_matches(name, [*known, *others], 1, 0.75)):
+        return TypeError(f"unknown option {name!r}: did you mean {close}?")
+    return TypeError(f"unknown option {name!r}: the shared options are {', '.join(known)}")
 
 
 def _check_group_order(index: Any, feature_groups: Any) -> None:
@@ -69,7 +86,7 @@ class Options:
         **unknown: Any,
     ) -> None:
         if unknown:
-            raise TypeError(f"unknown option {next(iter(unknown))!r}")
+            raise _unknown_option(next(iter(unknown)))
         self.data, self.index = data, data.index
         self.n_rows, self.n_features = data.design.n_rows, data.design.n_columns
         self.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,11 +25,8 @@ MOST_CURVES = 300  # more would only fill the picture with grey
 COLOURS = [f"C{i}" for i in range(10) if i != 7]  # the seventh is grey, like the unnamed curves
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name may hold $ or _
 
-Fitted = TypeVar("Fitted", "Fit", "Path")
 
-
-def plot_fit(fit: Fit, top: int, names: Any, ax: Axes | None) -> Axes:
-    fit = _named(fit, names)
+def plot_fit(fit: Fit, top: int, ax: Axes | None) -> Axes:
     features, coefs = fit._leading(count(top, "top")), np.atleast_2d(fit.coef)
     ax, rows, height = _axes(ax), np.arange(len(features)), 0.8 / len(coefs)
     bars = [
@@ -49,8 +44,7 @@ def plot_fit(fit: Fit, top: int, names: Any, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_path(path: Path, x: str, top: int, names: Any, ax: Axes | None) -> Axes:
-    path = _named(path, names)
+def plot_path(path: Path, x: str, top: int, ax: Axes | None) -> Axes:
     positions, label = _positions(path, choice(x, "x", ("alpha", "df", "norm")))
     top, is_ours, coefs = count(top, "top", 0), ax is None, path.coefs
     # The area under a curve favours the features that enter early and stay large.
@@ -125,19 +119,6 @@ def plot_progress(
     ax.set(xlabel=xlabel, ylabel=ylabel)
     _legend(ax, *ax.get_legend_handles_labels())
     return ax
-
-
-def _named(result: Fitted, names: Any) -> Fitted:
-    if names is None:
-        return result
-    if isinstance(names, str | Mapping | set) or not np.iterable(names):
-        raise TypeError(
-            f"feature_names must be in the columns' order, not a {type(names).__name__}"
-        )
-    names, p = tuple(names), result.model.n_features
-    if len(names) != p:
-        raise ValueError(f"feature_names needs one name per feature ({p}), but has {len(names)}")
-    return replace(result, model=result.model._replace(feature_names=names))
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -55,6 +55,18 @@ class Model(NamedTuple):
     @property
     def names(self) -> list[Any] | None:
         return None if self.feature_names is None else list(self.feature_names)
+
+    def named(self, names: Any) -> Model:
+        """With the `feature_names` that a user gives, if any."""
+        if names is None:
+            return self
+        if isinstance(names, str | Mapping | set) or not np.iterable(names):
+            kind = type(names).__name__
+            raise TypeError(f"feature_names must be in the columns' order, not a {kind}")
+        names, p = tuple(names.tolist() if hasattr(names, "tolist") else names), self.n_features
+        if len(names) != p:
+            raise ValueError(f"feature_names needs one name per feature ({p}), not {len(names)}")
+        return self._replace(feature_names=names)
 
     def __str__(self) -> str:
         penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")

@@ -7,7 +7,7 @@ So the mean square over k probes is that length times chi-squared(k) / k.
 from __future__ import annotations
 
 import numpy as np
-from scipy import special
+import scipy  # which loads `special` on first use
 
 from riata._core.design import Design
 from riata._types import Floats
@@ -60,4 +60,4 @@ def _pooled(estimates: Floats) -> Floats:
 
 
 def _noise_quantiles(shares: Floats) -> Floats:
-    return np.asarray(special.chdtri(PROBES, 1 - shares) / PROBES)
+    return np.asarray(scipy.special.chdtri(PROBES, 1 - shares) / PROBES)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import floats, label_array
+from riata._arrays import ENCODING_HINT, floats, label_array
 from riata._core.loss import Loss
 from riata._core.values import largest_magnitude
 from riata._data import VALUE_RANGE
@@ -48,7 +48,7 @@ def read_response(y: Any, options: Options) -> Response:
 
 def read_targets(y: Any, options: Options) -> Targets:
     classes = None
-    array = _labels(y) if options.loss in CLASSIFIERS else floats(y, "y")
+    array = _labels(y) if options.loss in CLASSIFIERS else _numbers(y)
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
         raise ValueError(
             f"y needs one value or row for each of the {options.n_rows} rows of X, "
@@ -67,6 +67,14 @@ def read_targets(y: Any, options: Options) -> Targets:
     return Targets(targets, offsets, array.ndim == 2, classes)
 
 
+def _numbers(y: Any) -> Floats:
+    try:
+        return floats(y, "y")
+    except ValueError as error:
+        hint = "for labels, use loss='logistic' or 'multinomial', or a classifier"
+        raise ValueError(str(error).replace(ENCODING_HINT, hint)) from None
+
+
 def _labels(y: Any) -> NDArray[Any]:
     if y is None or np.ma.is_masked(y):
         raise ValueError("y must give a label for every row")
@@ -81,6 +89,8 @@ def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any
         raise TypeError("y has labels of mixed types, which cannot be sorted") from None
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: a classifier needs two")
+    if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
+        raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
     if options.loss != "multinomial":
         if len(classes) > 2:
             raise ValueError(
@@ -90,8 +100,6 @@ def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any
         return (labels == classes[1]).astype(np.float64), classes
     if len(labels) > 1:
         raise ValueError("loss='multinomial' takes one label per row, but y has several columns")
-    if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
-        raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
     return (labels == classes[:, None]).astype(np.float64), classes
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from scipy import sparse
 
-from riata._arrays import count
+from riata._arrays import INTEGERS, count
 from riata._criteria import criterion_values
 from riata._display import fit_html, path_html
 from riata._losses import predict, probabilities
@@ -96,9 +95,13 @@ class Fit(Result):
         eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
         return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
 
-    def top(self, k: int = 10) -> list[tuple[Any, Any]]:
-        """Up to k (feature, coefficient) pairs, largest first. Features go by name if known."""
-        chosen, names = self._leading(count(k, "k", 0)), self.model.feature_names
+    def top(self, k: int = 10, *, feature_names: Any = None) -> list[tuple[Any, Any]]:
+        """Up to k (feature, coefficient) pairs, largest first.
+
+        A feature goes by its name in `feature_names` or in a data frame, and else by its number.
+        """
+        chosen = self._leading(count(k, "k", 0))
+        names = self.model.named(feature_names).feature_names
         return [(j if names is None else names[j], self.coef[..., j].tolist()) for j in chosen]
 
     def _leading(self, k: int) -> list[int]:
@@ -110,7 +113,7 @@ class Fit(Result):
         """Draw the `top` largest coefficients as bars. The arguments are as for `Path.plot`."""
         from riata._plots import plot_fit
 
-        return plot_fit(self, top, feature_names, ax)
+        return plot_fit(replace(self, model=self.model.named(feature_names)), top, ax)
 
     def _repr_html_(self) -> str:
         return fit_html(self)
@@ -126,10 +129,10 @@ class Fit(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Result):
-    """The solutions at a decreasing sequence of alphas. `path[i]` is a `Fit`.
+    """The solutions at a decreasing sequence of alphas.
 
-    Each array has one entry per alpha, or with a 2-D y one row. A row of `coefs` then holds the
-    coefficients of each target in turn.
+    `path[i]` is a `Fit`, and `path[i:j]` a `Path`. Each array has one entry per alpha, or with a
+    2-D y one row. A row of `coefs` then holds the coefficients of each target in turn.
 
     Attributes:
         coefs: alphas x features, sparse.
@@ -152,8 +155,26 @@ class Path(Result):
     def __len__(self) -> int:
         return len(self.alphas)
 
-    def __getitem__(self, position: int) -> Fit:
-        i = range(len(self))[operator.index(position)]
+    @overload
+    def __getitem__(self, position: int | np.integer[Any]) -> Fit: ...
+    @overload
+    def __getitem__(self, position: slice) -> Path: ...
+    def __getitem__(self, position: Any) -> Fit | Path:
+        if isinstance(position, slice):
+            return self._part(range(len(self))[position])
+        if not isinstance(position, INTEGERS):
+            raise TypeError(f"a path takes a position or a slice, not {position!r}")
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"position {position} is outside a path of {len(self)} alphas")
+        return self._fit(int(position) % len(self))
+
+    def _part(self, rows: range) -> Path:
+        if not rows or rows.step < 0:
+            raise ValueError("a slice of a path must keep at least one alpha, and their order")
+        by_alpha = {field.name for field in fields(Path)} - {"null_objective", "model"}
+        return replace(self, **{name: getattr(self, name)[list(rows)] for name in by_alpha})
+
+    def _fit(self, i: int) -> Fit:
         coef, entries = np.zeros(self.coefs.shape[1]), slice(*self.coefs.indptr[i : i + 2])
         coef[self.coefs.indices[entries]] = self.coefs.data[entries]
         return Fit(
@@ -169,7 +190,7 @@ class Path(Result):
         )
 
     def __iter__(self) -> Iterator[Fit]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self._fit, range(len(self)))
 
     @lazy_for_dask
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
@@ -202,7 +223,7 @@ class Path(Result):
         """
         from riata._plots import plot_path
 
-        return plot_path(self, x, top, feature_names, ax)
+        return plot_path(replace(self, model=self.model.named(feature_names)), x, top, ax)
 
     def _repr_html_(self) -> str:
         return path_html(self)

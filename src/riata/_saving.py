@@ -130,8 +130,7 @@ def _replacing(file: Any) -> Iterator[IO[bytes]]:
     except OSError as error:
         if error.filename is None:
             raise
-        raise OSError(
-            error.errno, error.strerror, os.fspath(file)
-        ) from None  # not the draft's name
+        name = os.fspath(file)  # not the draft's
+        raise OSError(error.errno, error.strerror, name) from None
     finally:
         draft.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ class Solver:
         minimise   sum_i s_i loss(y_i, x_i . w + b + offset_i) / sum_i s_i
                    + alpha * sum_j v_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)
 
-    X is read in place, so it must not change while the solver is in use.
+    X is read in place, so it must not change while the solver is in use. A pickled solver holds
+    X and the options, and starts afresh.
 
     Args:
         X: A 2-D array, a SciPy sparse matrix or array, a pandas or polars frame, a Dask array or
@@ -62,6 +64,15 @@ class Solver:
     def __init__(self, X: Matrix, **options: Any) -> None:
         self._options = Options(read_data(X), **options)
         self._router = Router(self._options, [self._options.weights])
+        self._given = X, options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        X, options = self._given
+        return partial(type(self), **options), (X,)
+
+    def __repr__(self) -> str:
+        n, p = self._options.n_rows, self._options.n_features
+        return f"Solver({Model.of(self._options)}, {n:,} rows, {p:,} features)"
 
     def solve(
         self, y: Any, alpha: float, coef_init: Any = None, *, callback: Callback | None = None

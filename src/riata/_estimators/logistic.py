@@ -16,7 +16,7 @@ from riata._results import Fit, Path
 from riata._solver import solve
 from riata._types import Floats, Matrix
 
-THEIR_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+LOGISTIC_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
 LABELLED_LOSSES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
 LEAST_LOG_PROBABILITY = np.log(np.finfo(float).eps)  # where scikit-learn's log loss clips
@@ -32,7 +32,9 @@ class LogisticModel(Classifier):
     n_jobs: int | None = None
 
     def _options(self) -> dict[str, Any]:
-        return with_jobs(with_solver(super()._options(), THEIR_SOLVERS), self.n_jobs, self.verbose)
+        return with_jobs(
+            with_solver(super()._options(), LOGISTIC_SOLVERS), self.n_jobs, self.verbose
+        )
 
     def _named_ratio(self) -> float | None:
         """The `l1_ratio` that the older parameter `penalty` dictates, if it does."""

@@ -17,13 +17,13 @@ from riata._session import Session
 from riata._solver import Solver
 from riata._types import Floats, Matrix
 
-THEIR_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+RIDGE_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "converged", "n_iter")
 
 
 class RidgeModel(Regressor):
     def _options(self) -> dict[str, Any]:
-        return with_solver(super()._options(), THEIR_SOLVERS) | {"l1_ratio": 0.0}
+        return with_solver(super()._options(), RIDGE_SOLVERS) | {"l1_ratio": 0.0}
 
     def _keep(self, fit: Fit, dtype: type) -> None:
         super()._keep(fit, dtype)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy  # which loads `optimize` on first use
 
 from riata._arrays import flag, number
 from riata._core.runner import Runner
@@ -234,7 +234,7 @@ class Evidence:
         ends = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
         if not self._cost(ends[0])[1] < 0 < self._cost(ends[1])[1]:
             return float(np.exp(logs[best]))
-        return float(np.exp(optimize.brentq(lambda each: self._cost(each)[1], *ends)))
+        return float(np.exp(scipy.optimize.brentq(lambda each: self._cost(each)[1], *ends)))
 
     def _cost(self, log_alpha: float) -> tuple[float, float]:
         """-2 log evidence, and its derivative in log alpha."""
