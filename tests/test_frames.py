@@ -117,3 +117,10 @@ def test_a_lazy_frame_is_refused():
 def test_a_lazy_frame_is_to_be_collected():
     with pytest.raises(TypeError, match=r"X\.collect"):
         riata.solve(pl.LazyFrame(COLUMNS), y, 0.1)
+
+
+def test_a_column_may_be_named_like_an_attribute():
+    frame = pd.DataFrame(X, columns=["dtype", "shape", "matvec", "index"])
+    assert_allclose(
+        riata.Lasso(0.1).fit(frame, y).predict(frame), riata.solve(X, y, 0.1).predict(X)
+    )

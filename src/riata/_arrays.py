@@ -39,6 +39,8 @@ def real_array(value: Any, name: str) -> NDArray[Any]:
 def _plain_array(value: Any, name: str) -> NDArray[Any]:
     if value is None:
         raise ValueError(f"{name} must be an array, not None")
+    if type(value).__name__ == "LazyFrame":
+        raise TypeError(f"{name} is a lazy frame: pass {name}.collect()")
     if hasattr(value, "iloc") and isinstance(getattr(value, "dtype", None), np.dtype):
         return np.asarray(value.to_numpy())  # a pandas series, at a tenth of the cost
     if is_sparse(value):

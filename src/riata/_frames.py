@@ -26,7 +26,7 @@ def row_index(value: Any) -> Any:
 
 def column_names(frame: Any) -> tuple[Any, ...]:
     columns = frame.columns  # a pandas index is slow to iterate over
-    return tuple(columns if isinstance(columns, list) else columns.tolist())
+    return tuple(columns.tolist() if hasattr(columns, "tolist") else columns)
 
 
 def frame_values(frame: Any) -> Any:
@@ -48,7 +48,8 @@ def frame_values(frame: Any) -> Any:
 
 
 def _polars_values(frame: Any) -> Any:
-    for kind in dict.fromkeys(map(type, frame.dtypes)):
+    kinds: dict[Any, None] = dict.fromkeys(map(type, frame.dtypes))  # dtypes are slow to hash
+    for kind in kinds:
         if not (kind.is_numeric() or kind.__name__ == "Boolean"):
             name, dtype = next(item for item in frame.schema.items() if type(item[1]) is kind)
             raise ValueError(f"column {name!r} of X holds {dtype}, not numbers: {ENCODING_HINT}")

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from riata import _convergence
 from riata._arrays import choice, count, filled, flag, floats, real_array, vector
 from riata._data import read_data
-from riata._frames import is_frame, row_index
+from riata._frames import column_names, is_frame, is_lazy, row_index
 from riata._options import SOLVERS
 from riata._prediction import linear
 from riata._results import Fit
@@ -91,8 +91,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         X = as_matrix(X)
         self._note_features(X, y)
         given = {name: by_position(each) for name, each in given.items() if each is not None}
+        y = self._read_y(y)
+        if y.ndim == 0 or not (is_lazy(X) or len(y) == X.shape[0]):
+            raise ValueError(f"y has shape {y.shape}, but X has {X.shape[0]} rows")
         with warning_as_both():
-            y = self._read_y(y)
             fit = self._solve(X, y, self._options() | given)
         self._needs_offset = fit.model.needs_offset
         self._keep(fit, _result_type(X, fit))
@@ -100,17 +102,17 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _note_features(self, X: Matrix, y: Any) -> None:
         """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
-        names = np.asarray(getattr(X, "columns", ()), object)
+        names = _names(X)
         if y is None or set(map(type, names)) - {str}:
             validate_data(self, X, y, skip_check_array=True)
             return
-        self.n_features_in_, self.feature_names_in_ = X.shape[1], names
-        if len(names) == 0:
+        self.n_features_in_, self.feature_names_in_ = X.shape[1], np.array(names, object)
+        if not names:
             del self.feature_names_in_
 
     def _check_features(self, X: Matrix) -> None:
-        has_names = hasattr(X, "columns") or hasattr(self, "feature_names_in_")
-        if has_names or X.shape[1] != getattr(self, "n_features_in_", None):
+        expected = getattr(self, "n_features_in_", None), *getattr(self, "feature_names_in_", ())
+        if (X.shape[1], *_names(X)) != expected:
             validate_data(self, X, reset=False, skip_check_array=True)
 
     def _read_y(self, y: Any) -> Any:
@@ -174,20 +176,16 @@ def with_solver(options: dict[str, Any], theirs: tuple[str, ...]) -> dict[str, A
 
 def with_jobs(options: dict[str, Any], n_jobs: Any, verbose: Any) -> dict[str, Any]:
     """scikit-learn's words for `n_threads` and `progress` count where those are not given."""
-    if (
-        options["n_threads"] is None
-        and n_jobs is not None
-        and count(n_jobs, "n_jobs", -(2**31)) > 0
-    ):
+    if options["n_threads"] is None and count(n_jobs or 0, "n_jobs", -(2**31)) > 0:
         options = options | {"n_threads": n_jobs}
     return options | {"progress": True} if verbose and options["progress"] is None else options
 
 
-def row_weights(X: Matrix, options: dict[str, Any]) -> Floats:
+def row_weights(y: Any, options: dict[str, Any]) -> Floats:
     """The weights as given, whose sum converts the alpha of a summed loss to riata's."""
     if "sample_weight" not in options:
-        return filled(X.shape[0], 1)
-    weights = vector(options["sample_weight"], "sample_weight", X.shape[0], "row of X")
+        return filled(len(y), 1)
+    weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")
     if weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must not be negative, nor zero for every row")
     return weights
@@ -196,7 +194,7 @@ def row_weights(X: Matrix, options: dict[str, Any]) -> Floats:
 def as_matrix(X: Matrix) -> Matrix:
     if not hasattr(X, "shape"):
         X = real_array(X, "X")
-    if len(X.shape) != 2 or 0 in X.shape:
+    if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
         check_array(X, accept_sparse=True, input_name="X")  # raises, in the words that users know
     return X
 
@@ -206,10 +204,14 @@ def by_position(value: Any) -> Any:
     return value if row_index(value) is None else np.asarray(value)
 
 
+def _names(X: Matrix) -> tuple[Any, ...]:
+    return column_names(X) if hasattr(X, "columns") else ()
+
+
 def _is_float32(X: Matrix) -> bool:
-    if hasattr(X, "dtype"):
-        return bool(X.dtype == np.float32)
-    return is_frame(X) and all(str(dtype).lower() == "float32" for dtype in X.dtypes)
+    if is_frame(X):
+        return all(str(dtype).lower() == "float32" for dtype in X.dtypes)
+    return getattr(getattr(X, "dtype", None), "type", None) is np.float32
 
 
 def _result_type(X: Matrix, fit: Fit) -> type:

@@ -26,6 +26,13 @@ def _has_probabilities(classifier: Classifier) -> bool:
     return classifier.loss != "squared_hinge"
 
 
+def _are_plain_labels(y: Any) -> bool:
+    """scikit-learn's check costs as much as a small fit, so it gets only the unusual cases."""
+    if y.dtype.kind == "f":
+        return not (floats(y, "y") % 1).any()
+    return y.dtype.kind in "biuU" or set(map(type, y)) == {str}
+
+
 @parameters
 class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     """The engine is given each label's position in `classes_`."""
@@ -79,8 +86,8 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         y = np.asarray(y)
         if y.ndim != 1:
             y = column_or_1d(y, warn=True)
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(floats(y, "y") if y.dtype.kind == "f" else y)
+        if not _are_plain_labels(y):
+            check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(
@@ -92,12 +99,10 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         many = self.loss == "logistic" and len(self.classes_) > 2
         return super()._options() | {"loss": "multinomial" if many else self.loss}
 
-    def _with_class_weight(self, X: Matrix, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
-        if len(y) != X.shape[0]:
-            raise ValueError(f"y has {len(y)} labels, but X has {X.shape[0]} rows")
+    def _with_class_weight(self, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
         if self.class_weight is None:
             return options
-        weights = row_weights(X, options)
+        weights = row_weights(y, options)
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             totals = np.bincount(y, weights)
             factors = totals.mean() / np.where(totals > 0, totals, 1)

@@ -13,7 +13,7 @@ from riata._estimators.base import parameters, with_jobs
 from riata._estimators.elastic_net import Descent
 from riata._estimators.paths import enet_path, lasso_path
 from riata._estimators.regressor import MultiTask
-from riata._estimators.tuning import Tuned
+from riata._estimators.tuning import Metadata, Tuned
 from riata._results import Fit
 from riata._types import Matrix
 
@@ -28,12 +28,21 @@ class PathSearch(Descent, Tuned):
     def _options(self) -> dict[str, Any]:
         return with_jobs(super()._options(), self.n_jobs, self.verbose)
 
+    def _folds(self, X: Matrix, y: Any, metadata: Metadata) -> Any:
+        """`KFold`'s folds as labels, which are cheaper than pairs, and let Dask read X once."""
+        n_folds = 5 if self.cv is None else self.cv
+        if type(n_folds) is not int or not 2 <= n_folds <= len(y):
+            return super()._folds(X, y, metadata)
+        folds = np.arange(n_folds)
+        return folds.repeat(len(y) // n_folds + (folds < len(y) % n_folds))
+
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         for i, value in enumerate(self.alphas if isinstance(self.alphas, list | tuple) else ()):
             check_scalar(value, f"alphas[{i}]", Real, min_val=0.0)
         folds = self._folds(X, y, options.pop("metadata"))
         result = cross_validate(X, y, alphas=self.alphas, eps=self.eps, cv=folds, **options)
-        curves = [result.by_l1_ratio[ratio] for ratio in np.ravel(options["l1_ratio"]).tolist()]
+        by_ratio = result.by_l1_ratio
+        curves = [by_ratio[ratio] for ratio in np.ravel(options["l1_ratio"]).tolist()]
         errors = np.array([curve.fold_errors for curve in curves])
         # scikit-learn counts the folds alike, whatever their weights.
         ratio, alpha = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])

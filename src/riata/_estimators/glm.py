@@ -112,12 +112,9 @@ class GLMRegressor(Regressor, GLM):
         return with_exposure(given, floats(exposure, "exposure"), self.loss).squeeze()
 
     def _options(self) -> dict[str, Any]:
-        options = super()._options() | {
-            "multi_task": self.multi_task,
-            "huber_delta": self.huber_delta,
-        }
-        options["loss"] = choice(self.loss, "loss", ("squared", "huber", "poisson"))
-        return options
+        loss = choice(self.loss, "loss", ("squared", "huber", "poisson"))
+        own = {"loss": loss, "multi_task": self.multi_task, "huber_delta": self.huber_delta}
+        return super()._options() | own
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         return self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))
@@ -161,7 +158,7 @@ class GLMClassifier(Classifier, GLM):
         choice(self.loss, "loss", ("logistic", "multinomial", "squared_hinge"))
         if self.loss == "squared_hinge" and len(self.classes_) > 2:
             raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
-        options = self._with_class_weight(X, y, options)
+        options = self._with_class_weight(y, options)
         fit = self._solve_or_choose(X, self.classes_[y], options, self._warm_start(X, y, options))
         self.classes_ = np.asarray(fit.classes)  # without any that have no weight
         return fit

@@ -32,9 +32,8 @@ class LogisticModel(Classifier):
     n_jobs: int | None = None
 
     def _options(self) -> dict[str, Any]:
-        return with_jobs(
-            with_solver(super()._options(), LOGISTIC_SOLVERS), self.n_jobs, self.verbose
-        )
+        options = with_solver(super()._options(), LOGISTIC_SOLVERS)
+        return with_jobs(options, self.n_jobs, self.verbose)
 
     def _named_ratio(self) -> float | None:
         """The `l1_ratio` that the older parameter `penalty` dictates, if it does."""
@@ -43,7 +42,7 @@ class LogisticModel(Classifier):
         return NAMED_RATIOS.get(self.penalty)
 
     def _solve_at(self, X: Matrix, y: Any, options: dict[str, Any], C: float, start: Any) -> Fit:
-        return solve(X, y, 1 / C / row_weights(X, options).sum(), coef_init=start, **options)
+        return solve(X, y, 1 / C / row_weights(y, options).sum(), coef_init=start, **options)
 
 
 @parameters
@@ -87,7 +86,7 @@ class LogisticRegression(LogisticModel):
         ratio = self._named_ratio()
         if ratio is None:
             ratio = self.l1_ratio if self.penalty == "elasticnet" else self.l1_ratio or 0.0
-        options = self._with_class_weight(X, y, options) | {"l1_ratio": ratio}
+        options = self._with_class_weight(y, options) | {"l1_ratio": ratio}
         return self._solve_at(X, y, options, C, self._warm_start(X, y, options))
 
 
@@ -125,7 +124,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         metadata = options.pop("metadata")
-        options = self._with_class_weight(X, y, options)
+        options = self._with_class_weight(y, options)
         self._set_grid()
         folds = self._folds(X, self.classes_[y], metadata)
         if any(np.ptp(y[train]) == 0 for train, _ in folds):
@@ -170,12 +169,10 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         self.l1_ratios_ = read_grid(ratios, "l1_ratios")
 
     def _keep_paths(self, fits: Any) -> None:
-        rows = [np.atleast_2d(fit.coef) for fit in fits.flat]
+        paths = np.array([np.atleast_2d(fit.coef) for fit in fits.flat])
         if self.fit_intercept:
-            rows = [
-                np.c_[w, np.ravel(fit.intercept)] for w, fit in zip(rows, fits.flat, strict=True)
-            ]
-        self.coefs_paths_: Any = np.reshape(rows, fits.shape + rows[0].shape)
+            paths = np.dstack([paths, [np.ravel(fit.intercept) for fit in fits.flat]])
+        self.coefs_paths_: Any = paths.reshape(fits.shape + paths.shape[1:])
         self.n_iter_ = np.reshape([fit.n_iter for fit in fits.flat], fits.shape)
 
     def _keep(self, fit: Fit, dtype: type) -> None:
@@ -195,10 +192,8 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         )
         self.scores_, self.n_iter_ = dict.fromkeys(labels, scores), n_iter[None]
         self.coefs_paths_ = dict(zip(labels, np.moveaxis(paths, -2, 0), strict=True))
-        self.C_, self.l1_ratio_ = (
-            np.full(len(labels), self.C_),
-            np.full(len(labels), self.l1_ratio_),
-        )
+        self.C_ = np.full(len(labels), self.C_)
+        self.l1_ratio_ = np.full(len(labels), self.l1_ratio_)
 
     def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Any) -> Floats:
         present = super()._held_out(path, X, offset, rows)
@@ -213,13 +208,15 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         model.classes_ = self.classes_
         return float(self.scoring(self._candidate(model, fit), X, self.classes_[y], **keywords))
 
-    def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
+    def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
         model = Predicted()
         if self.scoring == "neg_log_loss":  # the default, whose scorer would cost more than the fit
-            logs = model.predict_log_proba(eta)[np.arange(len(y)), y].clip(LEAST_LOG_PROBABILITY)
-            return float(np.average(logs, weights=keywords.get("sample_weight")))
+            logs = model.predict_log_proba(np.concatenate(etas)).reshape(len(etas), len(y), -1)
+            logs = logs[:, np.arange(len(y)), y].clip(LEAST_LOG_PROBABILITY)
+            return np.average(logs, axis=1, weights=keywords.get("sample_weight"))
         model.classes_ = np.arange(len(self.classes_))
-        return float(self._labelled_scorer(model.classes_)(model, eta, y, **keywords))
+        scorer = self._labelled_scorer(model.classes_)
+        return [scorer(model, eta, y, **keywords) for eta in etas]
 
     def _labelled_scorer(self, labels: Any) -> Any:
         if callable(self.scoring) or self.scoring not in LABELLED_LOSSES:

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from riata._arrays import choice, flag, number
 from riata._estimators.base import parameters, row_weights, with_solver
@@ -14,7 +15,7 @@ from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_gri
 from riata._response import read_response
 from riata._results import Fit
 from riata._session import Session
-from riata._solver import Solver
+from riata._solver import Solver, solve
 from riata._types import Floats, Matrix
 
 RIDGE_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -62,11 +63,10 @@ class Ridge(RidgeModel):
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         self.solver_ = options["solver"]
-        is_list = isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0
-        alphas = read_grid(self.alpha, "alpha") if is_list else [number(self.alpha, "alpha")]
-        return _solve_each(
-            Solver(X, **options), y, np.divide(alphas, row_weights(X, options).sum())
-        )
+        total = row_weights(y, options).sum()
+        if isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0:
+            return _solve_each(Solver(X, **options), y, read_grid(self.alpha, "alpha") / total)
+        return solve(X, y, number(self.alpha, "alpha") / total, **options)
 
 
 @parameters
@@ -103,7 +103,7 @@ class RidgeCV(RidgeModel, ScoredFolds):
             if flag(getattr(self, name), name) and self.cv is not None:
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None")
         metadata, alphas = options.pop("metadata"), read_grid(self.alphas, "alphas")
-        solver, weights = Solver(X, **options), row_weights(X, options)
+        solver, weights = Solver(X, **options), row_weights(y, options)
         if self.cv is None:
             residuals = _left_out_residuals(solver, y, alphas / weights.sum())
             scores = self._score_rows(y, residuals, weights, metadata)
@@ -126,11 +126,9 @@ class RidgeCV(RidgeModel, ScoredFolds):
             )
         else:
             results, keywords = y - residuals, metadata.score
-            parts = [np.s_[:, k] for k in range(y.shape[1])] if separate else [np.s_[:]]
-            table = [
-                [self._score_linear(each[k], y[k], keywords) for k in parts] for each in results
-            ]
-            scores = np.array(table) if separate else np.ravel(table)
+            parts = [np.s_[:, k] for k in range(y.shape[1])] if separate else [()]
+            table = [self._score_linear(results[:, *k], y[k], keywords) for k in parts]
+            scores = np.transpose(table) if separate else table[0]
         if self.store_cv_results:
             self.cv_results_ = np.moveaxis(results, 0, -1)
         return np.asarray(scores)
@@ -138,8 +136,13 @@ class RidgeCV(RidgeModel, ScoredFolds):
     def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
         return float(self.scoring(self._candidate(Ridge(), fit), X, y, **keywords))
 
-    def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
-        return float(self._scorer("r2")(Predicted(), eta, y, **keywords))
+    def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
+        if self.scoring is not None:
+            return [self._scorer("r2")(Predicted(), eta, y, **keywords) for eta in etas]
+        # A call costs more than a small fit, so the alphas go in as so many targets.
+        true, predicted = np.column_stack([y] * len(etas)), np.column_stack(list(etas))
+        scores = r2_score(true, predicted, multioutput="raw_values", **keywords)
+        return np.broadcast_to(scores, etas[:, 0].size).reshape(len(etas), -1).mean(axis=1)
 
 
 class Predicted(Regressor):

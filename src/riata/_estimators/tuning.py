@@ -16,6 +16,7 @@ from sklearn.utils.validation import indexable
 
 from riata._arrays import floats
 from riata._estimators.base import LinearModel, parameters, row_weights
+from riata._frames import is_lazy
 from riata._results import Fit, Path
 from riata._solver import Solver
 from riata._types import Floats, Integers, Matrix
@@ -69,7 +70,8 @@ class Tuned(LinearModel):
 
     def _folds(self, X: Matrix, y: Any, metadata: Metadata) -> list[tuple[Integers, Integers]]:
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        return list(splitter.split(X, y, **metadata.split))
+        shown = np.broadcast_to(0.0, (len(y), X.shape[1])) if is_lazy(X) else X
+        return list(splitter.split(shown, y, **metadata.split))
 
 
 class ScoredFolds(Tuned):
@@ -85,9 +87,9 @@ class ScoredFolds(Tuned):
         metadata: Metadata,
     ) -> Iterator[tuple[Fit, float]]:
         """The fit to one fold's training rows and its score on the rest, for each strength."""
-        rows = np.arange(X.shape[0])
+        rows = np.arange(len(y))
         train, test = (rows[each] for each in fold)
-        weights = row_weights(X, options) * np.bincount(train, minlength=len(rows))
+        weights = row_weights(y, options) * np.bincount(train, minlength=len(rows))
         solver = Solver(X, **options | {"sample_weight": weights})
         path = solver.path(y, alphas=strengths / weights.sum())
         keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
@@ -96,17 +98,19 @@ class ScoredFolds(Tuned):
             scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
         else:
             etas = self._held_out(path, X, options.get("offset"), test)
-            scores = [self._score_linear(eta, y[test], keywords) for eta in etas]
-        return ((path[i], scores[i]) for i in decreasing_rank(strengths))
+            scores = self._score_linear(etas, y[test], keywords)
+        places = np.argsort(np.argsort(-strengths))  # of the strengths in the path
+        return ((path[i], scores[i]) for i in places)
 
     def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Integers) -> Floats:
         """The linear predictors of these rows, for each alpha."""
-        return path.predict_linear(X, offset)[rows].swapaxes(0, 1)
+        return np.asarray(path.predict_linear(X, offset))[rows].swapaxes(0, 1)
 
     def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
         raise NotImplementedError
 
-    def _score_linear(self, eta: Floats, y: Any, keywords: dict[str, Any]) -> float:
+    def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
+        """A score for each of the linear predictors."""
         raise NotImplementedError
 
     def _candidate(self, model: Any, fit: Fit) -> Any:
@@ -128,11 +132,6 @@ def read_grid(values: Any, name: str, *, allow_infinite: bool = False) -> Floats
     if grid.ndim != 1 or len(grid) == 0 or grid.min() < 0:
         raise ValueError(f"{name} must be a list of one or more numbers, none of them negative")
     return grid.copy()
-
-
-def decreasing_rank(values: Floats) -> Integers:
-    """Where each value is found in a path."""
-    return np.argsort(np.argsort(-values))
 
 
 def best_index(scores: Floats) -> Any:
