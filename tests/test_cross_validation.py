@@ -299,7 +299,7 @@ def test_the_grid_extends_until_the_minimum_is_inside():
     X, y = problem(60, 100, noise=0.01)
     pairs = pairs_of(np.arange(60) % 3)
     cv = riata.cross_validate(X, y, alphas=20, cv=pairs, tol=1e-10)
-    assert 20 <= cv.mean_error.argmin() < len(cv.alphas) - 1
+    assert 20 <= cv.mean_error.argmin() < len(cv.alphas) - 1 < 2 * cv.mean_error.argmin() - 17
     assert_allclose(cv.alphas[1:] / cv.alphas[:-1], 0.01 ** (1 / 19))
     direct = riata.cross_validate(X, y, alphas=cv.alphas, cv=pairs, tol=1e-10)
     assert_allclose(cv.fold_errors, direct.fold_errors, rtol=1e-5)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import TimeSeriesSplit
 
 import riata
@@ -233,3 +234,62 @@ def test_bad_input_is_named(shape):
     for message, (bad_X, bad_y, bad_weights) in cases.items():
         with pytest.raises(ValueError, match=message):
             riata.solve(bad_X, bad_y, 0.1, sample_weight=bad_weights)
+
+
+@pytest.mark.parametrize("kind", ["plain", "sparse", "frame"])
+def test_a_large_mean_costs_no_digits(kind):
+    X, y, _ = problem(TALL)
+    X, y = np.round(X * 8) / 8, np.round(y * 8) / 8  # which stay exact beside 1e14
+    shift, labels = np.eye(X.shape[1])[0] * 1e14, np.arange(len(y)) % 3
+    moved, targets = lazy(kind, X + shift, y - 1e13)
+    options = {"alphas": [1, 0.1, 0], "cv": labels, **TIGHT}
+    found = riata.cross_validate(moved, targets, **options)
+    expected = riata.cross_validate(X, y, **options)
+    assert_allclose(found.path.coefs.toarray(), expected.path.coefs.toarray(), atol=1e-10)
+    assert_allclose(found.fold_errors, expected.fold_errors, rtol=1e-9)
+    intercepts = expected.path.intercepts - 1e13 - expected.path.coefs @ shift
+    assert_allclose(found.path.intercepts, intercepts, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda X, y: riata.solve(X, np.c_[y, -y], 0.1, multi_task=True, **TIGHT),
+        lambda X, y: riata.solve_constrained(X, y, 3),
+        lambda X, y: riata.solve_penalized(X, y, 0.1, penalty="mcp", **TIGHT),
+        lambda X, y: riata.relax(riata.solve(X, y, 0.5), X, y, gamma=0.5),
+        riata.ridge_posterior,
+    ],
+)
+def test_every_form_restores_the_means(fit):
+    X, y, _ = problem(TALL)
+    X += np.arange(X.shape[1])
+    found, expected = fit(lazy("plain", X)[0], y), fit(X, y)
+    assert_allclose(found.predict(X), expected.predict(X), atol=1e-5)
+    assert_allclose(found.objective, expected.objective, rtol=1e-6)
+    assert_allclose(getattr(found, "means", 0), getattr(expected, "means", 0))
+
+
+@pytest.mark.parametrize("kind", ["unknown", "frame", "named frame"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        riata.Lasso(0.1),
+        riata.LassoCV(alphas=5),
+        riata.Ridge(),
+        riata.RidgeCV(),
+        riata.GLMRegressor(alphas=5, cv=np.arange(40) % 3),
+        riata.LogisticRegression(class_weight="balanced"),
+        riata.LogisticRegressionCV(Cs=[0.1], cv=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_estimators_take_dask_collections(model, kind):
+    X, y, _ = problem((40, 4))
+    y = y > 5 if is_classifier(model) else y
+    lazy_X, lazy_y = lazy(kind.removeprefix("named "), X, y)
+    if kind == "named frame":
+        lazy_X.columns = ["a", "b", "chunks", "dtype"]
+    found, expected = clone(model).fit(lazy_X, lazy_y), clone(model).fit(X, y)
+    assert_allclose(found.coef_, expected.coef_, atol=1e-3)
+    assert_allclose(found.score(lazy_X, y), expected.score(X, y), rtol=1e-3)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,8 @@ from riata._results import Fit, Path
 from riata._routes.base import Solutions
 from riata._routes.repeats import Fits
 from riata._types import Floats
+
+Fitted = TypeVar("Fitted", Fit, Path)
 
 
 def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Fit:
@@ -59,6 +62,17 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
         fields["df"],
         model,
     )
+
+
+def translated(result: Fitted, origin: Floats | None) -> Fitted:
+    """The same model, for rows of [X, y] to which `origin` is added. Only the intercept changes."""
+    if origin is None:
+        return result
+    x, y = np.split(origin, [result.model.n_features])
+    name, coefs = ("intercept", "coef") if isinstance(result, Fit) else ("intercepts", "coefs")
+    old, levels = getattr(result, name), getattr(result, coefs).reshape((-1, len(x))) @ x
+    steps = y - np.reshape(levels, (-1, len(y)))
+    return replace(result, **{name: old + steps.reshape(np.shape(old))})
 
 
 def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:

@@ -16,7 +16,7 @@ from riata._core.sparse import SparseDesign
 from riata._frames import column_names, frame_values, is_frame, is_lazy, row_index
 from riata._mapped import MappedDesign, map_of
 from riata._operator import OperatorDesign, is_operator
-from riata._types import Matrix
+from riata._types import Floats, Matrix
 
 if TYPE_CHECKING:
     from riata._criteria import Sample
@@ -31,6 +31,7 @@ class Data(NamedTuple):
     index: Any = None  # of a pandas frame
     array: NDArray[Any] | None = None  # what a dense design reads
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
+    origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
     mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
 
     @property
@@ -78,8 +79,6 @@ def read_data(X: Matrix) -> Data:
 
         return remote_data(X, {})
     if not is_frame(X):
-        if hasattr(X, "collect_schema"):
-            raise TypeError("X is a lazy frame: pass X.collect()")
         return _read_operator(X) if is_operator(X) else _read_values(X)
     return _read_values(frame_values(X))._replace(feature_names=column_names(X), index=row_index(X))
 
@@ -111,11 +110,7 @@ def _read_operator(X: Any) -> Data:
 
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
-        hint = (
-            ": reshape it to (-1, 1) for one feature, or (1, -1) for one row"
-            if len(shape) == 1
-            else ""
-        )
+        hint = ": reshape it to (-1, 1) for one feature, or (1, -1) for one row" * (len(shape) == 1)
         raise ValueError(f"X must be 2-D (rows x features), but has shape {shape}{hint}")
     if 0 in shape:
         raise ValueError(f"X is empty: it has shape {shape}")

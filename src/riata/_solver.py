@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import count, floats, number
-from riata._assembly import gather_fits, make_fit, make_path
+from riata._assembly import gather_fits, make_fit, make_path, translated
 from riata._convergence import check_outcome, check_summaries
 from riata._data import read_data
 from riata._frames import is_lazy
@@ -182,7 +182,8 @@ def solve(
         **options: See `Solver`.
     """
     solver, y = _prepared(X, y, options, [number(alpha, "alpha")])
-    return solver.solve(y, alpha, coef_init, callback=callback)
+    fit = solver.solve(y, alpha, coef_init, callback=callback)
+    return translated(fit, solver._options.data.origin)
 
 
 def path(
@@ -203,7 +204,8 @@ def path(
         **options: See `Solver`.
     """
     solver, y = _prepared(X, y, options, alphas)
-    return solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
+    fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
+    return translated(fits, solver._options.data.origin)
 
 
 def alpha_max(X: Matrix, y: Any, **options: Any) -> float:

@@ -29,8 +29,9 @@ class Folds:
         self.weights, self.rows, owners = weights, rows[present], owners[present]
         if len(owners) == 0:
             raise ValueError("cv holds out no rows, or none that has a positive sample_weight")
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self.bounds = np.append(firsts, len(owners))
+        sizes = np.bincount(owners)
+        self.bounds = np.concatenate([[0], sizes[sizes > 0].cumsum()])
+        firsts = self.bounds[:-1]
         self.shares = np.add.reduceat(weights[self.rows], firsts)  # of the total weight
         numbers = enumerate(owners[firsts].tolist() if listed else ())
         self.listed = {k: listed[owner] for k, owner in numbers if owner in listed}

@@ -64,7 +64,8 @@ class Predictor:
             indices = each.indices[entries]
             feature, output = np.divmod(indices, q) if q > 1 else (indices, 0)
             alpha = np.repeat(np.arange(last - first), start[1:] - start[:-1])
-            coefs[self.places[feature], alpha, k * q + output] = each.values[entries]
+            flat = (self.places[feature] * (last - first) + alpha) * coefs.shape[2] + k * q + output
+            coefs.ravel()[flat] = each.values[entries]
         intercepts = [each.intercepts.reshape(-1, q)[first:last] for each in targets]
         return coefs, np.concatenate(intercepts, axis=1)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata._convergence import check_outcome, has_overflowed
+from riata._convergence import check_summaries, has_overflowed
 from riata._cv import one_out
 from riata._cv.errors import Errors
 from riata._cv.folds import Folds
@@ -65,7 +65,7 @@ class Trials:
         self.scorer, self.session = scorer, session
         self.alone = Router(options, [options.weights])
         self.routers: dict[range, Router] = {}
-        self.fitted: list[tuple[Floats, Solutions]] = []  # for the warning
+        self.fitted: list[tuple[Floats, Floats]] = []  # alphas and summaries, for the warning
         self.unbounded = False
         self.form: Form | None = None  # that is fitted in place of the elastic net
 
@@ -108,9 +108,8 @@ class Trials:
 
     def check(self) -> None:
         """Warn once about all the fits that fell short."""
-        alphas, solutions = zip(*self.fitted, strict=True)
-        outcome = Outcome(np.concatenate(alphas), list(solutions), unbounded=self.unbounded)
-        check_outcome(outcome, self.options)
+        alphas, summaries = map(np.concatenate, zip(*self.fitted, strict=True))
+        check_summaries(summaries, alphas, self.options, unbounded=self.unbounded)
 
     def _router(self, batch: range) -> Router:
         """The latest is kept, so other ratios and further alphas reuse its Gram matrices."""
@@ -156,11 +155,10 @@ class Trials:
 
     def _note(self, outcome: Outcome) -> None:
         self.unbounded |= outcome.unbounded
-        for each in outcome.solutions:
-            bare = each._replace(values=np.empty(0), indices=np.empty(0, int))
-            self.fitted.append((outcome.alphas, bare))
-            if has_overflowed(each.summaries):
-                self.check()  # refuses an overflow, before it is scored
+        summaries = np.concatenate([each.summaries for each in outcome.solutions])
+        self.fitted.append((np.tile(outcome.alphas, len(outcome.solutions)), summaries))
+        if has_overflowed(summaries):
+            self.check()  # refuses an overflow, before it is scored
 
 
 def _last(solutions: Solutions) -> Start:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import count, number
-from riata._assembly import make_path
+from riata._assembly import make_path, translated
 from riata._cv.classes import check_folds, strata
 from riata._cv.folds import Splitting
 from riata._cv.result import CrossValidation, weighted_mean, winner
@@ -98,7 +98,7 @@ def cross_validate(
     weights = folds.shares / folds.shares.sum()
     may_extend = isinstance(request.alphas, Grid) and eps is None
 
-    results = []
+    results, origin = [], checked.data.origin
     session = Stages(checked, len(tasks) * (len(folds) + 1))
     trials = Trials(checked, tasks, folds, scorer, session)
     with session:
@@ -107,7 +107,7 @@ def cross_validate(
             curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(candidates))
             model = solver._model(response)._replace(l1_ratio=ratio)
             model = model if form is None else form.label(model)
-            path = make_path(curve.alphas, curve.whole, model, is_2d)
+            path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
             training = weighted_mean(curve.training, weights)
             results.append(CrossValidation(path, curve.held_out, weights, training, scorer.name))
     trials.check()
@@ -143,8 +143,10 @@ def _follow(
     if curve is None:
         limit = request.max_features
         raise ValueError(f"even the largest alpha gives more than max_features={limit}")
+    size = len(curve.alphas)
     while may_extend:
-        further = _further_alphas(curve.alphas, weighted_mean(curve.held_out, weights))
+        errors = weighted_mean(curve.held_out, weights)
+        further = _further_alphas(curve.alphas, errors, len(errors) - size)
         if further is None:
             break
         spare /= 2
@@ -156,8 +158,12 @@ def _follow(
     return curve
 
 
-def _further_alphas(alphas: Floats, errors: Floats) -> Floats | None:
-    """Another decade at the same spacing, if the error is least at the end and still falling."""
+def _further_alphas(alphas: Floats, errors: Floats, added: int) -> Floats | None:
+    """More at the same spacing, if the error is least at the end and still falling.
+
+    These are the costliest alphas, and the least error is often near. So the first step is a
+    quarter of a decade, and the later ones double what has been `added`, up to a decade.
+    """
     if len(alphas) < 2 or errors.argmin() < len(alphas) - 1 or alphas[-1] <= DEEPEST * alphas[0]:
         return None
     step = alphas[-1] / alphas[-2]
@@ -165,4 +171,5 @@ def _further_alphas(alphas: Floats, errors: Floats) -> Floats | None:
     gain = errors[-1 - decade :].max() - errors[-1]
     if gain < FLAT * abs(errors[-1]) + NEGLIGIBLE * abs(errors[0]):
         return None
-    return np.asarray(alphas[-1] * step ** np.arange(1, decade + 1))
+    more = min(max(added, 1 + decade // 4), decade)
+    return np.asarray(alphas[-1] * step ** np.arange(1, more + 1))

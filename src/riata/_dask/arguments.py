@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._cv.folds import Splitting
-from riata._dask.blocks import Blocks, compute
+from riata._dask.blocks import Blocks, compute, is_array
 from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
 from riata._dask.tall import Precision, condense
@@ -48,11 +48,10 @@ def localise(
     checked = Options(blocks.probe(), **rest)
     grid = read_alphas(alphas, None, checked)
     if checked.loss == "squared" and "exposure" not in by_row and not needs_rows:
-        is_ridge, is_unpenalised = (
-            0 in (*ratios, checked.l1_ratio),
-            not callable(grid) and 0 in grid,
-        )
-        found = condense(blocks, by_row, splitting, Precision.needed(is_ridge, is_unpenalised))
+        is_ridge = 0 in (*ratios, checked.l1_ratio)
+        is_unpenalised = not callable(grid) and 0 in grid
+        precision = Precision(dense=is_ridge or is_unpenalised, sparse=is_unpenalised)
+        found = condense(blocks, by_row, splitting, precision, checked.fit_intercept)
         if found is not None:
             # The offset has been taken off y, but the model must still ask for one to predict.
             rest |= {"sample_weight": found.weights, "offset": 0 if "offset" in by_row else None}
@@ -65,7 +64,7 @@ def _for_scanning(
 ) -> Call:
     given = by_row | (splitting._asdict() if splitting else {})
     lazy = {name: value for name, value in given.items() if is_lazy(value)}
-    data = remote_data(X, {name: v for name, v in lazy.items() if not hasattr(v, "chunks")})
+    data = remote_data(X, {name: v for name, v in lazy.items() if not is_array(v)})
     given |= zip(lazy, compute(list(lazy.values())), strict=True)
     y, options = given["y"], rest | {name: given[name] for name in by_row if name != "y"}
     n_folds = 0

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from riata._arrays import is_sparse
 from riata._data import Data, read_data
-from riata._frames import is_lazy
+from riata._frames import column_names, is_lazy
 
 FAN_IN = 4  # results that one task combines, and so has in memory at once
 
@@ -29,12 +29,11 @@ class Blocks(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> Blocks:
-        if not hasattr(value, "chunks"):
+        if not is_array(value):
             parts = value.simplify().to_delayed(optimize_graph=False)
-            names = tuple(value.columns) if value.ndim == 2 else None
-            return cls(
-                [[part] for part in parts], None, (1 if names is None else len(names),), names
-            )
+            names = column_names(value) if value.ndim == 2 else None
+            width = 1 if names is None else len(names)
+            return cls([[part] for part in parts], None, (width,), names)
         if np.isnan(value.shape[1:]).any():
             value = value.copy().compute_chunk_sizes()
         grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1).tolist()
@@ -124,6 +123,11 @@ def _join(blocks: list[Any]) -> Any:
     if any(map(is_sparse, blocks)):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.ma.hstack(blocks) if any(map(np.ma.is_masked, blocks)) else np.hstack(blocks)
+
+
+def is_array(value: Any) -> bool:
+    """Asks the type, since a frame's columns are attributes too."""
+    return hasattr(type(value), "chunks")
 
 
 def height(block: Any) -> int:

@@ -54,9 +54,8 @@ class RemoteDesign(CallbackDesign):
         features = np.asarray(features, np.intp)
         if len(features) == 0:
             return (sparse.csc_array if self.sparse else np.empty)((self.n_rows, 0))
-        wanted, places = self._locate(
-            features, np.zeros(len(features)) if shifts is None else shifts
-        )
+        shifts = np.zeros(len(features)) if shifts is None else shifts
+        wanted, places = self._locate(features, shifts)
         pieces = compute(
             [[task(_take, row[j], *chosen) for j, chosen in wanted.items()] for row in self.grid]
         )

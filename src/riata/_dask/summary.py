@@ -22,14 +22,16 @@ LARGE_MEAN = 4  # standard deviations, past which a sparse column is nearly full
 
 
 class Summary(NamedTuple):
-    """The covariance is root' root + gram.
+    """The mean is anchor + rest, in two parts so that a large one rounds off none of the spread.
 
-    Rows stay in `root` while they are fewer than the columns. More are multiplied into `gram`,
-    or, if `exact`, reduced by QR, which is slower but does not square the condition number.
+    The covariance is root' root + gram. Rows stay in `root` while they are fewer than the columns.
+    More are multiplied into `gram`, or, if `exact`, reduced by QR, which is slower but does not
+    square the condition number.
     """
 
     weight: float
-    mean: Floats
+    anchor: Floats
+    rest: Floats
     root: Floats
     gram: Floats | None
     exact: bool
@@ -48,14 +50,18 @@ class Summary(NamedTuple):
     def merge(cls, parts: list[Summary]) -> Summary:
         """The covariance of all is that within the parts plus that between their means."""
         weights = np.array([part.weight for part in parts])
-        between = np.array([part.mean for part in parts])
-        mean, shares = _centre(between, weights), weights / weights.sum()
+        anchor, shares = parts[weights.argmax()].anchor, weights / weights.sum()
+        between = np.array([part.mean(anchor) for part in parts])
+        rest = np.add(*_centre(between, weights))
         pairs = list(zip(shares, parts, strict=True))
         root = np.vstack([between, *(np.sqrt(share) * part.root for share, part in pairs)])
         gram: Any = sum(share * part.gram for share, part in pairs if part.gram is not None)
-        return cls(
-            weights.sum(), mean, root, gram if np.ndim(gram) else None, parts[0].exact
-        ).tidy()
+        gram = gram if np.ndim(gram) else None
+        return cls(weights.sum(), anchor, rest, root, gram, parts[0].exact).tidy()
+
+    def mean(self, origin: Floats | float = 0.0) -> Floats:
+        """As measured from `origin`."""
+        return (self.anchor - origin) + self.rest
 
     def tidy(self) -> Summary:
         """With no more rows in `root` than columns."""
@@ -67,49 +73,50 @@ class Summary(NamedTuple):
             return self._replace(root=np.triu(packed[: root.shape[1]]))
         return self._replace(root=root[:0].copy(), gram=self._covariance())
 
-    def rows(self) -> Floats:
-        """One more row than there are columns. With equal weights, they have this summary.
+    def rows(self, origin: Floats | float) -> Floats:
+        """One more row than there are columns. Plus `origin`, they have this summary.
 
         They are mean + sqrt(k) H R, where R' R is the covariance and the k x (k - 1) matrix H,
         from a Householder reflection, has orthonormal columns that sum to 0.
         """
         root = self.root if self.gram is None else _cholesky(self._covariance())
-        k, total = len(self.mean) + 1, root.sum(axis=0)
+        k, total = len(self.rest) + 1, root.sum(axis=0)
         rows = np.zeros((k, k - 1))
         rows[1 : 1 + len(root)] = np.sqrt(k) * root
         rows[1:] -= total / (np.sqrt(k) - 1)
         rows[0] = total
-        return rows + self.mean
+        return rows + self.mean(origin)
 
     def _covariance(self) -> Floats:
         product = self.root.T @ self.root
         return product if self.gram is None else product + self.gram
 
 
-def _centre(rows: Floats, weights: Floats) -> Floats:
-    """Turn `rows` into a root of their covariance. Return their mean, exact for a constant."""
+def _centre(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Turn `rows` into a root of their covariance. Return their mean, as a row and a rest."""
     shares, anchor = weights / weights.sum(), rows[weights.argmax()].copy()
     rows -= anchor
     rest = shares @ rows
     rows -= rest
     rows *= np.sqrt(shares)[:, None]
-    return np.asarray(anchor + rest)
+    return anchor, rest
 
 
 def _of_dense(X: Any, y: Floats, weights: Floats, exact: bool) -> Summary:
     rows = np.concatenate([X.toarray() if is_sparse(X) else X, y], axis=1, dtype=np.float64)
-    return Summary(weights.sum(), _centre(rows, weights), rows, None, exact).tidy()
+    return Summary(weights.sum(), *_centre(rows, weights), rows, None, exact).tidy()
 
 
 def _of_sparse(rows: Any, weights: Floats) -> Summary:
     design, shares = read_data(rows).design, weights / weights.sum()
     mean, deviations = Moments(design, shares, True).arrays()
-    columns = design.take(range(len(mean)), mean * (np.abs(mean) > LARGE_MEAN * deviations))
+    anchor = mean * (np.abs(mean) > LARGE_MEAN * deviations)
+    columns = design.take(range(len(mean)), anchor)
     rest = shares @ columns
     columns.data *= np.sqrt(shares)[columns.indices]
     gram = (columns.T @ columns).toarray()
     gram -= np.outer(rest, rest)
-    return Summary(weights.sum(), mean, np.empty((0, len(mean))), gram, False)
+    return Summary(weights.sum(), anchor, rest, np.empty((0, len(mean))), gram, False)
 
 
 def _cholesky(covariance: Floats) -> Floats:

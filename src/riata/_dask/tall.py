@@ -51,10 +51,6 @@ class Precision(NamedTuple):
     dense: bool
     sparse: bool
 
-    @classmethod
-    def needed(cls, is_ridge: bool, is_unpenalised: bool) -> Precision:
-        return cls(is_ridge or is_unpenalised, is_unpenalised)
-
 
 class Condensed(NamedTuple):
     """A small problem with the same objective, on all rows and in each fold."""
@@ -66,7 +62,11 @@ class Condensed(NamedTuple):
 
 
 def condense(
-    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, precision: Precision
+    blocks: Blocks,
+    by_row: dict[str, Any],
+    splitting: Splitting | None,
+    precision: Precision,
+    fit_intercept: bool,
 ) -> Condensed | None:
     """None if X is wide, or the folds need a list of the rows."""
     p = blocks.n_columns
@@ -81,12 +81,19 @@ def condense(
         tally = _one_pass(blocks.counted(), by_row, splitting, precision)
     if isinstance(tally, Obstacle) or tally.n_rows < p or len(tally.folds) < n_folds:
         return None
-    summaries = [tally.folds[label] for label in sorted(tally.folds)]
-    _require(len(summaries), len(summaries[0].mean))
-    rows = np.vstack([summary.rows() for summary in summaries])
+    return _as_rows(tally, blocks, fit_intercept)
+
+
+def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool) -> Condensed:
+    summaries, p = [tally.folds[label] for label in sorted(tally.folds)], blocks.n_columns
+    means = np.array([summary.mean() for summary in summaries])
+    _require(*means.shape)
+    # The intercept takes up what the folds' means share, which would cost the rows their digits.
+    origin = np.clip(0, means.min(axis=0), means.max(axis=0)) * fit_intercept
+    rows = np.vstack([summary.rows(origin) for summary in summaries])
     folds = np.arange(len(summaries)).repeat(len(rows) // len(summaries))
     sample = Sample(tally.total if tally.are_counts else tally.n_present, tally.n_present)
-    data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample)
+    data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample, origin=origin)
     weights = np.array([summary.weight for summary in summaries])[folds]
     return Condensed(data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds)
 
@@ -160,7 +167,7 @@ def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:
     for tally in tallies:
         for label, summary in tally.folds.items():
             folds.setdefault(label, []).append(summary)
-    if not all(_fits(len(folds), len(summaries[0].mean)) for summaries in folds.values()):
+    if not all(_fits(len(folds), len(summaries[0].rest)) for summaries in folds.values()):
         return Obstacle.TOO_LARGE
     _, n_rows, n_present, totals, are_counts, is_2d = zip(*tallies, strict=True)
     with serial_blas:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from riata._assembly import make_fit
+from riata._assembly import make_fit, translated
 from riata._convergence import check_outcome
 from riata._options import Options
 from riata._prediction import Model
@@ -55,4 +55,5 @@ def refuse_keywords(what: str, keywords: dict[str, Any], *names: str) -> None:
 
 def finish(outcome: Outcome, options: Options, model: Model, response: Response) -> Fit:
     check_outcome(outcome, options)
-    return make_fit(float(outcome.alphas[0]), outcome.solutions, model, response.is_2d)
+    fit = make_fit(float(outcome.alphas[0]), outcome.solutions, model, response.is_2d)
+    return translated(fit, options.data.origin)

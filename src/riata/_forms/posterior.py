@@ -15,6 +15,7 @@ import numpy as np
 import scipy  # which loads `optimize` on first use
 
 from riata._arrays import flag, number
+from riata._assembly import translated
 from riata._core.runner import Runner
 from riata._data import Data
 from riata._forms.form import UNPENALISED, refuse, refuse_keywords
@@ -134,12 +135,13 @@ def ridge_posterior(
     if fit.alpha == 0 and len(spectrum.values) < np.count_nonzero(scale):
         raise ValueError("alpha=0 gives no posterior, since the columns of X are dependent")
     noise = evidence.noise_std(fit.alpha, np.atleast_1d(fit.objective))
+    origin = checked.data.origin
     return Posterior(
-        **vars(fit),
+        **vars(translated(fit, origin)),
         noise_std=noise if fit.coef.ndim == 2 else float(noise[0]),
         singular_values=np.sqrt(n * spectrum.values),
         directions=spectrum.directions,
-        means=form.means,
+        means=form.means if origin is None else form.means + origin[: checked.n_features],
         prior_scale=scale,
     )
 

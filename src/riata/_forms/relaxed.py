@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import number
+from riata._assembly import translated
 from riata._forms.form import UNPENALISED, Form, Opening, finish, refuse, refuse_keywords
 from riata._forms.inner import Inner
 from riata._forms.point import Point, as_solutions, each_point
@@ -47,6 +48,8 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
     tasks, outputs = solver._tasks(response), len(response.parts[0].target)
     if np.size(fit.intercept) != len(tasks) * outputs:
         raise ValueError(f"y gives {len(tasks) * outputs} outputs, unlike the fit")
+    if checked.data.origin is not None:
+        fit = translated(fit, -checked.data.origin)
     coefs = fit.coef.reshape(len(tasks), outputs, -1).swapaxes(1, 2)
     solutions, unbounded = [], False
     with Session(checked, len(tasks)) as session:
