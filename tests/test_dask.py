@@ -293,3 +293,12 @@ def test_estimators_take_dask_collections(model, kind):
     found, expected = clone(model).fit(lazy_X, lazy_y), clone(model).fit(X, y)
     assert_allclose(found.coef_, expected.coef_, atol=1e-3)
     assert_allclose(found.score(lazy_X, y), expected.score(X, y), rtol=1e-3)
+    if kind == "named frame":
+        with pytest.raises(ValueError, match="same order"):
+            found.predict(lazy_X[["b", "a", "chunks", "dtype"]])
+
+
+def test_a_scorer_function_cannot_be_given_rows_of_a_frame():
+    X, y, _ = problem((40, 4))
+    with pytest.raises(TypeError, match="scoring must be a scorer's name"):
+        riata.RidgeCV(cv=2, scoring=lambda model, X, y: 0).fit(*lazy("frame", X, y))

@@ -316,3 +316,12 @@ def test_a_scorer_is_given_rows_of_any_sparse_format():
     model = riata.RidgeCV(cv=3, scoring=moderate_margins)
     expected = model.fit(X, y).best_score_
     assert model.fit(sparse.coo_matrix(X), y).best_score_ == pytest.approx(expected)
+
+
+def test_labels_may_be_objects_but_not_missing():
+    labels = (y > 1).astype(object)
+    expected = riata.LogisticRegression().fit(X, y > 1).predict(X)
+    assert_array_equal(riata.LogisticRegression().fit(X, labels).predict(X), expected)
+    for missing in (None, np.nan):
+        with pytest.raises(ValueError, match="y has missing labels"):
+            riata.LogisticRegression().fit(X, [*TARGETS["binary"][1:], missing])

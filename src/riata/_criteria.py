@@ -25,8 +25,11 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, sample_weight: Floats) -> Sample:
         rows = int(np.count_nonzero(sample_weight))
-        are_counts = sample_weight.max() < 2**53 and (sample_weight % 1 == 0).all()
-        return cls(float(sample_weight.sum()) if are_counts else rows, rows)
+        return cls(float(sample_weight.sum()) if are_counts(sample_weight) else rows, rows)
+
+
+def are_counts(weights: Floats) -> bool:
+    return bool(weights.max() < 2**53 and (weights % 1 == 0).all())
 
 
 def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:

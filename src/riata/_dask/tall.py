@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._arrays import vector
 from riata._core.moments import ColumnError, Moments
-from riata._criteria import Sample
+from riata._criteria import Sample, are_counts
 from riata._cv.folds import Splitting
 from riata._dask.blocks import Blocks, combined, compute, height, task
 from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with_folds
@@ -137,8 +137,8 @@ def _tally(band: Any, by_row: dict[str, Any], precision: Precision) -> Tally | O
         for code, name in enumerate(names):
             if len(rows := np.flatnonzero((codes == code) & (weights > 0))):
                 folds[name] = Summary.of(X, y, weights, rows, exact)
-    are_counts = bool(weights.max() < 2**53 and (weights % 1 == 0).all())
-    return Tally(folds, n, int((weights > 0).sum()), weights.sum(), are_counts, response.is_2d)
+    n_present = int((weights > 0).sum())
+    return Tally(folds, n, n_present, weights.sum(), are_counts(weights), response.is_2d)
 
 
 def _weights(by_row: dict[str, Any], options: Options) -> Floats:
@@ -169,7 +169,7 @@ def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:
             folds.setdefault(label, []).append(summary)
     if not all(_fits(len(folds), len(summaries[0].rest)) for summaries in folds.values()):
         return Obstacle.TOO_LARGE
-    _, n_rows, n_present, totals, are_counts, is_2d = zip(*tallies, strict=True)
+    _, n_rows, n_present, totals, whole, is_2d = zip(*tallies, strict=True)
     with serial_blas:
         merged = {label: Summary.merge(summaries) for label, summaries in folds.items()}
-    return Tally(merged, sum(n_rows), sum(n_present), sum(totals), all(are_counts), any(is_2d))
+    return Tally(merged, sum(n_rows), sum(n_present), sum(totals), all(whole), any(is_2d))

@@ -104,7 +104,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
         names = _names(X)
         if y is None or set(map(type, names)) - {str}:
-            validate_data(self, X, y, skip_check_array=True)
+            validate_data(self, _header(X), y, skip_check_array=True)
             return
         self.n_features_in_, self.feature_names_in_ = X.shape[1], np.array(names, object)
         if not names:
@@ -113,7 +113,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _check_features(self, X: Matrix) -> None:
         expected = getattr(self, "n_features_in_", None), *getattr(self, "feature_names_in_", ())
         if (X.shape[1], *_names(X)) != expected:
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, _header(X), reset=False, skip_check_array=True)
 
     def _read_y(self, y: Any) -> Any:
         raise NotImplementedError
@@ -206,6 +206,11 @@ def by_position(value: Any) -> Any:
 
 def _names(X: Matrix) -> tuple[Any, ...]:
     return column_names(X) if hasattr(X, "columns") else ()
+
+
+def _header(X: Matrix) -> Matrix:
+    """scikit-learn does not see a Dask frame's names, so it is shown the empty pandas one."""
+    return X._meta if is_lazy(X) and hasattr(X, "columns") else X
 
 
 def _is_float32(X: Matrix) -> bool:

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from riata._arrays import floats, real_array, vector
+from riata._arrays import is_sparse, label_array, real_array, vector
 from riata._estimators.base import LinearModel, parameters, row_weights
 from riata._results import Fit
 from riata._types import Integers, Matrix
@@ -29,8 +29,8 @@ def _has_probabilities(classifier: Classifier) -> bool:
 def _are_plain_labels(y: Any) -> bool:
     """scikit-learn's check costs as much as a small fit, so it gets only the unusual cases."""
     if y.dtype.kind == "f":
-        return not (floats(y, "y") % 1).any()
-    return y.dtype.kind in "biuU" or set(map(type, y)) == {str}
+        return not (y % 1).any()
+    return y.dtype.kind in "biuU" or set(map(type, y)) in ({str}, {int}, {bool})
 
 
 @parameters
@@ -83,7 +83,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return eta if eta.ndim == 2 else np.column_stack([np.zeros_like(eta), eta])
 
     def _read_y(self, y: Any) -> Integers:
-        y = np.asarray(y)
+        y = y if is_sparse(y) else label_array(y, "y")
         if y.ndim != 1:
             y = column_or_1d(y, warn=True)
         if not _are_plain_labels(y):

@@ -6,13 +6,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_scalar, column_or_1d
+from sklearn.utils.validation import check_scalar
 
+from riata._arrays import real_array
 from riata._cv.validate import cross_validate
 from riata._estimators.base import parameters, with_jobs
 from riata._estimators.elastic_net import Descent
 from riata._estimators.paths import enet_path, lasso_path
-from riata._estimators.regressor import MultiTask
+from riata._estimators.regressor import MultiTask, SingleTarget
 from riata._estimators.tuning import Metadata, Tuned
 from riata._results import Fit
 from riata._types import Matrix
@@ -58,20 +59,15 @@ class PathSearch(Descent, Tuned):
 
 
 @parameters
-class OneTarget(PathSearch):
+class OneTarget(SingleTarget, PathSearch):
     positive: bool = False
     precompute: Any = "auto"
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags
-
     def _read_y(self, y: Any) -> Any:
-        y = super()._read_y(y)
+        y = real_array(y, "y")
         if y.ndim == 2 and y.shape[1] > 1:
             raise ValueError(f"y has several columns: for that, use MultiTask{type(self).__name__}")
-        return y if y.ndim == 1 else column_or_1d(y, warn=True)
+        return super()._read_y(y)
 
 
 @parameters

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils.validation import column_or_1d
 
 from riata._arrays import real_array
 from riata._estimators.base import LinearModel
@@ -39,6 +40,17 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         self.intercept_: Any = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
         self.dual_gap_ = np.squeeze(fit.dual_gap)[()]
         self.n_iter_ = np.squeeze(fit.n_iter).tolist()
+
+
+class SingleTarget(Regressor):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+    def _read_y(self, y: Any) -> Any:
+        y = super()._read_y(y)
+        return y if y.ndim == 1 else column_or_1d(y, warn=True)
 
 
 class MultiTask(Regressor):

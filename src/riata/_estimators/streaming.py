@@ -6,12 +6,11 @@ from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from riata._arrays import number, vector
 from riata._data import read_stored
 from riata._estimators.base import as_matrix, by_position, parameters
-from riata._estimators.regressor import Regressor
+from riata._estimators.regressor import SingleTarget
 from riata._options import Options
 from riata._response import read_response
 from riata._results import Fit
@@ -24,7 +23,7 @@ STEP_OPTIONS = ("optimizer", "batch_size", "learning_rate", "random_state")
 
 
 @parameters
-class StreamingElasticNet(Regressor):
+class StreamingElasticNet(SingleTarget):
     """`ElasticNet`'s objective, by `riata.solve_stochastic` or a chunk of rows at a time.
 
     Args:
@@ -49,11 +48,6 @@ class StreamingElasticNet(Regressor):
     batch_size: int | None = None
     learning_rate: float | None = None
     random_state: Any = 0
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags
 
     def fit(
         self,
@@ -86,10 +80,6 @@ class StreamingElasticNet(Regressor):
             self.__dict__.pop(name, None)
         self._publish(stream)
         return self
-
-    def _read_y(self, y: Any) -> Any:
-        y = super()._read_y(y)
-        return y if y.ndim == 1 else column_or_1d(y, warn=True)
 
     def _options(self) -> dict[str, Any]:
         options = super()._options() | {"l1_ratio": self.l1_ratio}

@@ -94,6 +94,8 @@ class ScoredFolds(Tuned):
         path = solver.path(y, alphas=strengths / weights.sum())
         keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
         if callable(self.scoring):  # it may look at X and at the coefficients
+            if is_lazy(X) and hasattr(X, "columns"):
+                raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
             held_out = take_rows(indexable(X)[0], test)
             scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
         else:
