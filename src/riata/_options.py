@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
@@ -30,10 +29,11 @@ SYNONYMS = {  # from other libraries
 }
 
 
-def refuse_others(given: Collection[str], supported: Collection[str], caller: str) -> None:
-    for name in given:
-        if name not in supported:
-            raise TypeError(f"{caller} does not support {name!r}: it takes {', '.join(supported)}")
+def refuse(what: str, given: dict[str, Any]) -> None:
+    """`given` says, for each option that `what` cannot take, whether it was asked for."""
+    for name, is_given in given.items():
+        if is_given:
+            raise ValueError(f"{what} does not support {name}")
 
 
 def _unknown_option(name: str) -> TypeError:

@@ -1,8 +1,12 @@
+import numpy as np
+
 from riata._core.moments import Moments
 from riata._core.record import Record
 from riata._core.subproblem import Subproblem
 from riata._core.working_set import WorkingSet
 from riata._types import Floats
+
+gap_target: np.ufunc  # (tol, null_objective, objective, rounding)
 
 class OffCentre(Exception): ...
 

@@ -3,6 +3,7 @@
 Subclasses supply the loss. The methods come in the order in which a `Team` calls them.
 """
 
+cimport cython
 from libc.math cimport INFINITY
 
 from riata._core.memory cimport address, copy, extend, reserve
@@ -18,6 +19,23 @@ cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an ex
 
 class OffCentre(Exception):
     """A fold's rows lie so far from the shift of a column that centring would lose it."""
+
+
+cdef inline double rounding_floor(double rounding, double scale) noexcept nogil:
+    """The gap that rounding excuses, in an objective of this size."""
+    return min(4 * rounding, 1e-9 * scale)
+
+
+cdef inline double target_of(double tol, double null_objective, double floor) noexcept nogil:
+    return max(2 * tol * null_objective, floor)
+
+
+@cython.ufunc
+cdef double gap_target(
+    double tol, double null_objective, double objective, double rounding,
+) noexcept nogil:
+    """The largest gap of a converged fit, for the solvers that are outside the engine."""
+    return target_of(tol, null_objective, rounding_floor(rounding, max(null_objective, objective)))
 
 
 cdef class Problem(Workspace):
@@ -196,8 +214,8 @@ cdef class Problem(Workspace):
     cdef bint is_done(self, bint stop) except -1 nogil:
         """Judge the certificate that has just been made. If it falls short, aim lower."""
         scale = max(self.null_objective, self.objective)
-        floor = min(4 * self.rounding, 1e-9 * scale)
-        target = max(2 * self.tol * self.null_objective, floor)
+        floor = rounding_floor(self.rounding, scale)
+        target = target_of(self.tol, self.null_objective, floor)
         estimate_target = max(self.tol / 100 * self.null_objective, floor)
         cdef bint converged = self.gap <= target < INFINITY
         cdef bint complete = (

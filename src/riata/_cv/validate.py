@@ -15,12 +15,12 @@ from riata._cv.folds import Splitting
 from riata._cv.result import CrossValidation, weighted_mean, winner
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Stages, Trials
-from riata._forms.form import UNPENALISED, Form, refuse
+from riata._forms.form import UNPENALISED, Form
 from riata._forms.penalized import read_penalty
 from riata._forms.relaxed import read_relax
 from riata._frames import is_lazy
 from riata._grid import Grid, read_alphas
-from riata._options import changed
+from riata._options import changed, refuse
 from riata._response import read_response
 from riata._routes.base import Request
 from riata._solver import Solver

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import floats
-from riata._forms.form import refuse
 from riata._forms.inner import Inner
-from riata._options import Options
+from riata._options import Options, refuse
 from riata._prediction import Model
 from riata._routes.base import Outcome, Request, Task
 from riata._routes.router import Router

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from riata._assembly import make_fit, translated
 from riata._convergence import check_outcome
-from riata._options import Options
+from riata._options import Options, refuse
 from riata._prediction import Model
 from riata._response import Response
 from riata._results import Fit
@@ -40,13 +40,6 @@ class Opening(Session):
     def report(self, done: float) -> None:
         if self.share:
             self.whole.report(self.share * done)
-
-
-def refuse(what: str, given: dict[str, Any]) -> None:
-    """`given` says, for each option that `what` cannot take, whether it was asked for."""
-    for name, is_given in given.items():
-        if is_given:
-            raise ValueError(f"{what} does not support {name}")
 
 
 def refuse_keywords(what: str, keywords: dict[str, Any], *names: str) -> None:

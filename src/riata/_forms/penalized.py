@@ -11,13 +11,13 @@ import numpy as np
 from riata._arrays import choice, number
 from riata._forms import bridge, tapered
 from riata._forms.adaptive import Adaptive
-from riata._forms.form import UNPENALISED, Form, Opening, finish, refuse
+from riata._forms.form import UNPENALISED, Form, Opening, finish
 from riata._forms.inner import Inner
 from riata._forms.penalties import Bridge, Penalty, Tapered
 from riata._forms.point import Point, as_solutions, each_point
 from riata._forms.reweighting import Reweighting
 from riata._grid import Grid
-from riata._options import Options
+from riata._options import Options, refuse
 from riata._prediction import Model
 from riata._response import read_response
 from riata._results import Fit

@@ -18,7 +18,8 @@ from riata._arrays import flag, number
 from riata._assembly import translated
 from riata._core.runner import Runner
 from riata._data import Data
-from riata._forms.form import UNPENALISED, refuse, refuse_keywords
+from riata._forms.form import UNPENALISED, refuse_keywords
+from riata._options import refuse
 from riata._response import read_response
 from riata._results import Fit
 from riata._ridge.decomposition import Decomposition

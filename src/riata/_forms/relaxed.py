@@ -10,10 +10,10 @@ import numpy as np
 
 from riata._arrays import number
 from riata._assembly import translated
-from riata._forms.form import UNPENALISED, Form, Opening, finish, refuse, refuse_keywords
+from riata._forms.form import UNPENALISED, Form, Opening, finish, refuse_keywords
 from riata._forms.inner import Inner
 from riata._forms.point import Point, as_solutions, each_point
-from riata._options import Options
+from riata._options import Options, refuse
 from riata._prediction import Model
 from riata._response import read_response
 from riata._results import Fit

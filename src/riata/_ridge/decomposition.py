@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from riata._core.problem import gap_target
 from riata._core.runner import Runner
-from riata._ridge.standard import ROUNDING_CAP, Answer, StandardForm, Targets
+from riata._ridge.standard import Answer, StandardForm, Targets
 from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
 
@@ -54,7 +55,7 @@ class Decomposition:
 
     def accept(self, answer: Answer, targets: Targets) -> Answer:
         """Refuse an answer that is too blurred by rounding for its gap to be met."""
-        allowed = max(self.form.options.tol, ROUNDING_CAP) * targets.null
+        allowed = gap_target(self.form.options.tol / 2, targets.null, 0, np.inf)
         if (answer.gap + answer.rounding > allowed).any():
             raise IllConditioned
         return answer

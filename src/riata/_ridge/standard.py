@@ -23,7 +23,6 @@ from riata._options import Options
 from riata._types import Floats, Integers
 
 NOISE = 16 * float(np.finfo(float).eps)
-ROUNDING_CAP = 1e-9  # of the null objective: the most that rounding excuses
 HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
 LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from riata._core.problem import gap_target
 from riata._core.record import SUMMARY
 from riata._core.runner import Runner
 from riata._grid import Grid
 from riata._options import Options
 from riata._ridge.leave_one_out import residuals
 from riata._ridge.methods import Method, Methods
-from riata._ridge.standard import ROUNDING_CAP, Targets, squares
+from riata._ridge.standard import Targets, squares
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.statistics import Statistics
 from riata._session import Session
@@ -105,7 +106,7 @@ class RidgeRoute:
         loss, penalty, gap, rounding, null, df = sums.sum(axis=-1)
         n_iter, unsettled = by_task(answer.n_iter, np.logical_not(answer.settled)).max(axis=-1)
         gap = np.minimum(gap, loss + penalty) + rounding
-        converged = gap <= np.maximum(2 * tol * null, np.minimum(4 * rounding, ROUNDING_CAP * null))
+        converged = gap <= gap_target(tol, null, 0, rounding)
         fields = {
             "objective": loss + penalty,
             "loss": loss,

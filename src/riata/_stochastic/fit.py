@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import choice, flag, number, vector
+from riata._arrays import flag, number, vector
 from riata._convergence import warn
 from riata._core.moments import Moments
 from riata._data import read_stored
-from riata._losses import LOSSES
-from riata._options import Options, changed, refuse_others
+from riata._options import Options, changed, refuse
 from riata._prediction import Model
 from riata._response import Part, read_response
 from riata._results import Fit
@@ -33,7 +32,6 @@ OPTIONS = (
     *("l1_ratio", "fit_intercept", "standardize", "sample_weight", "penalty_factor", "bounds"),
     *("offset", "exposure", "loss", "huber_delta", "tol", "max_iter", "n_threads", "progress"),
 )
-ONE_OUTPUT = tuple(loss for loss in LOSSES if loss != "multinomial")
 MAX_EPOCHS, MAX_STEPS = 1000, 20_000  # by default, a fit may go on until it has had both
 LEAST_EPOCHS = 8  # that were kept, before slow progress means anything
 LATE_STEPS, LATE_SLACK = 5000, 10  # after so many steps, slow progress is not a slow start
@@ -99,13 +97,13 @@ def solve_stochastic(
         **options: Those of `Solver`, except `solver`, `feature_groups`, `multi_task` and the
             multinomial loss.
     """
-    refuse_others(options, OPTIONS, "solve_stochastic")
+    refuse("solve_stochastic", {name: name not in OPTIONS for name in options})
     alpha, settings = number(alpha, "alpha"), Settings.read(optimizer, batch_size, learning_rate)
     rng, reduce_variance = read_generator(random_state), flag(reduce_variance, "reduce_variance")
     shared = Options(read_stored(X, "solve_stochastic"), **options)
     if options.get("max_iter") is None:
         shared.max_iter = max(MAX_EPOCHS, MAX_STEPS // settings.n_batches(shared.sample.rows))
-    choice(shared.loss, "the loss of solve_stochastic", ONE_OUTPUT)
+    refuse("solve_stochastic", {"loss='multinomial'": shared.loss == "multinomial"})
     response = read_response(y, shared)
     if len(response.parts) > 1:
         raise ValueError("solve_stochastic takes one target, but y has several columns")

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import choice, count, number
+from riata._arrays import count, number
 from riata._convergence import warn
 from riata._core.subset import SubsetSearch
 from riata._data import read_stored
-from riata._options import Options, changed, refuse_others
+from riata._options import Options, changed, refuse
 from riata._prediction import Model
 from riata._response import read_response
 from riata._results import Fit
@@ -71,10 +71,10 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
         **options: `fit_intercept`, `sample_weight`, `offset`, `n_threads` and `progress`, as in
             `Solver`. `standardize` is accepted, and cannot change the answer.
     """
-    refuse_others(options, OPTIONS, "best_subset")
+    refuse("best_subset", {name: name not in OPTIONS for name in options})
     k, budget = count(k, "k", 0), number(budget, "budget")
     settings = Options(read_stored(X, "best_subset"), **options)
-    choice(settings.loss, "the loss of best_subset", ("squared",))
+    refuse("best_subset", {f"loss={settings.loss!r}": settings.loss != "squared"})
     response = read_response(y, settings)
     if len(response.parts) > 1:
         raise ValueError("best_subset takes one target, but y has several columns")
