@@ -149,3 +149,12 @@ def choice(value: Any, name: str, allowed: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     return value
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """From a seed, either of NumPy's kinds of generator, or None."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    elif random_state is not None and not isinstance(random_state, np.random.Generator):
+        count(random_state, "random_state", 0)
+    return np.random.default_rng(random_state)

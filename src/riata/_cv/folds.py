@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count, label_array
+from riata._arrays import count, generator, label_array
 from riata._options import Options
 from riata._types import Floats, Integers, Matrix
 
@@ -80,7 +80,8 @@ class Splitting(NamedTuple):
                 raise ValueError(f"cv must be {FORMS}, not {cv!r}")
             return _from_labels(np.arange(len(weights)) if groups is None else groups, weights)
         if isinstance(cv, int | np.integer):
-            labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, self.generator())
+            rng = generator(self.random_state)
+            labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, rng)
             return _from_labels(labels, weights)
         if hasattr(cv, "split"):
             extra = {} if groups is None else {"groups": self.groups}
@@ -92,14 +93,6 @@ class Splitting(NamedTuple):
         if is_labels(cv):
             return _from_labels(label_codes(cv, "cv", options), weights)
         return _from_pairs(cv, weights)
-
-    def generator(self) -> np.random.Generator:
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31 - 1)
-        elif seed is not None and not isinstance(seed, np.random.Generator):
-            seed = count(seed, "random_state", 0)
-        return np.random.default_rng(seed)
 
 
 def is_labels(cv: Any) -> bool:

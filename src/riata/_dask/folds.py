@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count, vector
+from riata._arrays import count, generator, vector
 from riata._cv.folds import Splitting, deal, is_labels, label_codes
 from riata._dask.blocks import Blocks, spans, task
 from riata._data import read_data
@@ -28,8 +28,8 @@ class Shuffle(NamedTuple):
 
     def labels(self, groups: Any, options: Options) -> Integers:
         if groups is None:
-            generator = np.random.default_rng([self.seed, self.band])
-            return (generator.permutation(options.n_rows) + self.band) % self.n_folds
+            rng = np.random.default_rng([self.seed, self.band])
+            return (rng.permutation(options.n_rows) + self.band) % self.n_folds
         # A group may span bands, so its fold can depend on nothing but its label.
         names, codes = distinct(groups, "groups", options)
         digests = (hashlib.blake2b(f"{self.seed} {name}".encode()).digest() for name in names)
@@ -64,18 +64,18 @@ def with_folds(
     if splitting is None or not is_count(splitting):
         return blocks.beside({**by_row, "cv": splitting and splitting.cv})
     bands = blocks.beside({**by_row, "groups": splitting.groups})
-    n_folds, generator = count(splitting.cv, "cv", 2), splitting.generator()
+    n_folds, rng = count(splitting.cv, "cv", 2), generator(splitting.random_state)
     if blocks.heights is None or sum(blocks.heights) > MOST_DEALT_ROWS:
-        seed = int(generator.integers(2**63))
+        seed = int(rng.integers(2**63))
         return [{**band, "cv": Shuffle(n_folds, seed, i)} for i, band in enumerate(bands)]
     weights, groups = ([band.get(name) for band in bands] for name in ("sample_weight", "groups"))
-    labels = task(_as_in_memory, n_folds, generator, blocks.heights, weights, groups)
+    labels = task(_as_in_memory, n_folds, rng, blocks.heights, weights, groups)
     pairs = zip(bands, spans(blocks.heights), strict=True)
     return [{**band, "cv": task(operator.getitem, labels, rows)} for band, rows in pairs]
 
 
 def _as_in_memory(
-    n_folds: int, generator: Any, heights: list[int], weights: list[Any], groups: list[Any]
+    n_folds: int, rng: Any, heights: list[int], weights: list[Any], groups: list[Any]
 ) -> Integers:
     present = [
         vector(1 if own is None else own, "sample_weight", size, "row of X") > 0
@@ -83,4 +83,4 @@ def _as_in_memory(
     ]
     options = Options(read_data(np.empty((sum(heights), 1))), sample_weight=np.concatenate(present))
     codes = None if groups[0] is None else label_codes(np.concatenate(groups), "groups", options)
-    return deal(n_folds, options.weights > 0, codes, None, generator)
+    return deal(n_folds, options.weights > 0, codes, None, rng)

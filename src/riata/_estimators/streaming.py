@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._arrays import number, vector
+from riata._arrays import generator, number, vector
 from riata._data import read_stored
 from riata._estimators.base import as_matrix, by_position, parameters
 from riata._estimators.regressor import SingleTarget
@@ -15,7 +15,7 @@ from riata._options import Options
 from riata._response import read_response
 from riata._results import Fit
 from riata._stochastic.fit import solve_stochastic
-from riata._stochastic.optimizers import Settings, read_generator
+from riata._stochastic.optimizers import Settings
 from riata._stochastic.stream import Stream
 from riata._types import Floats, Matrix
 
@@ -68,7 +68,7 @@ class StreamingElasticNet(SingleTarget):
         X, stream = as_matrix(X), getattr(self, "_stream", None)
         if stream is None:
             self._note_features(X, y)
-            stream = Stream(X.shape[1], read_generator(self.random_state))
+            stream = Stream(X.shape[1], generator(self.random_state))
         else:
             self._check_features(X)
             self._adopt(stream)
@@ -96,7 +96,7 @@ class StreamingElasticNet(SingleTarget):
         steps = {name: getattr(self, name) for name in STEP_OPTIONS}
         steps["validation"] = options.pop("validation", None)
         fit = solve_stochastic(X, y, self.alpha, **steps, **options)
-        stream = Stream(X.shape[1], read_generator(self.random_state))
+        stream = Stream(X.shape[1], generator(self.random_state))
         stream.coef, stream.intercept, self.history_ = fit.coef, fit.intercept, fit.history
         shared, target = _read(X, y, options)
         stream.observe(X, target, shared, self._settings(), fit.n_iter)

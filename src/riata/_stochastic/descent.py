@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._core.design import Design
+from riata._core.moments import Moments
 from riata._core.penalty import Penalty
 from riata._core.reader import RowReader
 from riata._core.rules import MEMORY_SIZE
-from riata._core.runner import Runner
 from riata._core.stochastic import Epochs, Targets
-from riata._options import Options
 from riata._response import Part
+from riata._session import Session
 from riata._stochastic.geometry import Geometry
 from riata._stochastic.optimizers import Settings
 from riata._types import Floats
@@ -46,23 +46,24 @@ class Descent:
         design: Design,
         part: Part,
         alpha: float,
-        options: Options,
         settings: Settings,
-        moments: tuple[Floats, Floats],
-        runner: Runner,
+        moments: Moments,
+        session: Session,
     ) -> None:
+        options, runner = session.options, session.runner
+        means, deviations = moments.arrays(runner)
         self.design, self.options, self.settings, self.runner = design, options, settings, runner
         self.rows, reader = np.flatnonzero(options.weights), RowReader(design)
         n, p = len(self.rows), options.n_features
         self.n_batches = settings.n_batches(n)
         counts = reader.count_entries(self.rows)
         self.geometry = Geometry(
-            reader, moments, counts, n, n / self.n_batches, options.fit_intercept
+            reader, (means, deviations), counts, n, n / self.n_batches, options.fit_intercept
         )
         offset = None if part.offset is None else part.offset[0]
         self.targets = Targets(part.loss, part.target[0], options.weights, offset)
         self.null_loss, length, force = self._null_model()
-        scale = moments[1] if options.standardize else None
+        scale = deviations if options.standardize else None
         penalty = Penalty(p, options.l1_ratio, options.factor, options.lower, options.upper, scale)
         rule = settings.optimizer.rule()
         self.epochs = Epochs(

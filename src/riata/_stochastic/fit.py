@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import flag, number, vector
+from riata._arrays import flag, generator, number, vector
 from riata._convergence import warn
 from riata._core.moments import Moments
 from riata._data import read_stored
@@ -21,7 +21,7 @@ from riata._routes.router import Router
 from riata._session import Session
 from riata._stochastic.descent import Descent, Iterate
 from riata._stochastic.geometry import by_rows
-from riata._stochastic.optimizers import Settings, read_generator
+from riata._stochastic.optimizers import Settings
 from riata._stochastic.validation import Validation
 from riata._types import Matrix
 
@@ -99,7 +99,7 @@ def solve_stochastic(
     """
     refuse("solve_stochastic", {name: name not in OPTIONS for name in options})
     alpha, settings = number(alpha, "alpha"), Settings.read(optimizer, batch_size, learning_rate)
-    rng, reduce_variance = read_generator(random_state), flag(reduce_variance, "reduce_variance")
+    rng, reduce_variance = generator(random_state), flag(reduce_variance, "reduce_variance")
     shared = Options(read_stored(X, "solve_stochastic"), **options)
     if options.get("max_iter") is None:
         shared.max_iter = max(MAX_EPOCHS, MAX_STEPS // settings.n_batches(shared.sample.rows))
@@ -111,13 +111,8 @@ def solve_stochastic(
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
     held_out = None if validation is None else Validation(validation, model, part.loss)
     with Session(shared) as session:
-        moments, runner = (
-            Moments(shared.data.design, shared.weights, shared.fit_intercept),
-            session.runner,
-        )
-        descent = Descent(
-            by_rows(X, shared.data), part, alpha, shared, settings, moments.arrays(runner), runner
-        )
+        moments = Moments(shared.data.design, shared.weights, shared.fit_intercept)
+        descent = Descent(by_rows(X, shared.data), part, alpha, settings, moments, session)
         descent.start(start)
         history = _descend(descent, held_out, rng, reduce_variance, session)
         best = (held_out and held_out.best) or descent.best

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from riata._arrays import choice, count, number
 from riata._core import rules
 
@@ -50,14 +48,3 @@ class Settings(NamedTuple):
 
     def n_batches(self, n_rows: int) -> int:
         return -(-n_rows // self.batch_size)
-
-
-def read_generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be a seed, a NumPy generator or None, not {random_state!r}"
-        ) from None
