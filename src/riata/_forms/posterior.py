@@ -9,29 +9,28 @@ variance sigma^2 / (n alpha) on u (w in the standard form's units), the mean is 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import scipy  # which loads `optimize` on first use
 
 from riata._arrays import flag, number
 from riata._assembly import translated
 from riata._core.runner import Runner
 from riata._data import Data
+from riata._forms.evidence import Evidence, Spectrum
 from riata._forms.form import UNPENALISED, refuse_keywords
 from riata._options import refuse
 from riata._response import read_response
 from riata._results import Fit
 from riata._ridge.decomposition import Decomposition
 from riata._ridge.methods import Method, Methods
-from riata._ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm, Targets, squares
+from riata._ridge.standard import BLOCK_ENTRIES, StandardForm, Targets, squares
 from riata._routes.base import Task
 from riata._session import Session
 from riata._solver import Solver, _prepared
 from riata._types import Floats, Matrix
 
 LARGEST_BASIS = 2**28  # entries in the singular directions, which is 2 GiB
-REACH = 1e10  # of the search for alpha, beyond each end of the spectrum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,34 +165,22 @@ def _check(solver: Solver) -> None:
         )
 
 
-class Spectrum(NamedTuple):
-    values: Floats  # d, falling
-    directions: Floats  # V'
-    energies: Floats  # (U' t)^2, as targets x directions
-    totals: Floats  # |t|^2
-
-
 def _decompose(
     methods: Methods, tasks: list[Task], alpha: float, runner: Runner
 ) -> tuple[StandardForm, Spectrum]:
-    methods.plan(None, runner)
-    scores = methods.scores(tasks, runner)
-    form, y = methods.form(0, runner), np.concatenate([task.target for task in tasks])
-    targets = Targets(form, y, None if scores is None else np.concatenate(scores))
-
-    def work(method: Method) -> Spectrum:
+    def work(method: Method, targets: Targets) -> tuple[StandardForm, Spectrum]:
+        form, totals = method.form, squares(targets.t)
         if min(form.shape) == 0:
             nothing = np.empty((0, len(form.scale)))
-            return Spectrum(np.empty(0), nothing, np.empty((len(y), 0)), squares(targets.t))
+            return form, Spectrum(np.empty(0), nothing, np.empty((len(totals), 0)), totals)
         if not isinstance(method, Decomposition):
             raise ValueError("X is too large and ill-conditioned for ridge_posterior: raise alpha")
-        values = method.eigenvalues(alpha)
-        order = np.argsort(-values, kind="stable")
-        energies = method.components(targets, alpha, runner)[:, order] ** 2
-        directions = method.right_vectors(alpha, runner)[order]
-        return Spectrum(values[order], directions, energies, squares(targets.t))
+        energies = method.components(targets, alpha, runner) ** 2
+        directions = np.ascontiguousarray(method.right_vectors(alpha, runner))
+        return form, Spectrum(method.eigenvalues(alpha), directions, energies, totals)
 
-    return form, methods.run(0, targets, work, runner)
+    (batch,) = methods.prepare(tasks, None, runner)
+    return methods.run(batch, work, runner)
 
 
 def _prior_scale(form: StandardForm) -> Floats:
@@ -203,48 +190,3 @@ def _prior_scale(form: StandardForm) -> Floats:
     if options.lower is not None:
         scale[options.lower == options.upper] = 0
     return np.where(form.scale > 0, form.scale, scale)
-
-
-class Evidence:
-    """With E = 2 n objective(alpha), and m the rows that the intercept leaves, a target has
-
-    -2 log evidence = m log sigma^2 + E / sigma^2 + sum log(1 + d / alpha) + constant.
-    """
-
-    def __init__(self, spectrum: Spectrum, n: float, m: float, noise_std: float | None) -> None:
-        if m <= 0 and noise_std is None:
-            raise ValueError("X has too few rows to estimate the noise: give noise_std")
-        self.spectrum, self.n, self.m, self.known = spectrum, n, m, noise_std
-        outside = spectrum.totals - spectrum.energies.sum(axis=1)
-        self.outside = np.maximum(outside, NOISE * spectrum.totals)
-
-    def noise_std(self, alpha: float, objectives: Floats) -> Floats:
-        """With no prior to pay for them, each direction takes a degree of freedom."""
-        if self.known is not None:
-            return np.full(len(objectives), float(self.known))
-        room = self.m - (len(self.spectrum.values) if alpha == 0 else 0)
-        if room <= 0:
-            raise ValueError("alpha=0 leaves no residuals to estimate the noise: give noise_std")
-        return np.asarray(np.sqrt(2 * self.n * objectives / room))
-
-    def best_alpha(self) -> float:
-        """The evidence can have several peaks, so a grid comes first."""
-        values = self.spectrum.values
-        if len(values) == 0:
-            return 1.0
-        logs = np.arange(np.log(values[-1] / REACH), np.log(values[0] * REACH), 0.25)
-        best = int(np.argmin([self._cost(each)[0] for each in logs]))
-        ends = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
-        if not self._cost(ends[0])[1] < 0 < self._cost(ends[1])[1]:
-            return float(np.exp(logs[best]))
-        return float(np.exp(scipy.optimize.brentq(lambda each: self._cost(each)[1], *ends)))
-
-    def _cost(self, log_alpha: float) -> tuple[float, float]:
-        """-2 log evidence, and its derivative in log alpha."""
-        ratios, energies = self.spectrum.values / np.exp(log_alpha), self.spectrum.energies
-        lost = 1 / (1 + ratios)
-        misfit = np.maximum(self.n * (self.outside + energies @ lost), np.finfo(float).tiny)
-        variance = misfit / self.m if self.known is None else np.square(self.known)
-        cost = self.m * np.log(variance) + misfit / variance + np.log1p(ratios).sum()
-        slope = self.n * (energies @ (ratios * lost * lost)) / variance - ratios @ lost
-        return float(cost.sum()), float(slope.sum())

@@ -23,7 +23,7 @@ class Decomposition:
         raise NotImplementedError
 
     def eigenvalues(self, alpha: float) -> Floats:
-        """The positive ones of Z' Z, accurate beside `alpha`."""
+        """The positive ones of Z' Z, falling, and accurate beside `alpha`."""
         raise NotImplementedError
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[Any, Floats]]:

@@ -38,24 +38,22 @@ class GramDecomposition(Decomposition):
         return self.accept(Answer(u, np.maximum(loss, 0), gap, rounding), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
-        values, _ = self.system.spectrum(alpha)
-        return values[values > 0]
+        return self.system.spectrum(alpha)[0]
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
         values, vectors = self.system.spectrum(alpha)
-        return self.form.row_products(vectors[:, values > 0] / np.sqrt(values[values > 0]))
+        return self.form.row_products(vectors / np.sqrt(values))
 
     def right_vectors(self, alpha: float, runner: Runner) -> Floats:
-        values, vectors = self.system.spectrum(alpha)
-        return self.spread(vectors[:, values > 0].T)
+        return self.spread(self.system.spectrum(alpha)[1].T)
 
     def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
         values, vectors = self.system.spectrum(alpha)
-        return self._scores(targets, runner) @ vectors[:, values > 0] / np.sqrt(values[values > 0])
+        return self._scores(targets, runner) @ vectors / np.sqrt(values)
 
     def leverage_error(self, alpha: float) -> float:
         values = self.eigenvalues(alpha)
-        return NOISE * float(values[-1] / (values[0] + alpha)) if len(values) else 0.0
+        return NOISE * float(values[0] / (values[-1] + alpha)) if len(values) else 0.0
 
     def _scores(self, targets: Targets, runner: Runner) -> Floats:
         """Z' t."""

@@ -79,12 +79,10 @@ class KernelDecomposition(Decomposition):
         return self.accept(Answer(u, squares(residual) / 2, gap, error * (error + size)), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
-        values, _ = self.system.spectrum(alpha)
-        return values[values > 0]
+        return self.system.spectrum(alpha)[0]
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[Integers, Floats]]:
-        values, vectors = self.system.spectrum(alpha)
-        yield self.rows, self._in_rows(vectors[:, values > 0].T).T
+        yield self.rows, self._in_rows(self.system.spectrum(alpha)[1].T).T
 
     def inverse_root(self, alpha: float) -> Floats:
         """W such that alpha W' W = I - hat matrix, with a column for each of `rows`."""

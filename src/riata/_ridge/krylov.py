@@ -27,8 +27,8 @@ class Krylov:
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
         self.primal = Primal(form)
-        self.latest: tuple[Floats, History, Floats] | None = None  # t, and x at its last alpha
         self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
+        self.latest: tuple[Floats, History, Floats] | None = None  # t, and x at its last alpha
 
     def df(self, alphas: Floats, runner: Runner) -> Floats:
         return estimate_df(self.form, alphas, runner)

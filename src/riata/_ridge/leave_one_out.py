@@ -21,7 +21,7 @@ NODES_PER_DECADE = 1.5
 
 
 def residuals(
-    method: Decomposition | Krylov, y: Floats, targets: Targets, alphas: Floats, runner: Runner
+    method: Decomposition | Krylov, targets: Targets, alphas: Floats, runner: Runner
 ) -> Floats:
     """In y's units, as alphas x targets x rows, for decreasing alphas."""
     form, alone = method.form, _alone(method.form)
@@ -41,10 +41,8 @@ def residuals(
     for at_alpha, coef in zip(out, coefs, strict=True):
         # A row without weight was never in the fit. For the others, r / (1 - h) is 0 / 0, and
         # this is its limit as a penalty on the free features vanishes.
-        predicted = (
-            form.design.multiply(coef, runner) + (targets.means - coef @ form.means)[:, None]
-        )
-        at_alpha[:, unused] = (y - predicted)[:, unused]
+        levels = (targets.means - coef @ form.means)[:, None]
+        at_alpha[:, unused] = (targets.y - form.design.multiply(coef, runner) - levels)[:, unused]
         at_alpha[:, alone] = coef[:, form.free] @ pull / squares(pull.T) / form.roots[alone]
     return out
 

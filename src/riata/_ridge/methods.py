@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,14 @@ STEPS_PER_FIT, STEPS_PER_PATH = 16, 400  # fewer than these are not worth trying
 NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
 
 
+class Batch(NamedTuple):
+    """The tasks of one fold, which are solved together."""
+
+    fold: int
+    tasks: dict[int, Task]  # by their places among all
+    scores: list[Floats]  # X' S y for each, if Gram matrices are in use
+
+
 class Methods:
     def __init__(
         self, options: Options, weightings: Sequence[Floats], statistics: Callable[[], Statistics]
@@ -56,8 +64,70 @@ class Methods:
         self.kernel: Floats | None = None
         self.budget = np.inf
 
-    def plan(self, n_alphas: int | None, runner: Runner) -> None:
-        """Decide whether to decompose X for so many alphas. None is to do so if at all possible."""
+    def prepare(self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner) -> list[Batch]:
+        """Make the passes over X that the folds share. No `n_alphas` asks for a decomposition."""
+        self._plan(n_alphas, runner)
+        batches = {task.fold: Batch(task.fold, {}, []) for task in tasks}
+        for place, task in enumerate(tasks):
+            batches[task.fold].tasks[place] = task
+        if self.direct and self.is_tall:
+            pairs = self.statistics().of(tasks, runner)
+            for task, (gram, target) in zip(tasks, pairs, strict=True):
+                self.grams[task.fold] = gram
+                batches[task.fold].scores.append(target.scores.T)
+        return list(batches.values())
+
+    def run(self, batch: Batch, work: Callable[[Method, Targets], T], runner: Runner) -> T:
+        """Do `work` by the cheapest method that is accurate enough."""
+        fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
+        y = np.concatenate([task.target for task in tasks])
+        scores = np.concatenate(batch.scores) if batch.scores else None
+        targets = Targets(form, y, scores, any(task.coef_init is not None for task in tasks))
+        if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
+            return work(Krylov(form), targets)
+        if not self.direct:
+            if fold not in self.iterative:
+                self.iterative[fold] = Krylov(form, self.budget)
+            try:
+                return work(self.iterative[fold], targets)
+            except OverBudget:
+                pass
+        try:
+            return work(self._squared(fold, runner), targets)
+        except IllConditioned:
+            cells = self.options.n_rows * self.options.n_features
+            if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
+                return work(Krylov(form), targets)
+        if fold not in self.singular:
+            by_rows = self.is_tall or cells <= LARGEST_COPY
+            self.singular[fold] = (
+                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form)
+            )
+        return work(self.singular[fold], targets)
+
+    def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
+        """The alphas at which the fit is nearly null, and nearly unpenalised."""
+        self.prepare([task._replace(fold=0) for task in tasks], n_alphas, runner)
+        form = self._form(0, runner)
+        values = self._squared(0, runner).eigenvalues(np.inf) if self.direct else np.empty(0)
+        if len(values) == 0:
+            return self.estimated_span(runner)
+        # A column too short to show in these eigenvalues still counts.
+        shortest = form.norms[form.live].min() ** 2 if self.is_tall else np.inf
+        return NEARLY_NULL * values[0], NEARLY_FREE * min(values[-1], shortest)
+
+    def estimated_span(self, runner: Runner) -> tuple[float, float]:
+        """`span` from a few products. Column lengths stand in for the smallest eigenvalue."""
+        form = self._form(0, runner)
+        largest = largest_eigenvalue(form, runner)
+        if largest == 0:  # every alpha gives the same fit
+            return NEARLY_NULL, NEARLY_FREE
+        n, p = form.shape
+        typical = float(np.median(form.norms[form.live])) ** 2 * max(1, p / max(n, 1))
+        return NEARLY_NULL * largest, NEARLY_FREE * min(typical, largest)
+
+    def _plan(self, n_alphas: int | None, runner: Runner) -> None:
+        """Decide whether to decompose X."""
         if self.direct or not self.fits:
             return
         if n_alphas is not None and self.design.sparse:
@@ -65,18 +135,10 @@ class Methods:
             if self.budget > min(STEPS_PER_FIT * n_alphas, STEPS_PER_PATH):
                 return
         if not self.is_tall and not self.options.standardize:
-            self.kernel = kernel_matrix(self.form(0, runner), runner)
+            self.kernel = kernel_matrix(self._form(0, runner), runner)
         self.direct = True
 
-    def scores(self, tasks: Sequence[Task], runner: Runner) -> list[Floats] | None:
-        """X' S y for each task, if Gram matrices are in use. The first such pass makes them too."""
-        if not (self.direct and self.is_tall):
-            return None
-        pairs = self.statistics().of(tasks, runner)
-        self.grams |= {task.fold: gram for task, (gram, _) in zip(tasks, pairs, strict=True)}
-        return [target.scores.T for _, target in pairs]
-
-    def form(self, fold: int, runner: Runner) -> StandardForm:
+    def _form(self, fold: int, runner: Runner) -> StandardForm:
         if fold not in self.forms:
             options, weights = self.options, self.weightings[fold]
             if fold in self.grams and not self.design.sparse:
@@ -87,56 +149,9 @@ class Methods:
             self.forms[fold] = StandardForm(options, weights, scales, runner)
         return self.forms[fold]
 
-    def run(self, fold: int, targets: Targets, work: Callable[[Method], T], runner: Runner) -> T:
-        """Do `work` by the cheapest method that is accurate enough."""
-        form = self.form(fold, runner)
-        if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
-            return work(Krylov(form))
-        if not self.direct:
-            if fold not in self.iterative:
-                self.iterative[fold] = Krylov(form, self.budget)
-            try:
-                return work(self.iterative[fold])
-            except OverBudget:
-                pass
-        try:
-            return work(self._squared(fold, runner))
-        except IllConditioned:
-            cells = self.options.n_rows * self.options.n_features
-            if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
-                return work(Krylov(form))
-        if fold not in self.singular:
-            by_rows = self.is_tall or cells <= LARGEST_COPY
-            self.singular[fold] = (
-                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form)
-            )
-        return work(self.singular[fold])
-
-    def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
-        """The alphas at which the fit is nearly null, and nearly unpenalised."""
-        self.plan(n_alphas, runner)
-        self.scores([task._replace(fold=0) for task in tasks], runner)
-        form = self.form(0, runner)
-        values = self._squared(0, runner).eigenvalues(np.inf) if self.direct else np.empty(0)
-        if len(values) == 0:
-            return self.estimated_span(runner)
-        # A column too short to show in these eigenvalues still counts.
-        shortest = form.norms[form.live].min() ** 2 if self.is_tall else np.inf
-        return NEARLY_NULL * values[-1], NEARLY_FREE * min(values[0], shortest)
-
-    def estimated_span(self, runner: Runner) -> tuple[float, float]:
-        """`span` from a few products. Column lengths stand in for the smallest eigenvalue."""
-        form = self.form(0, runner)
-        largest = largest_eigenvalue(form, runner)
-        if largest == 0:  # every alpha gives the same fit
-            return NEARLY_NULL, NEARLY_FREE
-        n, p = form.shape
-        typical = float(np.median(form.norms[form.live])) ** 2 * max(1, p / max(n, 1))
-        return NEARLY_NULL * largest, NEARLY_FREE * min(typical, largest)
-
     def _squared(self, fold: int, runner: Runner) -> Decomposition:
         if fold not in self.squared:
-            form = self.form(fold, runner)
+            form = self._form(fold, runner)
             if not self.is_tall:
                 # A fold can use the whole's kernel unless a column counts in it alone.
                 shared = self.kernel is not None and np.isin(form.live, self.forms[0].live).all()

@@ -24,7 +24,7 @@ EVEN_SCALES = 1e3  # the ratio of column norms that an ordinary SVD may lose in 
 class SingularDecomposition(Decomposition):
     def __init__(self, form: StandardForm, targets: Targets) -> None:
         self.form = form
-        self.triangle, *self.reduced = _triangulate(form, targets.t)
+        self.triangle, *self.reduced = triangulate(form, targets.t)
         self.targets = targets
         norms = form.norms[form.live]
         basis, pivoted, order = linalg.qr(self.triangle / norms, mode="economic", pivoting=True)
@@ -38,19 +38,16 @@ class SingularDecomposition(Decomposition):
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         form, sizes, alpha = self.form, self.sizes, alphas[:, None, None]
-        t, outside = self.reduced if targets is self.targets else _triangulate(form, targets.t)[1:]
+        t, outside = self.reduced if targets is self.targets else triangulate(form, targets.t)[1:]
         lengths = np.hypot(sizes, np.sqrt(alpha))
-        u, step = (
-            np.zeros((len(alphas), len(t), len(self.right))),
-            t @ self.left * (sizes / lengths),
-        )
+        u = np.zeros((len(alphas), len(t), len(self.right)))
+        step = t @ self.left * (sizes / lengths)
         for _ in range(NEWTON_STEPS):
             u += times(step / lengths, self.right.T)
             residual = t - times(u, self.triangle.T)
             # H^-1/2 g, where g is the gradient. As for a Gram matrix, the gap is half its square.
-            step = sizes / lengths * times(residual, self.left) - alpha / lengths * times(
-                u, self.right
-            )
+            step = sizes / lengths * times(residual, self.left)
+            step -= alpha / lengths * times(u, self.right)
         loss, u = (squares(residual) + outside) / 2, self.spread(u)
         error = NOISE * form.magnitude(u, 2 * targets.null)
         rounding = error * (error + np.sqrt(2 * loss))
@@ -66,7 +63,7 @@ class SingularDecomposition(Decomposition):
         return self.spread(self.right.T)
 
 
-def _triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
+def triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
     """R, and c and d such that |t - Z u|^2 = |c - R u|^2 + d. R does not depend on t."""
     p = len(form.live)
     triangle, reduced, outside = np.empty((0, p)), np.empty((0, len(t))), np.zeros(len(t))

@@ -229,10 +229,12 @@ class StandardForm:
 class Targets:
     """Some rows of y under one weighting."""
 
-    is_warm = False  # whether earlier solutions for them may serve as a start
-
-    def __init__(self, form: StandardForm, y: Floats, scores: Floats | None = None) -> None:
+    def __init__(
+        self, form: StandardForm, y: Floats, scores: Floats | None = None, is_warm: bool = False
+    ) -> None:
+        self.y = y
         self.scores = scores  # X' S y, both centred, if the pass for a Gram matrix gave them
+        self.is_warm = is_warm  # whether earlier solutions for them may serve as a start
         self.centred, self.means = centred_targets(y, form.weights, form.options.fit_intercept)
         self.centred *= form.roots
         self.null = squares(self.centred) / 2

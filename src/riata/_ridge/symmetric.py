@@ -33,23 +33,20 @@ class Symmetric:
         return self.n_factors + count <= FACTORS_PER_SPECTRUM
 
     def spectrum(self, alpha: float) -> tuple[Floats, Floats]:
-        """Rising eigenvalues, with 0 for those lost in rounding, and eigenvectors as columns.
+        """The eigenvalues that are more than rounding, falling, and their eigenvectors as columns.
 
         They must be accurate enough for this alpha and all larger ones.
         """
-        if self._eigen is None:
-            self._eigen = self._decompose()
-        values, vectors, largest = self._eigen
-        if len(values) and values[0] + alpha <= largest / LARGEST_CONDITION:
-            raise IllConditioned
-        return values, vectors
+        values, vectors = self._whole_spectrum(alpha)
+        rank = np.count_nonzero(values)
+        return values[:rank], vectors[:, :rank]
 
     def solve(self, b: Floats, alphas: Floats) -> Floats:
         """alphas x targets x size, from b with or without the first of those axes."""
         known = self.factor is not None and alphas.tolist() == [self.factor[0]]
         if not known and not self.prefers_factors(len(alphas)):
             try:
-                values, vectors = self.spectrum(alphas[-1])
+                values, vectors = self._whole_spectrum(alphas[-1])
                 return times(times(b, vectors) / (values + alphas[:, None, None]), vectors.T)
             except IllConditioned:
                 if len(alphas) > 1:  # a factor, unlike a spectrum, is not hurt by uneven scales
@@ -65,11 +62,17 @@ class Symmetric:
         root *= unit
         return root
 
-    def _decompose(self) -> tuple[Floats, Floats, float]:
-        values, vectors = np.linalg.eigh(self.matrix)
-        self.n_factors = FACTORS_PER_SPECTRUM
-        largest = float(max(values.max(initial=0), self.sizes.max(initial=0)))
-        return np.where(values > NOISE * largest, values, 0), vectors, largest
+    def _whole_spectrum(self, alpha: float) -> tuple[Floats, Floats]:
+        """With zeros for the eigenvalues that are lost in rounding."""
+        if self._eigen is None:
+            values, vectors = (each[..., ::-1].copy() for each in np.linalg.eigh(self.matrix))
+            largest = float(max(values.max(initial=0), self.sizes.max(initial=0)))
+            self._eigen = np.where(values > NOISE * largest, values, 0), vectors, largest
+            self.n_factors = FACTORS_PER_SPECTRUM
+        values, vectors, largest = self._eigen
+        if len(values) and values[-1] + alpha <= largest / LARGEST_CONDITION:
+            raise IllConditioned
+        return values, vectors
 
     def _by_factor(self, b: Floats, alpha: float) -> Floats:
         if self.factor is None or self.factor[0] != alpha:

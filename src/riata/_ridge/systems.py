@@ -108,11 +108,8 @@ class Primal(System):
         residual = t - form.multiply(x, runner)
         gradient = form.scan(residual, runner) - alpha * x
         loss, magnitude = squares(residual) / 2, form.magnitude(x, np.ones(1))
-        excess = squares(
-            np.maximum(
-                np.abs(gradient) - self.noise(alpha) * 32 * magnitude[:, None] * form.norms, 0
-            )
-        )
+        noise = self.noise(alpha) * 32 * magnitude[:, None] * form.norms
+        excess = squares(np.maximum(np.abs(gradient) - noise, 0))
         objective = loss + alpha * squares(x) / 2
         gap = np.divide(
             excess, 2 * alpha, out=objective * (excess > 0), where=excess < 2 * alpha * objective

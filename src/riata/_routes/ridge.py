@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from riata._core.problem import gap_target
 from riata._core.record import SUMMARY
-from riata._core.runner import Runner
 from riata._grid import Grid
 from riata._options import Options
 from riata._ridge.leave_one_out import residuals
-from riata._ridge.methods import Method, Methods
-from riata._ridge.standard import Targets, squares
+from riata._ridge.methods import Batch, Method, Methods
+from riata._ridge.standard import Answer, StandardForm, Targets, squares
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.statistics import Statistics
 from riata._session import Session
@@ -32,36 +30,30 @@ class RidgeRoute:
         self.methods = Methods(options, weightings, statistics)
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
-        alphas, runner = request.alphas, session.runner
+        alphas, runner, tol = request.alphas, session.runner, self.options.tol
         assert not isinstance(alphas, Grid)
-        self.methods.plan(len(alphas), runner)
-        scores = self.methods.scores(tasks, runner)
-        folds: dict[int, list[int]] = defaultdict(list)
-        for position, task in enumerate(tasks):
-            folds[task.fold].append(position)
+        batches = self.methods.prepare(tasks, len(alphas), runner)
         solved: dict[int, Solutions] = {}
 
         @np.errstate(over="ignore", invalid="ignore")  # `check_outcome` refuses what overflows
-        def solve_fold(fold: int) -> None:
-            own = folds[fold]
-            known = None if scores is None else np.concatenate([scores[k] for k in own])
-            y = np.concatenate([tasks[k].target for k in own])
-            targets = Targets(self.methods.form(fold, runner), y, known)
-            targets.is_warm = tasks[own[0]].coef_init is not None
-            wants_df = request.wants_df and fold == 0
+        def solve_fold(batch: Batch) -> None:
+            def work(method: Method, targets: Targets) -> list[Solutions]:
+                wants_df = request.wants_df and batch.fold == 0
+                df = method.df(alphas, runner) + len(method.form.free_basis) if wants_df else 0
+                answer = method.solve(targets, alphas, runner)
+                summaries = _summaries(answer, targets, alphas, df, len(batch.tasks), tol)
+                return _solutions(method.form, answer.u, targets, summaries)
 
-            def work(method: Method) -> list[Solutions]:
-                return self._solutions(method, targets, len(own), alphas, wants_df, runner)
+            solved.update(zip(batch.tasks, self.methods.run(batch, work, runner), strict=True))
 
-            solved.update(zip(own, self.methods.run(fold, targets, work, runner), strict=True))
-
-        for first in range(0, len(folds), runner.n_threads):
-            runner.map(solve_fold, list(folds)[first : first + runner.n_threads])
+        for first in range(0, len(batches), runner.n_threads):
+            runner.map(solve_fold, batches[first : first + runner.n_threads])
             session.report(len(solved) / len(tasks))
         count = len(alphas)
-        for position in folds[0] if request.max_features is not None else []:
-            supports = np.diff(solved[position].start) // len(tasks[position].target)
-            count = int(np.append(supports[:count] > request.max_features, True).argmax())
+        for place, task in enumerate(tasks):
+            if task.fold == 0 and request.max_features is not None:
+                supports = np.diff(solved[place].start) // len(task.target)
+                count = int(np.append(supports[:count] > request.max_features, True).argmax())
         return Outcome(alphas[:count], [solved[k].head(count) for k in range(len(tasks))])
 
     def leave_one_out(self, tasks: Sequence[Task], alphas: Floats, session: Session) -> Floats:
@@ -69,62 +61,51 @@ class RidgeRoute:
 
         The other rows keep their weights, so alpha times the total weight is held fixed.
         """
-        methods, runner, order = self.methods, session.runner, np.argsort(-alphas)
-        methods.plan(None, runner)
-        scores = methods.scores(tasks, runner)
-        form, y = methods.form(0, runner), np.concatenate([task.target for task in tasks])
-        targets = Targets(form, y, None if scores is None else np.concatenate(scores))
-
-        def work(method: Method) -> Floats:
-            return residuals(method, y, targets, alphas[order], runner)
-
-        out = methods.run(0, targets, work, runner)
+        runner, order = session.runner, np.argsort(-alphas)
+        (batch,) = self.methods.prepare(tasks, None, runner)
+        work = partial(residuals, alphas=alphas[order], runner=runner)
+        out = self.methods.run(batch, work, runner)
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
 
-    def _solutions(
-        self,
-        method: Method,
-        targets: Targets,
-        n_tasks: int,
-        alphas: Floats,
-        wants_df: bool,
-        runner: Runner,
-    ) -> list[Solutions]:
-        form, tol = method.form, self.options.tol
-        df = method.df(alphas, runner) + len(form.free_basis) if wants_df else np.zeros(len(alphas))
-        answer = method.solve(targets, alphas, runner)
 
-        def by_task(*parts: Any) -> Floats:
-            """parts x alphas x tasks x outputs."""
-            table = np.empty((len(parts), *answer.loss.shape))
-            for k, part in enumerate(parts):
-                table[k] = part
-            return table.reshape(len(parts), len(alphas), n_tasks, -1)
+def _summaries(
+    answer: Answer, targets: Targets, alphas: Floats, df: Floats | int, n_tasks: int, tol: float
+) -> Floats:
+    """tasks x alphas x SUMMARY. The outputs of a task add up."""
+    penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
+    table = np.empty((8, *penalty.shape))
+    table[:4] = answer.loss, penalty, answer.gap, answer.rounding
+    table[4], table[5].T[...] = targets.null, df
+    table[6], table[7] = answer.n_iter, np.logical_not(answer.settled)
+    table = table.reshape(8, len(alphas), n_tasks, -1)
+    loss, penalty, gap, rounding, null, total_df = table[:6].sum(axis=-1)
+    n_iter, unsettled = table[6:].max(axis=-1)
+    objective = loss + penalty
+    gap = np.minimum(gap, objective) + rounding
+    converged = gap <= gap_target(tol, null, 0, rounding)
+    fields = {
+        "objective": objective,
+        "loss": loss,
+        "gap": gap,
+        "null_objective": null,
+        "df": total_df,
+        "n_iter": n_iter,
+        "converged": converged,
+        "complete": converged & (unsettled == 0),
+    }
+    return np.array([fields[name] for name in SUMMARY]).T
 
-        penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
-        sums = by_task(answer.loss, penalty, answer.gap, answer.rounding, targets.null, df[:, None])
-        loss, penalty, gap, rounding, null, df = sums.sum(axis=-1)
-        n_iter, unsettled = by_task(answer.n_iter, np.logical_not(answer.settled)).max(axis=-1)
-        gap = np.minimum(gap, loss + penalty) + rounding
-        converged = gap <= gap_target(tol, null, 0, rounding)
-        fields = {
-            "objective": loss + penalty,
-            "loss": loss,
-            "gap": gap,
-            "null_objective": null,
-            "df": df,
-            "n_iter": n_iter,
-            "converged": converged,
-            "complete": converged & (unsettled == 0),
-        }
-        summaries = np.array([fields[name] for name in SUMMARY]).transpose(1, 2, 0)
-        coefs = form.coefficients(answer.u, targets.centred)
-        intercepts = (targets.means - coefs @ form.means).reshape(len(alphas), n_tasks, -1)
-        coefs = coefs.reshape(len(alphas), n_tasks, -1, len(form.scale))
-        return [
-            Solutions(*_sparse_rows(coefs[:, k]), intercepts[:, k].ravel(), summaries[:, k])
-            for k in range(n_tasks)
-        ]
+
+def _solutions(
+    form: StandardForm, u: Floats, targets: Targets, summaries: Floats
+) -> list[Solutions]:
+    coefs = form.coefficients(u, targets.centred)
+    intercepts = (targets.means - coefs @ form.means).reshape(len(u), len(summaries), -1)
+    coefs = coefs.reshape(*intercepts.shape, -1)
+    return [
+        Solutions(*_sparse_rows(coefs[:, k]), intercepts[:, k].ravel(), summary)
+        for k, summary in enumerate(summaries)
+    ]
 
 
 def _sparse_rows(coefs: Floats) -> tuple[Floats, Integers, Integers]:
