@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riata._core.problem import gap_target
 from riata._forms.inner import Inner
 from riata._forms.penalties import Bridge
 from riata._forms.point import Point
@@ -14,6 +15,7 @@ from riata._forms.reweighting import Reweighting, Step
 from riata._types import Floats, Integers
 
 NEARLY_NULL = 0.01  # the first fit of a path for q > 1, as a share of an unpenalised coefficient
+ROUNDING = 2.5e-14  # of the null objective: that of the lower bound's own sums
 GAIN = 1e-10  # of the null objective: the least that justifies a jump
 
 
@@ -45,8 +47,9 @@ def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None, df: 
     step = loop.settle(loop.step(sizes, start))
     point = step.point
     gap = max(point.objective - _lower_bound(loop, step, q), point.gap)
-    target = max(2 * inner.options.tol * point.null_objective, 1e-13 * point.null_objective)
-    converged = gap <= max(target, 4 * point.gap * point.converged) and not inner.unbounded
+    null, tol = point.null_objective, inner.options.tol
+    rounding = max(point.gap * point.converged, ROUNDING * null)
+    converged = gap <= gap_target(tol, null, point.objective, rounding) and not inner.unbounded
     if df:  # that of ridge with the penalty's curvature
         factor = (q - 1) * step.weights / alpha
         point = point._replace(df=inner.solve(alpha, 0.0, factor, point.coef, wants_df=True).df)

@@ -16,7 +16,7 @@ from riata._groups import Groups
 from riata._options import Options, changed
 from riata._routes.base import Request, Solutions, Task
 from riata._routes.gram import GramRoute
-from riata._routes.router import LARGEST_GRAM, Router
+from riata._routes.router import CACHED_ENTRIES, LARGEST_GRAM, Router
 from riata._session import Session
 from riata._types import Floats, Integers
 
@@ -98,6 +98,18 @@ class Inner:
         """`factor` replaces the user's. Where it is infinite, a feature rests at or nearest 0."""
         request = Request(np.array([alpha]), wants_df=wants_df)
         return Point.of(self._run(request, l1_ratio, factor, start), 0, self.options.n_features)
+
+    def solve_as_given(self, alpha: float, start: Floats | None) -> Point:
+        """With the user's own penalty. On a small X, repeats cost a fraction of a new problem."""
+        router, task = self._router(None), self.task
+        is_small = self.options.data.design.entries <= CACHED_ENTRIES
+        if not (is_small and alpha > 0 and task.fold == 0 and router.has_repeats_for(1)):
+            return self.solve(alpha, task.l1_ratio, start=start)
+        starts = None if start is None else np.ascontiguousarray(start.T)
+        fits = router.repeats(self.session).solve(alpha, task.target, None, starts, self.session)
+        point = Point(fits.coefs.T, fits.intercepts, *fits.summaries[0].tolist())
+        self.n_iter += int(point.n_iter)
+        return point
 
     def path(
         self,

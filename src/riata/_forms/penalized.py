@@ -142,7 +142,7 @@ class Reweighted:
     ) -> Iterator[Point]:
         penalty, point = self.penalty, None
         is_convex = isinstance(penalty, Bridge) and penalty.q > 1
-        starts = iter(()) if lasso is None else iter(each_point(lasso, inner.options.n_features))
+        starts = iter(()) if lasso is None else each_point(lasso, inner.options.n_features)
         for alpha in alphas.tolist():
             start = next(starts, None)
             inner.n_iter, inner.unbounded = 0 if start is None else int(start.n_iter), False

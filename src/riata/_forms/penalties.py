@@ -26,9 +26,8 @@ class Tapered:
 
     def value(self, t: Floats, level: Floats) -> Any:
         t = np.minimum(t, self.gamma * level)
-        return t * level - np.maximum(t - self.knee * level, 0) ** 2 / (
-            2 * (self.gamma - self.knee)
-        )
+        bend = np.maximum(t - self.knee * level, 0)
+        return t * level - bend**2 / (2 * (self.gamma - self.knee))
 
     def weight(self, t: Floats, level: Floats) -> Any:
         return np.clip((self.gamma * level - t) / (self.gamma - self.knee), 0, level)

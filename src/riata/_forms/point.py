@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from riata._core.record import SUMMARY
 from riata._routes.base import Solutions
 from riata._types import Floats
 
 
 class Point(NamedTuple):
-    """After `intercepts` come the fields of `SUMMARY`."""
+    """After `intercepts` come the fields of `SUMMARY`, in its order."""
 
     coef: Floats  # features x outputs
     intercepts: Floats
@@ -31,8 +30,7 @@ class Point(NamedTuple):
         intercepts = solutions.intercepts.reshape(len(solutions.summaries), -1)[i]
         coef, entries = np.zeros(n_features * len(intercepts)), slice(*solutions.start[i : i + 2])
         coef[solutions.indices[entries]] = solutions.values[entries]
-        summary = dict(zip(SUMMARY, solutions.summaries[i].tolist(), strict=True))
-        return cls(coef.reshape(n_features, -1), intercepts, **summary)
+        return cls(coef.reshape(n_features, -1), intercepts, *solutions.summaries[i].tolist())
 
     @property
     def used(self) -> Floats:
@@ -46,7 +44,7 @@ class Point(NamedTuple):
         return self._replace(coef=coef, intercepts=intercepts)
 
 
-def each_point(solutions: Solutions, n_features: int) -> Iterable[Point]:
+def each_point(solutions: Solutions, n_features: int) -> Iterator[Point]:
     return (Point.of(solutions, i, n_features) for i in range(len(solutions.summaries)))
 
 
@@ -57,7 +55,7 @@ def as_solutions(points: Iterable[Point]) -> Solutions:
         indices.append(np.flatnonzero(point.coef))
         values.append(point.coef.ravel()[indices[-1]])
         intercepts.append(point.intercepts)
-        summaries.append([getattr(point, name) for name in SUMMARY])
+        summaries.append(point[2:])
     return Solutions(
         np.concatenate(values),
         np.concatenate(indices),

@@ -51,11 +51,10 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
     if checked.data.origin is not None:
         fit = translated(fit, -checked.data.origin)
     coefs = fit.coef.reshape(len(tasks), outputs, -1).swapaxes(1, 2)
+    levels = np.reshape(fit.intercept, (len(tasks), outputs))
     solutions, unbounded = [], False
     with Session(checked, len(tasks)) as session:
-        for task, coef, level in zip(
-            tasks, coefs, np.reshape(fit.intercept, (-1, outputs)), strict=True
-        ):
+        for task, coef, level in zip(tasks, coefs, levels, strict=True):
             inner = Inner(solver._router, task, session)
             refit = _refit(inner, np.ascontiguousarray(coef))
             first = refit._replace(coef=coef, intercepts=level)
@@ -134,9 +133,9 @@ class TwoStages:
         arguments = tasks, request, Opening(session, 0.2)
         first = self.first.solve(router, *arguments) if self.first else router.solve(*arguments)
         refits: list[Solutions] = []
-        for task, solutions in (
-            zip(tasks, first.solutions, strict=True) if len(first.alphas) else ()
-        ):
+        if len(first.alphas) == 0:
+            return first, refits
+        for task, solutions in zip(tasks, first.solutions, strict=True):
             inner = Inner(router, task, session)
             refits.append(as_solutions(_refits(inner, solutions)))
             first = first._replace(unbounded=first.unbounded or inner.unbounded)
