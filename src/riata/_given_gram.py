@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from riata._assembly import gather_fits
 from riata._convergence import check_summaries
 from riata._core.repeater import GramRepeater, Repeater
 from riata._core.runner import Runner
+from riata._core.values import largest_magnitude
 from riata._data import VALUE_RANGE, read_data
 from riata._frames import is_frame, row_index
+from riata._options import refuse
 from riata._response import Response
 from riata._results import Fit
 from riata._routes.base import EngineRoute
@@ -22,7 +25,7 @@ from riata._session import Session
 from riata._solver import Solver
 from riata._types import Callback, Floats
 
-NEED_ROWS = "fit_intercept", "sample_weight", "offset", "exposure", "huber_delta"
+NEED_ROWS = "sample_weight", "offset", "exposure", "huber_delta"
 EPSILON = float(np.finfo(float).eps)
 ROUGH = 1e-5  # the error in a correlation that float32 sums leave
 
@@ -46,27 +49,29 @@ class GivenGram:
 
     def _factorise(self) -> None:
         """Pivoted Cholesky of the correlations, which leaves zero if they are semidefinite."""
-        correlations = self.matrix / self.scale / self.scale[:, None]
-        asymmetry = np.abs(correlations - correlations.T).max()
-        if not asymmetry <= ROUGH:
+        correlations = self.matrix / self.scale
+        correlations /= self.scale[:, None]
+        is_symmetric = linalg.issymmetric(self.matrix)
+        if not (is_symmetric or np.abs(correlations - correlations.T).max() <= ROUGH):
             raise ValueError("gram must be symmetric")
         for self.noise in (4 * EPSILON * len(correlations), ROUGH):
-            upper, pivots, rank, _ = linalg.lapack.dpstrf(correlations, self.noise)
-            self.pivots, self.upper = pivots - 1, np.triu(upper[:rank])
+            lower, pivots, rank, _ = linalg.lapack.dpstrf(correlations.T, self.noise, lower=True)
+            self.pivots, self.upper = pivots - 1, lower.T[:rank]  # with litter below its diagonal
             rest, tail = self.pivots[rank:], self.upper[:, rank:]
-            left = correlations[np.ix_(rest, rest)] - tail.T @ tail
-            if np.abs(left).max(initial=0) <= 10 * self.noise:
+            left = correlations.take(rest, axis=0).take(rest, axis=1)
+            left -= tail.T @ tail
+            if largest_magnitude(left) <= 10 * self.noise:
                 break
         else:
             raise ValueError("gram must be positive semidefinite, as X'X / n is")
         if self.noise == ROUGH:  # take the semidefinite matrix that it is a rounding of
             self.matrix = self.factor.T @ self.factor
-        elif asymmetry:
+        elif not is_symmetric:
             self.matrix = (self.matrix + self.matrix.T) / 2
 
-    @property
+    @cached_property
     def factor(self) -> Floats:
-        return np.asarray(self.upper[:, np.argsort(self.pivots)] * self.scale)
+        return np.asarray(np.triu(self.upper)[:, np.argsort(self.pivots)] * self.scale)
 
     def explain(self, xy: Floats, yy: Any) -> tuple[Floats, Floats]:
         """The z for which `xy` is `factor.T @ z`, and the checked `yy`."""
@@ -141,11 +146,10 @@ def solve_gram(
 
 
 def _refuse_rows(options: dict[str, Any]) -> None:
-    for name in NEED_ROWS:
-        if options.get(name) is not None and options[name] is not False:
-            raise ValueError(f"{name} needs the rows of X, so solve_gram cannot take it")
-    if options.get("loss", "squared") != "squared":
-        raise ValueError("solve_gram takes only loss='squared'")
+    given = {name: options.get(name) is not None for name in NEED_ROWS}
+    given["fit_intercept"] = options.get("fit_intercept") not in (None, False)
+    given[f"loss={options.get('loss')!r}"] = options.get("loss", "squared") != "squared"
+    refuse("solve_gram, which has no rows of X,", given)
 
 
 def _read_square(gram: Any) -> Floats:
