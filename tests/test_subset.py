@@ -56,6 +56,7 @@ def correlated(n, p, seed=0, noise=3.0):
 @pytest.fixture(params=["with a local search", "from nothing"])
 def start(request, monkeypatch):
     """The local search mostly finds the answer, which would hide a branch wrongly cut."""
+    monkeypatch.setattr(best, "SMALL_TREE", 0)
     if request.param == "from nothing":
         monkeypatch.setattr(best, "threshold", lambda problem, *_: best.fit_subset(problem, []))
 
@@ -87,6 +88,17 @@ def test_finds_a_pair_that_only_works_together():
 def test_proves_thirty_correlated_features_within_a_small_budget(k):
     X, y = correlated(100, 30, noise=30)
     assert riata.best_subset(X, y, k, budget=3e8).converged
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-4, 1e-8])
+def test_tall_data_keeps_small_residuals_apart(store, noise):
+    """A Gram matrix would blur the last of these."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 8))
+    y = X[:, 0] + noise * (X[:, 5] + rng.normal(size=200))
+    fit = riata.best_subset(store(X + 3), y, 2)
+    assert (fit.support.tolist(), fit.converged) == ([0, 5], True)
 
 
 def test_tall_data_with_large_means():
@@ -171,3 +183,6 @@ def test_hard_threshold():
     assert riata.hard_threshold(2, [1, 3, np.inf]).tolist() == [2, 0, 0]
     with pytest.raises(ValueError, match="t must not be negative"):
         riata.hard_threshold(1, -1)
+    with pytest.raises(ValueError, match="t has shape"):
+        riata.hard_threshold(np.ones((2, 3)), [1, 2])
+    assert not np.signbit(riata.hard_threshold(-1, 2))

@@ -14,15 +14,21 @@ from riata._routes.statistics import Gram
 from riata._types import Floats
 
 
+def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
+    """Z' Z, for the live features."""
+    live, matrix = form.live, gram.matrix
+    if gram.uncentred is not None:
+        matrix = matrix.toarray() - np.outer(gram.uncentred, gram.uncentred)
+    if (form.scale != 1).any():
+        matrix = matrix[np.ix_(live, live)] * form.scale[live] * form.scale[live, None]
+        matrix -= form.overlap[:, live].T @ form.overlap[:, live]
+    return np.asarray(matrix)
+
+
 class GramDecomposition(Decomposition):
     def __init__(self, form: StandardForm, gram: Gram) -> None:
-        self.form, live, matrix = form, form.live, gram.matrix
-        if gram.uncentred is not None:
-            matrix = matrix.toarray() - np.outer(gram.uncentred, gram.uncentred)
-        if (form.scale != 1).any():
-            matrix = matrix[np.ix_(live, live)] * form.scale[live] * form.scale[live, None]
-            matrix -= form.overlap[:, live].T @ form.overlap[:, live]
-        self.system = Symmetric(matrix, form.norms[live] ** 2)
+        self.form = form
+        self.system = Symmetric(scaled_gram(form, gram), form.norms[form.live] ** 2)
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         form, system = self.form, self.system

@@ -158,11 +158,9 @@ class Methods:
                 kernel = self.kernel if shared else kernel_matrix(form, runner)
                 assert kernel is not None
                 self.squared[fold] = KernelDecomposition(form, kernel)
-            elif fold in self.grams:
-                self.squared[fold] = GramDecomposition(form, self.grams[fold])
             else:
-                alone = statistics_for(self.options, [form.weights])
-                ((gram, _),) = alone.of([Task(np.zeros((1, len(form.weights))), 0.0)], runner)
+                gram = self.grams.get(fold)
+                gram = gram or statistics_for(self.options, [form.weights]).whole(runner)
                 self.squared[fold] = GramDecomposition(form, gram)
         return self.squared[fold]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,16 +25,12 @@ from riata._subset.regression import Regression
 from riata._types import Floats, Integers, Matrix
 
 OPTIONS = (
-    "fit_intercept",
-    "sample_weight",
-    "offset",
-    "standardize",
-    "loss",
-    "n_threads",
-    "progress",
+    *("fit_intercept", "sample_weight", "offset", "standardize"),
+    *("loss", "n_threads", "progress"),
 )
 LARGEST_TREE = 2**24  # entries in the factors along one branch
 LARGEST_FACTOR = 2048  # columns
+SMALL_TREE = 1e7  # multiply-adds with no pruning, under which a good start saves nothing
 QR_SPEED = 16  # multiply-adds that LAPACK does in the time of one of the search's
 COPY = 1e-10  # the distance within which two unit columns are the same
 EXACT_FIT = 1e-20  # a share of the null objective that is rounding
@@ -78,14 +75,12 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
     response = read_response(y, settings)
     if len(response.parts) > 1:
         raise ValueError("best_subset takes one target, but y has several columns")
-    target = response.parts[0].target
+    target = response.parts[0].target[0]
     with Session(settings) as session:
-        problem = Regression(
-            settings.data, target[0], settings.weights, settings.fit_intercept, session.runner
-        )
-        features, share, n_nodes = _choose(problem, k, budget, settings, session)
-        coef, intercept, objective = _refit(X, features, target[0], settings, problem)
-    null = problem.square / 2
+        problem = Regression(settings, target, session.runner)
+        features, share, n_nodes = _choose(problem, target, k, budget, session)
+        coef, intercept, objective = _refit(features, target, problem.null, session)
+    null = problem.null
     gap = 0.0 if share is None else max(objective - share * null, 0.0)
     if share is not None:
         warn(
@@ -97,11 +92,9 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
     return SubsetFit(coef, intercept, 0.0, objective, null, gap, share is None, n_nodes, model, k)
 
 
-def _choose(
-    problem: Regression, k: int, budget: float, options: Options, session: Session
-) -> Choice:
-    n, p = options.n_rows, len(problem.usable)
-    if min(k, p, problem.square) == 0:
+def _choose(problem: Regression, y: Floats, k: int, budget: float, session: Session) -> Choice:
+    n, p = len(y), len(problem.usable)
+    if min(k, p, problem.null) == 0:
         return Choice(np.empty(0, int), None)
     if k >= p:
         return Choice(problem.usable, None)
@@ -117,14 +110,15 @@ def _choose(
     best = swap(problem, best, k, problem.work + budget)
     if best.error <= EXACT_FIT:
         return Choice(best.features, None)
-    return Choice(best.features, _all_features_bound(problem, options, session))
+    return Choice(best.features, _all_features_bound(problem, y, session))
 
 
 def _branch(factor: Floats, k: int, budget: float, session: Session) -> Choice:
-    small = Regression.from_factor(factor, session.runner)
-    start = swap(small, threshold(small, k, budget), k, budget)
+    small, order = Regression.from_factor(factor, session.runner), _candidates(factor)
+    p, start = len(order), fit_subset(small, np.empty(0, int))
+    if math.comb(p, min(k - 1, p // 2)) * p * p > min(SMALL_TREE, budget / 1000):
+        start = swap(small, threshold(small, k, budget), k, budget)
     session.report(0.1)
-    order = _candidates(factor)
     search = SubsetSearch(k, start.error, budget, session.runner)
     found = order[search.run(np.asarray(np.linalg.qr(factor[:, [*order, -1]], mode="r")))]
     features = found if len(found) else start.features
@@ -138,34 +132,35 @@ def _branch(factor: Floats, k: int, budget: float, session: Session) -> Choice:
 def _candidates(factor: Floats) -> Integers:
     """The columns, weakest first, without the copies that would multiply the ties to explore."""
     columns, y = factor[:, :-1], factor[:, -1]
-    cosines, originals = columns.T @ columns, []
-    for j, row in enumerate(cosines):
-        near = np.flatnonzero(np.abs(row[:j]) > 1 - 1e-9)
-        differences = columns[:, near] * np.sign(row[near]) - columns[:, [j]]
-        if not (np.linalg.norm(differences, axis=0) <= COPY).any():
-            originals.append(j)
-    return np.array(originals)[np.argsort(np.abs(y @ columns[:, originals]), kind="stable")]
+    cosines = np.tril(columns.T @ columns, -1)
+    is_near, is_original = np.abs(cosines) > 1 - 1e-9, np.ones(len(cosines), bool)
+    for j in np.flatnonzero(is_near.any(axis=1)):
+        differences = columns[:, is_near[j]] * np.sign(cosines[j, is_near[j]]) - columns[:, [j]]
+        is_original[j] = np.linalg.norm(differences, axis=0).min() > COPY
+    order = np.argsort(np.abs(y @ columns), kind="stable")
+    return order[is_original[order]]
 
 
-def _all_features_bound(problem: Regression, options: Options, session: Session) -> float:
+def _all_features_bound(problem: Regression, y: Floats, session: Session) -> float:
     """No subset fits better than all features together, which on wide data fit exactly."""
-    if len(problem.usable) >= options.sample.rows - options.fit_intercept:
+    if len(problem.usable) >= problem.form.shape[0]:
         return 0.0
-    brief = changed(options, max_iter=BOUND_ITERATIONS)
-    task, request = Task(problem.y[None], 1.0), Request(np.zeros(1))
+    brief = changed(session.options, max_iter=BOUND_ITERATIONS)
+    task, request = Task(y[None], 1.0), Request(np.zeros(1))
     (full,) = Router(brief, [brief.weights]).solve([task], request, session).solutions
-    return max(2 * float(full.summary("objective")[0] - full.summary("gap")[0]), 0.0)
+    return max((full.summary("objective") - full.summary("gap")).item() / problem.null, 0.0)
 
 
 def _refit(
-    X: Matrix, features: Integers, y: Floats, options: Options, problem: Regression
+    features: Integers, y: Floats, null: float, session: Session
 ) -> tuple[Floats, float, float]:
     """The coefficients, intercept and objective, by the solver that is careful with rounding."""
+    options = session.options
     coef = np.zeros(options.n_features)
     if len(features) == 0:
-        return coef, float(options.weights @ y) * options.fit_intercept, problem.square / 2
+        return coef, float(options.weights @ y) * options.fit_intercept, null
     features = np.sort(features)
-    columns = options.data.design.take(features) if len(features) < len(coef) else X
+    columns = options.data.design.take(features) if len(features) < len(coef) else options.data
     fit = solve(
         columns,
         y,

@@ -34,13 +34,12 @@ def fit_subset(problem: Regression, features: Integers) -> Subset:
     """Leaves out the features that depend on the others."""
     if len(features) == 0:
         return Subset(features, np.empty(0), np.empty((0, 0)), problem.y, 1.0)
-    columns, coef = Selection(problem, features), np.zeros(len(features))
-    factor, pivots, rank, _ = lapack.dpstrf(columns.gram(), tol=DEPENDENT, lower=True)
+    chosen, coef = Selection(problem, features), np.zeros(len(features))
+    factor, pivots, rank, _ = lapack.dpstrf(chosen.gram(), tol=DEPENDENT, lower=True)
     kept, factor = pivots[:rank] - 1, factor[:rank, :rank]
-    coef[kept] = cho_solve((factor, True), columns.scores(problem.y)[kept])
-    residuals = problem.y - columns.times(coef)
-    error = float(problem.weights @ residuals**2)
-    return Subset(features[kept], coef[kept], factor, residuals, error)
+    coef[kept] = cho_solve((factor, True), (problem.y @ chosen.columns)[kept])
+    residuals = problem.y - chosen.times(coef)
+    return Subset(features[kept], coef[kept], factor, residuals, float(residuals @ residuals))
 
 
 def threshold(problem: Regression, k: int, budget: float) -> Subset:
@@ -76,7 +75,8 @@ def swap(problem: Regression, subset: Subset, k: int, budget: float) -> Subset:
     if len(subset.features) == 0 or problem.work > budget:
         return subset
     promise = np.abs(problem.scores(subset.residuals[None])[0])
-    pool = np.union1d(_largest(promise, SWAP_ENTRIES // k), subset.features)
+    promise[subset.features] = np.inf
+    pool = _largest(promise, k + SWAP_ENTRIES // k)
     rows: dict[int, Floats] = {}  # each chosen feature's products with the pool
     while problem.work <= budget:
         new = np.array([j for j in subset.features if j not in rows])
@@ -117,6 +117,6 @@ def _gains(scores: Floats, squares: Floats) -> Floats:
 
 
 def _largest(values: Floats, count: int) -> Integers:
-    return (
-        np.arange(len(values)) if count >= len(values) else np.argpartition(-values, count)[:count]
-    )
+    if count >= len(values):
+        return np.arange(len(values))
+    return np.argpartition(-values, count)[:count]

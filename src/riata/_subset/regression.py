@@ -1,111 +1,89 @@
-"""A least-squares problem, seen with y and every column centred, weighted and of unit length."""
+"""A least-squares problem in ridge's standard form, with y and every column of unit length."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from riata._arrays import is_sparse
-from riata._core.dense import DenseDesign
-from riata._core.moments import Moments
 from riata._core.runner import Runner
-from riata._core.squared import centred_targets
-from riata._data import Data
-from riata._prediction import VECTORS_PER_PASS
+from riata._data import read_data
+from riata._options import Options
+from riata._ridge.gram import scaled_gram
+from riata._ridge.krylov import LANES
+from riata._ridge.singular import triangulate
+from riata._ridge.standard import Scales, StandardForm, Targets
+from riata._routes.statistics import statistics_for
 from riata._types import Floats, Integers
 
-BLOCK_ENTRIES = 2**18
-LARGE_MEAN = 4  # standard deviations, past which a sparse column is nearly full anyway
+LARGEST_CONDITION = 1e5  # of a Gram matrix, which then gives residuals to the search's own rounding
 
 
 class Regression:
     """`work` counts the multiply-adds that its products have cost."""
 
-    def __init__(
-        self, data: Data, y: Floats, weights: Floats, centred: bool, runner: Runner
-    ) -> None:
-        self.data, self.weights, self.runner, self.work = data, weights, runner, 0.0
-        means, deviations = Moments(data.design, weights, centred).arrays(runner)
-        lengths = deviations if centred else np.hypot(means, deviations)
-        self.means, self.centred = means * centred, centred
-        self.inverse_lengths = 1 / np.where(lengths > 0, lengths, np.inf)
-        self.n_features, self.usable = len(means), np.flatnonzero(lengths)
-        y = centred_targets(y[None], weights, centred)[0][0]
-        self.square = float(weights @ y**2)
-        self.y = y / np.sqrt(self.square or 1)
+    def __init__(self, options: Options, y: Floats, runner: Runner) -> None:
+        means, norms, _ = Scales.measure(options, options.weights, runner)
+        self.form = StandardForm(options, options.weights, Scales(means, norms, norms), runner)
+        self.usable, self.runner, self.work = self.form.live, runner, 0.0
+        targets = Targets(self.form, y[None])
+        self.null = targets.null.item()
+        self.y = self.form.project(targets.t)[0] / np.sqrt(2 * self.null or 1)
 
     @classmethod
     def from_factor(cls, factor: Floats, runner: Runner) -> Regression:
         """The same problem on few rows, from the result of `factor`."""
-        X, n = factor[:, :-1], len(factor)
-        return cls(Data(DenseDesign(X), array=X), factor[:, -1], np.full(n, 1 / n), False, runner)
+        return cls(Options(read_data(factor[:, :-1]), fit_intercept=False), factor[:, -1], runner)
 
     def scores(self, vectors: Floats) -> Floats:
-        """The products of each row of `vectors`, which are centred, with every column."""
-        self.work += self.data.design.entries * len(vectors)
-        weighted = vectors * self.weights
-        raw = self.data.design.scan(weighted, self.runner)
-        return np.asarray((raw - np.outer(weighted.sum(axis=1), self.means)) * self.inverse_lengths)
+        """The products of each row of `vectors` with every column."""
+        self.work += self.form.design.entries * len(vectors)
+        return self.form.scan(vectors, self.runner)
 
     def cross(self, features: Integers, others: Integers) -> Floats:
         """The products of the columns `features` with the columns `others`."""
-        starts = range(0, len(features), VECTORS_PER_PASS)
-        parts = (Selection(self, features[i : i + VECTORS_PER_PASS]).full() for i in starts)
-        return np.vstack([self.scores(part.T)[:, others] for part in parts])
+        parts = (Selection(self, features[i : i + LANES]) for i in range(0, len(features), LANES))
+        return np.vstack([self.scores(_full(part.columns).T)[:, others] for part in parts])
 
     def factor(self) -> Floats:
-        """The R of a QR decomposition of the usable columns and y, a block of rows at a time."""
-        features, width = self.usable, len(self.usable) + 1 + self.centred
-        factor: Any = np.empty((0, width))
-        roots = np.sqrt(self.weights)
-        for rows, block in self._blocks(max(2 * width, BLOCK_ENTRIES // width)):
-            columns = (block - self.means[features]) * self.inverse_lengths[features]
-            block = np.column_stack([columns, self.y[rows]])
-            # A column of ones in front takes up the rounding errors of large means.
-            block = np.column_stack([np.ones(len(block)), block]) if self.centred else block
-            factor = np.vstack([factor, block * roots[rows, None]])
-            factor = linalg.qr(factor, mode="raw", overwrite_a=True, check_finite=False)[1]
-        return np.asarray(factor[1:, 1:] if self.centred else factor)
+        """The R of a QR decomposition of the usable columns and y."""
+        if len(self.y) > 2 * len(self.form.scale) and (factor := self._cholesky()) is not None:
+            return factor
+        triangle, reduced, outside = triangulate(self.form, self.y[None])
+        factor = np.zeros(np.add(triangle.shape, 1))
+        factor[:-1, :-1], factor[:-1, -1:], factor[-1, -1:] = triangle, reduced.T, np.sqrt(outside)
+        return factor
 
-    def _blocks(self, height: int) -> Iterator[tuple[slice, Any]]:
-        matrix, features = self.data.array, self.usable
-        if matrix is None:
-            matrix, features = self.data.design.take(features), np.arange(len(features))
-        stored: Any = matrix.tocsr() if is_sparse(matrix) else matrix  # type: ignore[union-attr]
-        for first in range(0, len(self.y), height):
-            rows = slice(first, first + height)
-            yield rows, _full(stored[rows])[:, features]
+    def _cholesky(self) -> Floats | None:
+        """The same at a quarter of the cost, unless squaring would lose too many digits."""
+        form, scores = self.form, self.scores(self.y[None])[:, self.usable]
+        gram = statistics_for(form.options, [form.weights]).whole(self.runner)
+        matrix = np.block([[scaled_gram(form, gram), scores.T], [scores, np.ones((1, 1))]])
+        factor, failed = lapack.dpotrf(matrix)
+        inverse_condition = 0 if failed else lapack.dpocon(factor, np.linalg.norm(matrix, 1))[0]
+        return factor if inverse_condition > 1 / LARGEST_CONDITION else None
 
 
 class Selection:
-    """A copy of a few of a `Regression`'s columns, which stays sparse if X is."""
+    """A copy of a few of a `Regression`'s columns. If X is sparse, so are they, and uncentred."""
 
     def __init__(self, problem: Regression, features: Integers) -> None:
-        means, self.inverse_lengths = problem.means[features], problem.inverse_lengths[features]
-        shifts = means * (np.abs(means) * self.inverse_lengths > LARGE_MEAN)
-        self.problem, self.columns = problem, problem.data.design.take(features, shifts)
-        self.means = problem.weights @ self.columns * problem.centred
-
-    def full(self) -> Floats:
-        return np.asarray((_full(self.columns) - self.means) * self.inverse_lengths)
+        self.problem, form = problem, problem.form
+        if form.design.sparse:
+            self.columns = form.sparse_columns(features)
+        else:
+            self.columns = form.columns(features) * form.roots[:, None]
 
     def gram(self) -> Floats:
-        columns, k = self.columns, len(self.means)
+        columns, k = self.columns, self.columns.shape[1]
         self.problem.work += columns.size * k + k**3 / 3
-        raw = _full((columns.T * self.problem.weights) @ columns)
-        centred = raw - np.outer(self.means, self.means)
-        return np.asarray(centred * self.inverse_lengths * self.inverse_lengths[:, None])
-
-    def scores(self, vector: Floats) -> Floats:
-        """The product of each column with a centred vector."""
-        return np.asarray((vector * self.problem.weights) @ self.columns * self.inverse_lengths)
+        means = self.problem.form.basis @ columns
+        return np.asarray(_full(columns.T @ columns) - means.T @ means)
 
     def times(self, coef: Floats) -> Floats:
-        raw = coef * self.inverse_lengths
-        return np.asarray(self.columns @ raw - self.means @ raw)
+        return self.problem.form.project(self.columns @ coef)
 
 
 def _full(matrix: Any) -> Any:
