@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from riata._cv.result import CrossValidation
-    from riata._results import Fit, Path, Result
+from riata._cv.result import CrossValidation
+from riata._results import Fit, Path, Result
 
 LONGEST_NAME = 40
 MOST_ROWS = 10

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from riata._arrays import choice, count
+from riata._cv.result import CrossValidation
 from riata._display import feature_label, output_labels, plain
+from riata._results import Fit, Path
 from riata._types import Floats
 
 try:
@@ -16,10 +18,6 @@ try:
     from matplotlib.collections import LineCollection
 except ImportError as error:
     raise ImportError('plots need matplotlib: pip install "riata[plot]"') from error
-
-if TYPE_CHECKING:
-    from riata._cv.result import CrossValidation
-    from riata._results import Fit, Path
 
 MOST_CURVES = 300  # more would only fill the picture with grey
 COLOURS = [f"C{i}" for i in range(10) if i != 7]  # the seventh is grey, like the unnamed curves

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from riata._arrays import INTEGERS, count
 from riata._criteria import criterion_values
-from riata._display import fit_html, path_html
 from riata._losses import predict, probabilities
 from riata._prediction import Model, lazy_for_dask
 from riata._saving import Saveable
@@ -116,6 +115,8 @@ class Fit(Result):
         return plot_fit(replace(self, model=self.model.named(feature_names)), top, ax)
 
     def _repr_html_(self) -> str:
+        from riata._display import fit_html
+
         return fit_html(self)
 
     def __repr__(self) -> str:
@@ -226,6 +227,8 @@ class Path(Result):
         return plot_path(replace(self, model=self.model.named(feature_names)), x, top, ax)
 
     def _repr_html_(self) -> str:
+        from riata._display import path_html
+
         return path_html(self)
 
     def __repr__(self) -> str:

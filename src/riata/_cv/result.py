@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riata._display import validation_html
 from riata._results import Fit, Path
 from riata._saving import Saveable
 from riata._types import Floats
@@ -120,6 +119,8 @@ class CrossValidation(Saveable):
         return plot_validation(self, ax)
 
     def _repr_html_(self) -> str:
+        from riata._display import validation_html
+
         return validation_html(self)
 
     def __repr__(self) -> str:
