@@ -12,4 +12,5 @@ cdef class Candidates(Workspace):
     cdef int add(self, Py_ssize_t unit, double strength) except -1 nogil
     cdef void clear(self) noexcept nogil
     cdef Py_ssize_t count_above(self, double strength) noexcept nogil
+    cdef double strongest(self) noexcept nogil
     cdef void keep_strongest(self, Py_ssize_t most) noexcept nogil

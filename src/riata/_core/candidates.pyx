@@ -30,14 +30,20 @@ cdef class Candidates(Workspace):
             count += self.strengths[i] > strength
         return count
 
+    cdef double strongest(self) noexcept nogil:
+        cdef double most = 0
+        for i in range(self.count):
+            most = max(most, self.strengths[i])
+        return most
+
     cdef void keep_strongest(self, Py_ssize_t most) noexcept nogil:
         """Keep about `most`, in their order: a few more, or all that tie."""
-        cdef double low = 1e308, high = 0
+        cdef double low = 1e308, high = self.strongest()
         cdef Py_ssize_t count = self.count
         if count <= most:
             return
         for i in range(count):
-            low, high = min(low, self.strengths[i]), max(high, self.strengths[i])
+            low = min(low, self.strengths[i])
         low /= 2
         for _ in range(40):
             middle = sqrt(low) * sqrt(high)

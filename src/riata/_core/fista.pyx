@@ -13,6 +13,8 @@ from riata._core.subproblem cimport Subproblem, is_near_enough, update_images, u
 cdef enum:
     FIRST_CHECK = 8
 
+cdef double ROUGH = 0.01  # the share of its progress that the end of a rough run may still make
+
 
 cdef class Ista(Subproblem):
     cdef bint accelerated
@@ -23,6 +25,9 @@ cdef class Ista(Subproblem):
     cdef double* ahead            # the point that momentum leads to
     cdef double* ahead_scores
     cdef double* metric
+
+    def __cinit__(self):
+        self.is_gradual = True
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
         self.lipschitz = self.lipschitz if self.size else 1  # a new problem starts afresh
@@ -49,7 +54,7 @@ cdef class Ista(Subproblem):
         this = <void*>self
         update_scores(&this, 1)
         look_ahead(self)
-        self.lipschitz = max(0.95 * self.lipschitz, 1.0)  # curvature falls as the support shrinks
+        self.lipschitz = max(0.98 * self.lipschitz, 1.0)  # curvature falls as the support shrinks
         self.weigh_gram(self.size // 2, 1, self.n_steps)
         while not try_step(self, <Hessian>self.form):
             self.batch.runner.poll()
@@ -117,7 +122,7 @@ cdef void account(Ista method) noexcept nogil:
         # margin beyond that is for directions so flat that their descent has hardly begun.
         method.remaining = 300 * method.recent
         method.settled = method.goal_share == 0 or is_near_enough(method)
-        method.settled |= method.recent <= method.goal_share * method.progress
+        method.settled |= method.recent <= ROUGH * method.progress
         method.recent = 0
         method.recent_start = method.n_steps
         method.next_check += max(FIRST_CHECK // 2, method.n_steps // 4)

@@ -15,6 +15,9 @@ cdef class Planner(Workspace):
     cdef Py_ssize_t n_used       # units that are not zero, as of the last plan
     cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
     cdef bint has_untried        # units were admitted after the last solve
+    cdef bint is_gradual         # as its team's method is
+    cdef bint is_continuing      # the last plan was a scout for such a method
+    cdef double scouting_alpha
     cdef uint8_t* used           # by slot
 
     cdef int admit_initial(self) except -1 nogil

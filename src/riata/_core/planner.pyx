@@ -14,15 +14,17 @@ cdef enum:
     LEAST_INTAKE = 64
 
 cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
+cdef double CONTINUATION = 0.25  # a scout's alpha, over the strongest entrant's
 
 
 cdef class Planner(Workspace):
     def __init__(self, Team team, tuple screens):
         self.team, self.screens, self.working_set = team, screens, team.working_set
         self.entrants = Candidates(team.working_set.penalty.n_units)
+        self.is_gradual = (<Problem>member(team, 0)).sub.is_gradual
 
     cdef int admit_initial(self) except -1 nogil:
-        self.n_attempted = self.pruned_size = 0
+        self.n_attempted, self.pruned_size, self.is_continuing = 0, 0, False
         for i in range(self.team.size):
             list_initial(<Problem>member(self.team, i), self.entrants)
         return admit(self)
@@ -30,7 +32,7 @@ cdef class Planner(Workspace):
     cdef bint plan(self, Block* block) except -1 nogil:
         """Shorten the block until its forecast entrants are few enough, and admit them.
 
-        Says to scout, if a single alpha has too many.
+        Says to scout, at `scouting_alpha`, if a single alpha has too many.
         """
         cdef bint crowded
         alphas, first = block.alphas, block.first
@@ -46,6 +48,9 @@ cdef class Planner(Workspace):
                 break
             block.last = (first + block.last + 1) // 2
             self.entrants.clear()
+        self.scouting_alpha = alphas[first]
+        if self.is_gradual and (crowded or self.is_continuing):
+            crowded = self.is_continuing = may_scout(self.team, first) and aim_scout(self)
         if self.entrants.count or pruned:
             self.admit_strongest()
         if pruned:
@@ -66,10 +71,25 @@ cdef int admit(Planner planner) except -1 nogil:
     return 0
 
 
+cdef bint aim_scout(Planner planner) noexcept nogil:
+    """Continuation: near the alpha by way of larger ones, whose supports are small.
+
+    Says whether any unit is still missing.
+    """
+    waypoint = CONTINUATION * planner.entrants.strongest()
+    # The first scan is of the null model, so it says nothing of a start that the caller gave.
+    cdef bint is_warm = planner.n_attempted == 0 and (<Problem>member(planner.team, 0)).initial
+    if planner.scouting_alpha < waypoint < INFINITY and not is_warm:
+        planner.scouting_alpha = waypoint
+        planner.entrants.keep_strongest(planner.entrants.count_above(waypoint))
+    return planner.entrants.count_above(planner.scouting_alpha) > 0
+
+
 cdef Py_ssize_t intake(Planner planner) noexcept nogil:
     """How many units may enter at once: forecasts from a poor working set name far too many."""
     least = min(max(planner.working_set.penalty.n_units // 12, 16), LEAST_INTAKE)
-    return max(least, 2 * planner.n_used, planner.working_set.n_units // 4)
+    growth = 1 if planner.is_continuing else 2
+    return max(least, growth * planner.n_used, planner.working_set.n_units // 4)
 
 
 cdef int list_initial(Problem problem, Candidates units) except -1 nogil:
@@ -121,6 +141,8 @@ cdef int count_used(Planner planner, Py_ssize_t first) except -1 nogil:
 cdef bint prune(Planner planner, Py_ssize_t first) except -1 nogil:
     """Drop the unused units, once they are most of a working set that has grown a lot."""
     enough = max(3 * planner.n_used, 1.5 * planner.pruned_size, LEAST_INTAKE // 2)
+    if planner.is_continuing:  # a gradient step costs as much for a zero as for any other
+        enough = max(1.5 * planner.n_used, LEAST_INTAKE // 2)
     if planner.has_untried or planner.working_set.n_units < enough:
         return False
     for i in range(planner.team.size):

@@ -63,7 +63,7 @@ cdef class Search(Workspace):
         self.wants_scan = False
         for index in range(self.block.first, self.block.last):
             if self.scouting:
-                self.team.scout(index, alphas[index])
+                self.team.scout(index, self.planner.scouting_alpha)
             else:
                 self.team.solve(index, alphas[index])
         if not is_complete(self):

@@ -26,6 +26,7 @@ cdef class Subproblem(Workspace):
     cdef double goal_share      # or this share of the progress made
     cdef double progress, remaining
     cdef bint settled, is_exact
+    cdef bint is_gradual        # slow to make coefficients zero, and to take in a late one
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil
     cdef int forget_curvature(self) except -1 nogil
