@@ -156,14 +156,28 @@ def test_every_layout_takes_the_same_steps(layout):
     np.testing.assert_allclose(fits[0].coef, fits[1].coef, atol=1e-9)
 
 
-def test_units_and_large_means_do_not_matter():
+def in_two_units(**options):
+    """A fit, then the coefficients and objective of one in far other units and with large means."""
     X, y = problem()
     units = 10.0 ** np.arange(-60, 60, 10)
-    plain = riata.solve_stochastic(X, y, 0.1, standardize=True, max_iter=3)
+    plain = riata.solve_stochastic(X, y, 0.1, standardize=True, **options)
     other = riata.solve_stochastic(
-        (X + 1e6) * units, (y + 1e6) * 1e30, 1e29, standardize=True, max_iter=3
+        (X + 1e6) * units, (y + 1e6) * 1e30, 1e29, standardize=True, **options
     )
-    np.testing.assert_allclose(other.coef * units / 1e30, plain.coef, atol=1e-4)
+    return plain, other.coef * units / 1e30, other.objective / 1e60
+
+
+@pytest.mark.parametrize(("optimizer", "reduce_variance"), [("sgd", True), ("adam", False)])
+def test_units_and_large_means_do_not_change_the_iterates(optimizer, reduce_variance):
+    plain, coef, _ = in_two_units(optimizer=optimizer, reduce_variance=reduce_variance, max_iter=3)
+    np.testing.assert_allclose(coef, plain.coef, rtol=0, atol=1e-8)
+
+
+def test_units_and_large_means_do_not_change_the_limit():
+    """With reduced variance, the intercept's first gradient is only rounding. Adam divides it by
+    its own size plus 1e-8, so the early iterates differ by a million times the rounding."""
+    plain, _, objective = in_two_units(optimizer="adam", tol=1e-12, max_iter=100)
+    assert objective == pytest.approx(plain.objective, rel=1e-8)
 
 
 @pytest.mark.parametrize("rate", [10, 1e300])
