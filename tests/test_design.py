@@ -55,11 +55,26 @@ def test_types_that_need_a_conversion(dtype):
     check_products(values.astype(dtype), values.astype(float), (2,))
 
 
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+def test_unaligned_vectors():
+    """Most processors forgive them, so it takes the sanitizer to see one reach the engine."""
+    rng = np.random.default_rng(4)
+    X, y = sparse.csc_array(random_matrix(rng, 9, 5)), rng.normal(size=9)
+    arrays = {"sample_weight": rng.random(9), "offset": y[::-1], "penalty_factor": rng.random(5)}
+    expected = riata.solve(X, y, 0.01, **arrays)
+    X.indptr = unaligned(X.indptr.astype(np.int64))
+    X.indices, X.data = unaligned(X.indices.astype(np.int64)), unaligned(X.data)
+    found = riata.solve(X, unaligned(y), 0.01, **{k: unaligned(v) for k, v in arrays.items()})
+    np.testing.assert_array_equal(found.coef, expected.coef)
+
+
 def test_unaligned_and_broadcast_arrays():
     values = random_matrix(np.random.default_rng(4), 9, 5)
-    unaligned = np.frombuffer(b"\0" + values.tobytes(), offset=1).reshape(9, 5)
     for X in (
-        unaligned,
+        unaligned(values),
         np.broadcast_to(values[0], (9, 5)),
         np.broadcast_to(values[:, :1], (9, 5)),
     ):

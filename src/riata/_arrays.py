@@ -70,8 +70,10 @@ def _from_objects(array: NDArray[Any], name: str) -> Floats:
 
 
 def floats(value: Any, name: str, *, allow_infinite: bool = False) -> Floats:
-    """A C-ordered float64 array with no NaN, which may be the caller's own."""
+    """An aligned, C-ordered float64 array with no NaN, which may be the caller's own."""
     array = np.asarray(real_array(value, name), np.float64, order="C")
+    if not array.flags.aligned:
+        array = array.copy()
     largest = largest_magnitude(array)
     if math.isnan(largest):
         raise ValueError(f"{name} contains NaN")
