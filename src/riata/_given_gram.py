@@ -55,7 +55,7 @@ class GivenGram:
         if not (is_symmetric or np.abs(correlations - correlations.T).max() <= ROUGH):
             raise ValueError("gram must be symmetric")
         for self.noise in (4 * EPSILON * len(correlations), ROUGH):
-            lower, pivots, rank, _ = linalg.lapack.dpstrf(correlations.T, self.noise, lower=True)
+            lower, pivots, rank, _ = linalg.lapack.dpstrf(correlations.T, tol=self.noise, lower=1)
             self.pivots, self.upper = pivots - 1, lower.T[:rank]  # with litter below its diagonal
             rest, tail = self.pivots[rank:], self.upper[:, rank:]
             left = correlations.take(rest, axis=0).take(rest, axis=1)

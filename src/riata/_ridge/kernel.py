@@ -97,6 +97,7 @@ class KernelDecomposition(Decomposition):
         """Multiply by the reflections' product, overwriting `matrix`."""
         if self.n_dropped == 0 or matrix.size == 0:
             return matrix
-        work = 64 * max(matrix.shape)
-        result: Floats = lapack.dormqr(side, transpose, *self.reflectors, matrix, work, True)[0]
+        (vectors, scales), work = self.reflectors, 64 * max(matrix.shape)
+        result: Floats
+        result, *_ = lapack.dormqr(side, transpose, vectors, scales, matrix, work, overwrite_c=True)
         return result

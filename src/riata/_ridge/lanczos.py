@@ -35,7 +35,7 @@ def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tup
     """Ever finer nodes and weights, with sum(weights * f(nodes)) near the trace of f(M)."""
     wide = form.shape[0] < form.shape[1]
     system, used = (Dual(form), form.weights > 0) if wide else (Primal(form), form.scale > 0)
-    vector = np.random.default_rng(0).choice([-1.0, 1.0], (count, len(used))) * used
+    vector = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), (count, len(used))) * used
     vector = form.project(vector) if wide else vector
     mass, before = squares(vector), np.zeros_like(vector)
     diagonal, beside = np.zeros((2, count, CHECKS[-1]))
