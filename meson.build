@@ -7,6 +7,14 @@ project(
   default_options: ['buildtype=release', 'c_std=c11'],
 )
 
+cc = meson.get_compiler('c')
+if cc.get_id() == 'msvc'
+  error(
+    'riata uses the vector extensions of GCC and Clang, which MSVC lacks.',
+    'Install Clang and set CC=clang-cl: see docs/installation.md.',
+  )
+endif
+
 py = import('python').find_installation(pure: false)
 
 subdir('src/riata')

@@ -1,13 +1,11 @@
-# meson excludes by exact path, so each subpackage's bytecode is named.
-excluded = ['__pycache__', '_core']
-foreach package : ['_cv', '_dask', '_estimators', '_forms', '_ridge', '_routes', '_stochastic', '_subset']
-  excluded += package / '__pycache__'
-endforeach
+# meson excludes by exact path, so each subpackage's bytecode has to be named.
+find_caches = 'import glob, sys; print(*glob.glob("*/__pycache__", root_dir=sys.argv[1]))'
+caches = run_command(py, '-c', find_caches, meson.current_source_dir(), check: true).stdout().split()
 
 install_subdir(
   '.',
   install_dir: py.get_install_dir() / 'riata',
-  exclude_directories: excluded,
+  exclude_directories: ['__pycache__', '_core'] + caches,
   exclude_files: ['cython_api.pyx', 'meson.build'],
   install_tag: 'python-runtime',
 )

@@ -1,8 +1,15 @@
+# clang-cl ignores GCC's code generation flags unless they have this prefix.
+gcc_style = cc.get_id() == 'clang-cl' ? '/clang:' : ''
+
 # kernels.c is built once per instruction set, and simd.pyx chooses among the builds at import.
 instruction_sets = {'baseline': []}
 simd_args = []
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {'avx2': ['-mavx2', '-mfma']}
+  avx2 = ['-mavx2', '-mfma']
+  if host_machine.system() == 'windows' and cc.get_id() == 'gcc'
+    avx2 += '-Wa,-muse-unaligned-vector-move'  # MinGW does not align the stack for AVX
+  endif
+  instruction_sets += {'avx2': avx2}
   simd_args += '-DRIATA_X86'
 endif
 
@@ -11,7 +18,7 @@ foreach name, flags : instruction_sets
   kernels += static_library(
     'kernels_' + name,
     'kernels.c',
-    c_args: flags + ['-DKERNELS=riata_' + name, '-ffp-contract=fast', '-Wno-psabi'],
+    c_args: flags + ['-DKERNELS=riata_' + name, gcc_style + '-ffp-contract=fast', '-Wno-psabi'],
     gnu_symbol_visibility: 'hidden',
   )
 endforeach
@@ -20,13 +27,19 @@ numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())'
 c_args = simd_args + [
   '-I' + numpy_include.stdout().strip(),
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
-  '-fno-math-errno',
-  '-fwrapv',
-  '-Wno-discarded-qualifiers',
+  gcc_style + '-fno-math-errno',
+  gcc_style + '-fwrapv',
 ]
-cython_args = ['-Xauto_pickle=False,binding=False,cdivision=True,infer_types=True']
+c_args += cc.get_supported_arguments(
+  '-Wno-discarded-qualifiers',
+  '-Wno-incompatible-pointer-types-discards-qualifiers',
+)
+cython_args = [
+  '-Xauto_pickle=False,binding=False,cdivision=True,infer_types=True',
+  '-Xembedsignature=True,embedsignature.format=clinic',  # for stubtest to compare with the stubs
+]
 
-libm = meson.get_compiler('c').find_library('m', required: false)
+libm = cc.find_library('m', required: false)
 
 modules = [
   'anderson',
