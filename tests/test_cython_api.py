@@ -8,17 +8,15 @@ import sys
 import sysconfig
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from installed import wheel_files
 from oracle import Oracle
 from problems import long_indices, random_matrix, random_signal, strided
 from scipy import sparse
-
-import riata
 
 TESTS = Path(__file__).parent
 EXAMPLE = TESTS.parent / "docs" / "examples" / "sparse_coding"
@@ -31,19 +29,11 @@ LAYOUTS = {
 }
 
 
-def is_from_a_wheel():
-    """Cython cannot see into an editable install."""
-    installed = (
-        each.locate_file("riata/__init__.py") for each in metadata.distributions(name="riata")
-    )
-    return any(Path(str(file)) == Path(riata.__file__) for file in installed)
-
-
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     pytest.importorskip("mesonpy")
     pytest.importorskip("Cython")
-    if not is_from_a_wheel():
+    if not wheel_files():  # Cython cannot see into an editable install
         pytest.skip("riata is not installed from a wheel")
     source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
     shutil.copytree(EXAMPLE, source, dirs_exist_ok=True)

@@ -49,6 +49,7 @@ def test_fits_in_many_threads_agree_with_serial_ones():
         assert_array_equal(coefs, coefficients(case))
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="threadpoolctl cannot see Accelerate")
 def test_blas_is_serial_during_a_fit_in_any_thread_and_restored_after():
     def blas_threads():
         return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]

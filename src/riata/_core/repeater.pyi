@@ -3,6 +3,7 @@ from riata._core.products import CrossProducts
 from riata._types import Floats
 
 class Repeater:
+    def __init__(self, problem: Problem, target_size: int) -> None: ...
     def solve(
         self,
         alpha: float,

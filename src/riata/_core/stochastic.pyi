@@ -1,3 +1,5 @@
+from typing import final
+
 from riata._core.batches import BatchSums
 from riata._core.loss import Loss
 from riata._core.penalty import Penalty
@@ -13,6 +15,7 @@ class Targets:
     def mean_loss(self, eta: Floats) -> float: ...
     def first_intercept(self, eta: Floats) -> float: ...
 
+@final
 class Epochs:
     def __init__(
         self,

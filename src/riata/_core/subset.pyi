@@ -1,6 +1,9 @@
+from typing import final
+
 from riata._core.runner import Runner
 from riata._types import Floats, Integers
 
+@final
 class SubsetSearch:
     residual: float
     lower_bound: float
