@@ -306,6 +306,18 @@ def test_heavy_columns_cost_few_steps(monkeypatch):
     assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("mean", [0, 1e9])
+def test_uneven_rows_cost_few_steps(monkeypatch, store, mean):
+    X, y = data(60, 400)
+    X = (X - X.mean(axis=0)) * np.geomspace(0.01, 1, 60)[:, None]
+    X[:, :5] *= 100
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    fit = riata.solve(STORES[store](X + mean), y, 1e-4, l1_ratio=0)
+    assert fit.n_iter < 40
+    assert_allclose(fit.coef, exact(X, y, 1e-4)[0], atol=2e-3)
+
+
 def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch):
     X, y = data(60, 12)
     monkeypatch.setattr(methods, "STEPS_PER_FIT", 0)

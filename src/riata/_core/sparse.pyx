@@ -57,6 +57,10 @@ cdef class SparseDesign(StoredDesign):
     cdef Py_ssize_t column_entries(self, Py_ssize_t j) noexcept nogil:
         return self.start[j + 1] - self.start[j] if self.by_columns else self.column_counts[j]
 
+    def transposed(self):
+        shape = self.n_columns, self.n_rows
+        return SparseDesign(*self.owner[:3], shape, not self.by_columns)
+
     def mean_row_length(self):
         """Of the row that an entry lies in, over all entries: X' X costs that many passes."""
         indices, start = self.owner[1:3]

@@ -9,19 +9,22 @@ are orthogonal to Q. With W = [H, Q], Woodbury's identity inverts it there:
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
 
+from riata._core.dense import DenseDesign
 from riata._core.runner import Runner
+from riata._core.sparse import SparseDesign
 from riata._data import read_data
-from riata._ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm
+from riata._ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm, squares
 from riata._types import Floats, Integers
 
 HEAVY = 2.0  # a column's square over the mean of D
 WIDTH = 40  # heavy columns per root of the entries in a row: their product costs about ten steps
 MOST_HEAVY = 2048
 REUSE = 8.0  # the factor by which D may change before it is worth building another
-MOST_BLOCKS = 8  # of a sparse X, since each takes a pass if it is stored by rows
 
 
 class Preconditioner:
@@ -70,11 +73,12 @@ def _heavy_columns(form: StandardForm, alpha: float) -> tuple[Integers, float]:
 
 def _light_squares(form: StandardForm, heavy: Integers) -> Floats:
     """The square of each row's length, without the heavy columns."""
-    light = np.setdiff1d(form.live, heavy, assume_unique=True)
-    count = 1 + int(form.design.entries // BLOCK_ENTRIES)
-    total = np.zeros(len(form.roots))
-    for features in np.array_split(light, min(count, MOST_BLOCKS) if form.design.sparse else count):
-        block = form.sparse_columns(features)
-        block.data **= 2
-        total += block @ np.ones(len(features))
-    return total
+    design, factors = form.design, form.plain_scale**2
+    factors[heavy] = 0
+    array: Any = form.options.data.array
+    flipped = design.transposed() if isinstance(design, SparseDesign) else DenseDesign(array.T)
+    cross, _, raw = flipped.sums([form.means * factors, factors, factors])
+    total = np.maximum(raw - 2 * cross + form.means**2 @ factors, 0)
+    for _, block in form.column_blocks(np.setdiff1d(form.offset, heavy)):  # which would cancel
+        total += squares(block)
+    return np.asarray(form.weights * total)
