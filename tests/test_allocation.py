@@ -110,8 +110,9 @@ def test_ten_thousand_fits_leak_nothing():
 
     tracemalloc.start()
     try:
-        settled = held_after(10)
-        growth = held_after(170) - settled  # of 60 fits each
+        held = [held_after(rounds) for rounds in (10, 85, 85)]  # of 60 fits each
     finally:
         tracemalloc.stop()
-    assert growth < 10_000  # one of the engine's arrays, lost once a round, would be more
+    # One of the engine's arrays, lost once a round, would be more. The interpreter's table of
+    # names may grow once, but a leak shows in both halves.
+    assert np.diff(held).min() < 5_000

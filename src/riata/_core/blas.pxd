@@ -1,4 +1,4 @@
-# BLAS and LAPACK by value. Matrices are column-major, and triangles are lower.
+# BLAS and LAPACK by value. Matrices are column-major, and factors are lower triangles.
 
 from scipy.linalg cimport cython_blas as blas
 from scipy.linalg cimport cython_lapack as lapack
@@ -23,11 +23,12 @@ cdef inline void gemm(
 
 
 cdef inline void syrk(
-    char* op, int n, int k, double scale, const double* a, int lda, double* c, int ldc,
+    char* triangle, char* op, int n, int k, double scale, const double* a, int lda, double* c,
+    int ldc,
 ) noexcept nogil:
     """c += scale op(a) op(a)', where c is n x n."""
     cdef double one = 1
-    blas.dsyrk("L", op, &n, &k, &scale, <double*>a, &lda, &one, c, &ldc)
+    blas.dsyrk(triangle, op, &n, &k, &scale, <double*>a, &lda, &one, c, &ldc)
 
 
 cdef inline void trsv(char* op, int n, const double* lower, int ld, double* x) noexcept nogil:
@@ -45,6 +46,12 @@ cdef inline void trsm(int m, int n, const double* lower, int ld, double* b, int 
 cdef inline void rot(int n, double* x, double* y, double cosine, double sine) noexcept nogil:
     cdef int step = 1
     blas.drot(&n, x, &step, y, &step, &cosine, &sine)
+
+
+cdef inline double largest(int n, const double* x) noexcept nogil:
+    """max |x|, for n > 0."""
+    cdef int step = 1
+    return abs(x[blas.idamax(&n, <double*>x, &step) - 1])
 
 
 cdef inline void trtri(int n, double* lower, int ld) noexcept nogil:

@@ -1,6 +1,7 @@
 """A list of distinct units, each with the strength of its claim to enter the working set."""
 
 from libc.math cimport sqrt
+from libc.stdlib cimport qsort
 
 from riata._core.memory cimport extend, reserve
 
@@ -36,6 +37,16 @@ cdef class Candidates(Workspace):
             most = max(most, self.strengths[i])
         return most
 
+    cdef int sort_by_entries(self, Design design) except -1 nogil:
+        """Put units that are single columns in order, shortest first. Their strengths are lost."""
+        reserve(self, &self.keys, self.count)
+        for i in range(self.count):
+            self.keys[i] = <int64_t>design.column_entries(self.units[i]) << 32 | self.units[i]
+        qsort(self.keys, self.count, sizeof(int64_t), compare_keys)
+        for i in range(self.count):
+            self.units[i] = <int32_t>self.keys[i]
+        return 0
+
     cdef void keep_strongest(self, Py_ssize_t most) noexcept nogil:
         """Keep about `most`, in their order: a few more, or all that tie."""
         cdef double low = 1e308, high = self.strongest()
@@ -56,3 +67,7 @@ cdef class Candidates(Workspace):
             self.listed[self.units[i]] = self.strengths[i] > low
             self.units[self.count], self.strengths[self.count] = self.units[i], self.strengths[i]
             self.count += self.strengths[i] > low
+
+
+cdef int compare_keys(const void* a, const void* b) noexcept nogil:
+    return ((<int64_t*>a)[0] > (<int64_t*>b)[0]) - ((<int64_t*>a)[0] < (<int64_t*>b)[0])

@@ -4,19 +4,16 @@ cimport numpy as cnp
 from libc.limits cimport INT_MAX
 from libc.stdint cimport int32_t
 
-from riata._core.blas cimport gemm, gemv, syrk
+from riata._core.blas cimport gemv
 from riata._core.columns cimport Columns
-from riata._core.design cimport Batch
 from riata._core.memory cimport pieces, reserve
 from riata._core.runner cimport Runner
-from riata._core.simd cimport Tile, kernels
-from riata._core.stored cimport CHUNK_LINES, Chunk
+from riata._core.simd cimport CHUNK_LINES, Tile, axpy, kernels
+from riata._core.stored cimport Chunk
 
 cdef enum:
     TILE_LINES = 8     # streams that the hardware prefetches at once
     TILE_LENGTH = 1024
-    GRAM_ROWS = 512
-    GRAM_COLUMNS = 128
 
 
 cdef class DenseDesign(StoredDesign):
@@ -99,35 +96,12 @@ cdef class DenseDesign(StoredDesign):
                     target[i] -= shift
         return 0
 
-    cdef int gram(
-        self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
-    ) except -1 nogil:
-        cdef Py_ssize_t row, column, n = self.n_rows
-        reserve(scratch, &scratch.packed, GRAM_ROWS * GRAM_COLUMNS)
-        for piece in range(pieces(n, GRAM_ROWS)):
-            row = piece * GRAM_ROWS
-            rows, band = min(n - row, GRAM_ROWS), <const double*>self.data + row
-            for panel in range(pieces(self.n_columns - first, GRAM_COLUMNS)):
-                column = first + panel * GRAM_COLUMNS
-                scratch.runner.poll()
-                count, new = min(self.n_columns - column, GRAM_COLUMNS), band + column * n
-                if weights:
-                    weigh(rows, count, new, n, weights + row, scratch.packed)
-                    gemm("T", "N", count, column + count, rows, 1, scratch.packed, rows, band, n,
-                         out + column, ld)
-                else:
-                    gemm("T", "N", count, column, rows, 1, new, n, band, n, out + column, ld)
-                    syrk("T", count, rows, 1, new, n, out + column * (ld + 1), ld)
-        return 0
 
-
-cdef void weigh(
-    Py_ssize_t rows, Py_ssize_t count, const double* x, Py_ssize_t ld, const double* weights,
-    double* out,
-) noexcept nogil:
-    for j in range(count):
-        for i in range(rows):
-            out[j * rows + i] = weights[i] * x[j * ld + i]
+cdef inline Py_ssize_t count_nonzero(Py_ssize_t n, const double* x) noexcept nogil:
+    cdef Py_ssize_t count = 0
+    for i in range(n):
+        count += x[i] != 0
+    return count
 
 
 cdef void add_tile(
@@ -141,8 +115,12 @@ cdef void add_tile(
     target = chunk.target + (line if chunk.along else first) * width
     if width == 1 and chunk.along:
         gemv("T", length, lines, values, step, source, target)
-    elif width == 1:
+    elif width == 1 and 4 * count_nonzero(lines, source) > 3 * lines:
         gemv("N", length, lines, values, step, source, target)
+    elif width == 1:
+        for k in range(lines):
+            if source[k] != 0:
+                axpy(length, source[k], values + k * step, target)
     elif chunk.along:
         kernels.tile_dot(Tile(lines, length, step, 1, values), width, chunk.squares, source, target)
     else:

@@ -60,7 +60,7 @@ cdef class Descent(Subproblem):
             sweep_cost *= self.column_share
         self.work += sweep_cost
         sweeps_left = estimate_remaining(self)
-        if self.weigh_gram(self.n_moved, 1.5, min(sweeps_left / 3, 3 * self.work / sweep_cost)):
+        if self.weigh_gram(self.n_moved, 1.5, min(sweeps_left / 3, 1.5 * self.work / sweep_cost)):
             this = <void*>self
             update_images(&this, 1)
             restart_history(self)
@@ -246,7 +246,7 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
         return False  # not worth the time to plan
     cost = descent.plan_newton()
     if descent.settled:
-        return descent.can_be_exact()
+        return descent.can_be_exact() and not (descent.is_rough and cost > descent.work)
     # A coordinate that flipped in the last sweep is a sign of one that the step will drop.
     cost += <double>descent.n_flipped * descent.face_size * descent.face_size
     return NEWTON_HANDICAP * cost < work_saved

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, uint8_t
 
 from riata._core.columns cimport Columns
 from riata._core.memory cimport Vector, Workspace
@@ -16,13 +16,14 @@ cdef class Batch(Workspace):
     cdef Py_ssize_t count
     cdef Vector* sources
     cdef Vector* targets
-    cdef double* packed  # this and the next two are scratch for the design
-    cdef int32_t* indices
-    cdef int64_t* offsets
+    cdef double* packed  # scratch for the design
+    cdef Py_ssize_t n_narrowed
+    cdef uint8_t* wanted
 
     cdef int add(
         self, const double* source, Py_ssize_t source_step, double* target, Py_ssize_t target_step,
     ) except -1 nogil
+    cdef uint8_t* narrow(self, Py_ssize_t n_columns) except NULL nogil
 
 
 cdef class Design:
@@ -40,7 +41,3 @@ cdef class Design:
 
     # Only for a design that views gathered columns.
     cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil
-    cdef int gram(
-        self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
-    ) except -1 nogil
-    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil

@@ -1,6 +1,6 @@
 """The one interface through which the engine touches X."""
 
-from riata._core.memory cimport address, reserve
+from riata._core.memory cimport address, extend, reserve
 
 import numpy as np
 
@@ -18,8 +18,18 @@ cdef class Batch(Workspace):
         reserve(self, &self.targets, self.count + 1)
         self.sources[self.count] = Vector(<double*>source, source_step)
         self.targets[self.count] = Vector(target, target_step)
+        self.n_narrowed = self.n_narrowed if self.count else 0
         self.count += 1
         return 0
+
+    cdef uint8_t* narrow(self, Py_ssize_t n_columns) except NULL nogil:
+        """The pair last added is a scan that needs only the columns that the caller marks here.
+
+        If all pairs are so narrowed, a design may give NaN for the columns that none has marked.
+        """
+        extend(self, &self.wanted, n_columns if self.n_narrowed else 0, n_columns)
+        self.n_narrowed += 1
+        return self.wanted
 
 
 cdef class Design:
@@ -40,19 +50,6 @@ cdef class Design:
 
     cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil:
         """Become the columns from `first` on. Valid until they next grow."""
-
-    cdef int gram(
-        self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
-    ) except -1 nogil:
-        """Add the lower triangle of X' diag(weights) X to `out`, in the rows from `first` on.
-
-        NULL weights are ones.
-        """
-        return 0
-
-    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil:
-        """Of `gram`, in multiply-adds of a vector loop. A matrix product does six in that time."""
-        return (<double>self.n_columns * self.n_columns - <double>first * first) * self.n_rows / 12
 
     def scan(self, vectors, Runner runner=None):
         """`vectors @ X`, for a 2-D array with one vector of length n in each row."""

@@ -99,7 +99,7 @@ cdef int append_panel(
     if size:
         if count >= 4:
             trsm(count, size, factor.lower, ld, rows, ld)
-        syrk("N", count, size, -1, rows, ld, corner, ld)
+        syrk("L", "N", count, size, -1, rows, ld, corner, ld)
     for j in range(count):  # unlike LAPACK's, this goes on past a pivot that rounding has spoilt
         column = corner + j * (ld + 1)
         for earlier in range(j):

@@ -4,8 +4,8 @@ from libc.math cimport sqrt
 
 from riata._core.blas cimport gemm, gemv
 from riata._core.design cimport Batch
-from riata._core.hessian cimport variance_of, weights_of
-from riata._core.memory cimport address, clear, copy, reserve
+from riata._core.hessian cimport variance_of
+from riata._core.memory cimport address, clear, pieces
 from riata._core.moments cimport check_variance
 from riata._core.simd cimport axpy, dot, line, line_axpy
 
@@ -15,7 +15,7 @@ cdef double CACHE_ENTRIES = 2e6
 
 
 cdef class GramHessian(Hessian):
-    """Borrows a whole symmetric matrix, or starts empty and follows a `ColumnHessian`."""
+    """Borrows a whole symmetric matrix, or starts empty for its owner to fill."""
 
     def __init__(self, Py_ssize_t outputs, matrix=None):
         self.outputs, self.owner, self.matrix = outputs, matrix, <double*>address(matrix)
@@ -60,63 +60,20 @@ cdef class GramHessian(Hessian):
         return 0
 
     cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
-        return gram_sweep_cost(self.size, n_moved, self.outputs)
-
-    cdef double cost_to_catch_up(self, ColumnHessian columns) noexcept nogil:
-        n_entries = <double>columns.size * columns.size - <double>self.size * self.size
-        products = columns.working_set.matrix.gram_cost(self.size)
-        return columns.n_weights * (products + 10 * n_entries)
-
-    cdef int catch_up(self, ColumnHessian columns) except -1 nogil:
-        """Add the rows and columns that `columns` has and this has not."""
-        first, size, q = self.size, columns.size, self.outputs
-        make_room(self, size, columns.n_weights)
-        self.resize(size, size)
-        copy(size * q, columns.diagonal, self.diagonal)
-        copy(size * q, columns.norms, self.norms)
-        for k in range(columns.n_weights):
-            matrix = self.matrix + k * self.matrix_step
-            for j in range(size):
-                clear(size - first, matrix + j * self.ld + first)
-            columns.working_set.matrix.gram(
-                NULL if columns.uniform else weights_of(columns, k), first, matrix, self.ld,
-                columns.working_set.batch,
-            )
-            finish(matrix, self.ld, first, size, columns.weights[0] if columns.uniform else 1,
-                   columns.totals[k], columns.means + k, columns.diagonal + k, q)
-        return 0
+        slowdown = 1 + min(<double>self.size * n_moved / self.outputs / CACHE_ENTRIES, 1.5)
+        return (slowdown * n_moved + 10.0 * self.outputs) * self.size
 
 
-cdef double gram_sweep_cost(Py_ssize_t size, Py_ssize_t n_moved, Py_ssize_t outputs) noexcept nogil:
-    slowdown = 1 + min(<double>size * n_moved / outputs / CACHE_ENTRIES, 1.5)
-    return (slowdown * n_moved + 10.0 * outputs) * size
-
-
-cdef int make_room(GramHessian gram, Py_ssize_t size, Py_ssize_t n_matrices) except -1 nogil:
-    old_ld = gram.ld
-    if size > gram.ld or not gram.matrix:
-        gram.ld = (size + size // 2) // 16 * 16 + 24  # not a power of two, for the cache's sake
-        reserve(gram, &gram.matrix, n_matrices * gram.ld * gram.ld)
-        for k in reversed(range(n_matrices)):
-            for j in reversed(range(gram.size)):
-                old = gram.matrix + (k * old_ld + j) * old_ld
-                copy(gram.size, old, gram.matrix + (k * gram.ld + j) * gram.ld)
-    gram.matrix_step = gram.ld * gram.ld if n_matrices > 1 else 0
-    return 0
-
-
-cdef void finish(
-    double* matrix, Py_ssize_t ld, Py_ssize_t first, Py_ssize_t size, double scale, double total,
-    const double* means, const double* diagonal, Py_ssize_t step,
+cdef void centre_and_mirror(
+    double* matrix, Py_ssize_t p, const double* means, const double* variances,
 ) noexcept nogil:
-    """Scale, centre and mirror the lower triangle's rows from `first` on."""
-    for band in range(first // 16, (size + 15) // 16):  # bands keep the mirror image in the cache
-        for j in range(min(16 * band + 16, size)):
-            for i in range(max(16 * band, first, j), min(16 * band + 16, size)):
-                value = scale * matrix[j * ld + i] - total * means[i * step] * means[j * step]
-                if diagonal[i * step] == 0 or diagonal[j * step] == 0:
+    for band in range(pieces(p, 16)):  # bands keep the mirror image in the cache
+        for j in range(min(16 * band + 16, p)):
+            for i in range(max(16 * band, j), min(16 * band + 16, p)):
+                value = matrix[j * p + i] - means[i] * means[j]
+                if variances[i] == 0 or variances[j] == 0:
                     value = 0
-                matrix[j * ld + i] = matrix[i * ld + j] = value
+                matrix[j * p + i] = matrix[i * p + j] = value
 
 
 def centre_gram(matrix, means, products):
@@ -133,7 +90,7 @@ def centre_gram(matrix, means, products):
         square = values[j * (p + 1)]
         check_variance(j, square, square != 0 or first[j] != 0 or last[j] != 0)
         variance[j] = variance_of(square, square - mean[j] * mean[j])
-    finish(values, p, 0, p, 1, 1, mean, variance, 1)
+    centre_and_mirror(values, p, mean, variance)
 
 
 cdef class SparseGramHessian(Hessian):

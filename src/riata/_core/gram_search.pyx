@@ -19,7 +19,7 @@ cdef class GramSearch(Workspace):
     """`problem` has one output, no groups, and an empty `GramHessian`, which this fills."""
 
     def __init__(self, NormalEquations problem, matrix, means):
-        self.problem, self.team, self.part = problem, Team([problem]), problem.sub.gram
+        self.problem, self.team, self.part = problem, Team([problem]), problem.sub.given
         self.n_features = p = len(means)
         self.owner, self.entrants = (matrix, means), Candidates(p)
         self.matrix, self.means = <double*>address(matrix), <double*>address(means)

@@ -1,7 +1,11 @@
 /* See kernels.h. Sums use several accumulators, since the compiler may not reorder them. */
 #include "kernels.h"
 
+#include <math.h>
+
 typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
+typedef int64_t Bits __attribute__((vector_size(32)));
+typedef uint64_t UnsignedBits __attribute__((vector_size(32)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define QUAD(pointer) (*(Quad *)(pointer))
@@ -13,9 +17,11 @@ typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
     else if (width == 4) body(x, 1, 0, in, out); \
     else body(x, 2, 0, in, out)
 
-INLINE Quad spread(double x, int squares) {
-    if (squares) return SPLAT(x) * (SPLAT(x) * (Quad){0, 0, 1, 0} + (Quad){1, 1, 0, 1});
-    return SPLAT(x);
+/* x times each lane, and with `squares` x times that in lane 2. */
+INLINE Quad times(double x, Quad lanes, int squares) {
+    const Bits second = {0, 0, -1, 0};
+    if (squares) lanes = x * (Quad)((Bits)lanes & second) + (Quad)((Bits)lanes & ~second);
+    return x * lanes;
 }
 
 INLINE Line line_of(Lines x, ptrdiff_t line) {
@@ -74,23 +80,22 @@ static void axpy(const Line *x, double a, const double *weights, double *z) {
     add_line(*x, a, weights, z);
 }
 
-/* out += sum x * in[index], over rows of `in` that lie `step` doubles apart. */
+/* out = sum x * in[index], over rows of `in` that lie `step` doubles apart. */
 INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const double *in, double *out) {
     Quad sums[4][2] = {{{0}}};
     ptrdiff_t i = 0;
     for (; i + 4 <= x.count; i += 4)
         for (int k = 0; k < 4; k++)
             for (int q = 0; q < quads; q++)
-                sums[k][q] += spread(x.value[i + k], squares) * QUAD(in + step * x.index[i + k] + 4 * q);
+                sums[k][q] += times(x.value[i + k], QUAD(in + step * x.index[i + k] + 4 * q), squares);
     for (; i < x.count; i++)
         for (int q = 0; q < quads; q++)
-            sums[0][q] += spread(x.value[i], squares) * QUAD(in + step * x.index[i] + 4 * q);
+            sums[0][q] += times(x.value[i], QUAD(in + step * x.index[i] + 4 * q), squares);
     for (int q = 0; q < quads; q++)
-        QUAD(out + 4 * q) += (sums[0][q] + sums[1][q]) + (sums[2][q] + sums[3][q]);
+        QUAD(out + 4 * q) = (sums[0][q] + sums[1][q]) + (sums[2][q] + sums[3][q]);
 }
 
 static void lanes_dot(Line x, const double *state, double *out) {
-    QUAD(out) = SPLAT(0);
     wide_dot(x, 1, 0, 2 * SWEEP_LANES, state, out);
 }
 
@@ -103,14 +108,29 @@ static void lanes_axpy(Line x, const double *a, double *state) {
     }
 }
 
+/* Lists the wanted lines with no branch on each, and gives the others their NaN. */
+INLINE ptrdiff_t list_wanted(Lines x, int width, int *lines, double *out) {
+    ptrdiff_t count = 0;
+    for (ptrdiff_t line = 0; line < x.count; line++) {
+        lines[count] = line;
+        count += !x.wanted || x.wanted[line];
+    }
+    for (ptrdiff_t i = 0; i < x.count * width; i++) out[i] = NAN;
+    return count;
+}
+
 INLINE void wide_lines_dot(Lines x, int quads, int squares, const double *in, double *out) {
-    for (ptrdiff_t line = 0; line < x.count; line++)
-        wide_dot(line_of(x, line), quads, squares, 4 * quads, in, out + 4 * quads * line);
+    int lines[CHUNK_LINES];
+    const ptrdiff_t width = 4 * quads, count = list_wanted(x, width, lines, out);
+    for (ptrdiff_t i = 0; i < count; i++)
+        wide_dot(line_of(x, lines[i]), quads, squares, width, in, out + width * lines[i]);
 }
 
 static void lines_dot(Lines x, int width, int squares, const double *in, double *out) {
     if (width == 1) {
-        for (ptrdiff_t line = 0; line < x.count; line++) out[line] += sparse_dot(line_of(x, line), in);
+        int lines[CHUNK_LINES];
+        const ptrdiff_t count = list_wanted(x, 1, lines, out);
+        for (ptrdiff_t i = 0; i < count; i++) out[lines[i]] = sparse_dot(line_of(x, lines[i]), in);
     } else BY_WIDTH(wide_lines_dot, x);
 }
 
@@ -124,9 +144,8 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
         const Quad factors[2] = {QUAD(in), QUAD(in + width - 4)};
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < entries.count; i++) {
-            const Quad value = spread(entries.value[i], squares);
             double *row = out + width * entries.index[i];
-            for (int q = 0; q < quads; q++) QUAD(row + 4 * q) += value * factors[q];
+            for (int q = 0; q < quads; q++) QUAD(row + 4 * q) += times(entries.value[i], factors[q], squares);
         }
     }
 }
@@ -143,11 +162,14 @@ INLINE void strip_dot(Tile x, int height, int quads, int squares, const double *
     Quad sums[8][2];
     for (int a = 0; a < height; a++)
         for (int q = 0; q < quads; q++) sums[a][q] = QUAD(out + 4 * (quads * a + q));
-    for (ptrdiff_t b = 0; b < x.inner; b++)
+    for (ptrdiff_t b = 0; b < x.inner; b++) {
+        /* One line in turn, a cache line's worth of the strip that comes next. */
+        if (x.inner_step == 1) __builtin_prefetch(x.value + (height + b % height) * x.outer_step + b, 0, 2);
         for (int a = 0; a < height; a++) {
-            const Quad value = spread(x.value[a * x.outer_step + b * x.inner_step], squares);
-            for (int q = 0; q < quads; q++) sums[a][q] += value * QUAD(in + 4 * (quads * b + q));
+            const double value = x.value[a * x.outer_step + b * x.inner_step];
+            for (int q = 0; q < quads; q++) sums[a][q] += times(value, QUAD(in + 4 * (quads * b + q)), squares);
         }
+    }
     for (int a = 0; a < height; a++)
         for (int q = 0; q < quads; q++) QUAD(out + 4 * (quads * a + q)) = sums[a][q];
 }
@@ -165,4 +187,124 @@ static void tile_dot(Tile x, int width, int squares, const double *in, double *o
     BY_WIDTH(wide_tile_dot, x);
 }
 
-const Kernels KERNELS = {dot, axpy, lanes_dot, lanes_axpy, lines_dot, lines_scatter, tile_dot};
+/* Rows lie far apart in memory, so each is asked for some entries before its turn. */
+INLINE void fetch_ahead(Line x, ptrdiff_t k, RowCopy rows) {
+    if (k + 12 < x.count) __builtin_prefetch(rows.spans + 2 * (ptrdiff_t)x.index[k + 12]);
+    if (k + 4 >= x.count) return;
+    const ptrdiff_t i = x.index[k + 4];
+    const char *start = (const char *)(rows.entries + rows.spans[2 * i]);
+    const char *end = (const char *)(rows.entries + rows.spans[2 * i + 1]);
+    for (int step = 0; step < 4; step++) __builtin_prefetch(start + 64 * step);
+    __builtin_prefetch(end);
+    if (rows.weights) __builtin_prefetch(rows.weights + rows.width * i);
+}
+
+static void join_rows(Line x, int32_t j, RowCopy rows, double *restrict out) {
+    for (ptrdiff_t k = 0; k < x.count; k++) {
+        const ptrdiff_t i = x.index[k], start = rows.spans[2 * i], end = ++rows.spans[2 * i + 1];
+        const Entry *entries = rows.entries;
+        fetch_ahead(x, k, rows);
+        rows.entries[end - 1] = (Entry){x.value[k], j};
+        if (rows.width == 1) {
+            const double factor = x.value[k] * (rows.weights ? rows.weights[i] : 1);
+#pragma GCC unroll 2
+            for (ptrdiff_t e = start; e < end; e++) out[entries[e].column] += factor * entries[e].value;
+        } else {
+            const Quad factors = SPLAT(x.value[k]) * QUAD(rows.weights + SWEEP_LANES * i);
+#pragma GCC unroll 2
+            for (ptrdiff_t e = start; e < end; e++)
+                QUAD(out + SWEEP_LANES * entries[e].column) += factors * SPLAT(entries[e].value);
+        }
+    }
+}
+
+/* Four entries of x: those at `at`, or the consecutive ones from `first` if that is NULL. */
+INLINE Quad pick(const double *x, const int32_t *at, ptrdiff_t first) {
+    return at ? (Quad){x[at[0]], x[at[1]], x[at[2]], x[at[3]]} : QUAD(x + first);
+}
+
+INLINE Bits may_pass(Scores s, const int32_t *at, ptrdiff_t first) {
+    const Quad newer = pick(s.newer, at, first), older = pick(s.older, at, first);
+    const Quad reach = pick(s.reach, at, first);
+    Quad limit = SPLAT(s.limit);
+    if (s.factor) limit *= pick(s.factor, at, first);
+    if (s.scale) limit *= pick(s.scale, at, first);
+    Bits passes = {0};
+    for (const Forecast *f = s.forecasts; f < s.forecasts + s.n_forecasts; f++) {
+        const Quad size = (Quad)((Bits)(f->newer * newer + f->older * older) & INT64_MAX);
+        passes |= ~(Bits)(size + f->margin * reach <= limit);
+    }
+    return passes;
+}
+
+/* Verdicts are collected as the bits of a word, since a branch on each could not be predicted. */
+static ptrdiff_t shortlist(Scores s, const int32_t *order, ptrdiff_t first, ptrdiff_t count,
+                           int32_t *out) {
+    ptrdiff_t n_listed = 0;
+    for (const ptrdiff_t end = first + count; first < end; first += 64) {
+        const int length = end - first < 64 ? end - first : 64;
+        int32_t padded[64];
+        const int32_t *at = order ? order + first : NULL;
+        if (length < 64) {
+            for (int i = 0; i < 64; i++) padded[i] = at ? at[i < length ? i : 0] : first + (i < length ? i : 0);
+            at = padded;
+        }
+        UnsignedBits found = {0}, places = {1, 2, 4, 8};
+        for (int i = 0; i < length; i += 4, places <<= 4)
+            found |= places & (UnsignedBits)may_pass(s, at ? at + i : NULL, first + i);
+        uint64_t word = (found[0] | found[1] | found[2] | found[3]) & UINT64_MAX >> (64 - length);
+        for (; word; word &= word - 1)
+            out[n_listed++] = at ? at[__builtin_ctzll(word)] : first + __builtin_ctzll(word);
+    }
+    return n_listed;
+}
+
+/* Adding this leaves a double's nearest integer in its lowest bits. */
+#define ROUNDER 0x1.8p52
+#define LN2_HIGH 0x1.62e42fep-1 /* short, so that its product with an exponent is exact */
+#define LN2_LOW 0x1.f473de6af278fp-30
+
+INLINE Quad unless(Quad x, Bits condition, double other) {
+    return (Quad)(((Bits)x & ~condition) | ((Bits)SPLAT(other) & condition));
+}
+
+INLINE Quad power_of_two(Quad rounded) { return (Quad)(((UnsignedBits)rounded + 1023) << 52); }
+
+/* 2^k exp(r), with |r| <= log(2) / 2. The power comes in halves, so that it may under- or overflow. */
+INLINE Quad quad_exp(Quad x) {
+    x = unless(unless(x, (Bits)(x < -750), -750), (Bits)(x > 750), 750);
+    const Quad k = (x * 1.4426950408889634 + ROUNDER) - ROUNDER, half = k * 0.5 + ROUNDER;
+    const Quad r = (x - k * LN2_HIGH) - k * LN2_LOW;
+    double factorial = 6227020800; /* 13! */
+    Quad series = SPLAT(1 / factorial);
+#pragma GCC unroll 13
+    for (int n = 13; n > 0; n--) series = series * r + 1 / (factorial /= n);
+    return series * power_of_two(half) * power_of_two(k - (half - ROUNDER) + ROUNDER);
+}
+
+/* k log(2) + log(m), with m within a factor sqrt(2) of 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
+INLINE Quad quad_log(Quad x) {
+    const UnsignedBits one = (UnsignedBits)SPLAT(1.0), low = (UnsignedBits)SPLAT(0.7071067811865476);
+    const UnsignedBits exponent = ((UnsignedBits)x + (one - low)) >> 52;
+    const Quad m = (Quad)((UnsignedBits)x - (exponent << 52) + one);
+    const Quad k = (Quad)(exponent + (UnsignedBits)SPLAT(ROUNDER)) - (ROUNDER + 1023);
+    const Quad s = (m - 1) / (m + 1), square = s * s;
+    Quad series = SPLAT(2.0 / 21);
+#pragma GCC unroll 9
+    for (int n = 19; n > 1; n -= 2) series = series * square + 2.0 / n;
+    return k * LN2_HIGH + (2 * s + (s * square * series + k * LN2_LOW));
+}
+
+#define IN_PLACE(name, function)                                            \
+    static void name(ptrdiff_t count, double *x) {                          \
+        for (; count >= 4; count -= 4, x += 4) QUAD(x) = function(QUAD(x)); \
+        for (int i = 0; i < count; i++) x[i] = function(SPLAT(x[i]))[0];    \
+    }
+
+IN_PLACE(exp_each, quad_exp)
+IN_PLACE(log_each, quad_log)
+
+const Kernels KERNELS = {
+    dot, axpy, lanes_dot, lanes_axpy, lines_dot, lines_scatter, tile_dot, join_rows, shortlist,
+    exp_each, log_each,
+};

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define SWEEP_LANES 4
+#define CHUNK_LINES 256 /* the most in `Lines` */
 
 /* One line of a matrix. `index` is NULL where every entry is stored. */
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     const int64_t *start;
     const int32_t *index;
     const double *value;
+    const uint8_t *wanted; /* by line, or NULL for all; `lines_dot` gives NaN for the others */
 } Lines;
 
 /* Entry (a, b) is value[a * outer_step + b * inner_step]. */
@@ -33,6 +35,34 @@ typedef struct {
     const double *value;
 } Tile;
 
+/* A sparse matrix by rows. Row i is the entries from spans[2 i] up to spans[2 i + 1]. */
+#pragma pack(push, 4)
+typedef struct {
+    double value;
+    int32_t column;
+} Entry;
+#pragma pack(pop)
+
+typedef struct {
+    int64_t *spans;
+    Entry *entries;
+    const double *weights; /* `width` for each row; NULL for ones if the width is 1 */
+    int width;             /* 1 or SWEEP_LANES */
+} RowCopy;
+
+/* A score is newer * Scores.newer + older * Scores.older, give or take margin * Scores.reach. */
+typedef struct {
+    double newer, older, margin;
+} Forecast;
+
+/* By feature. A score's limit is `limit` times `factor` and `scale`, where NULL stands for ones. */
+typedef struct {
+    const double *newer, *older, *reach, *factor, *scale;
+    double limit;
+    const Forecast *forecasts;
+    ptrdiff_t n_forecasts;
+} Scores;
+
 typedef struct {
     /* x . z, and z += a * weights * x (NULL weights are ones). */
     double (*dot)(const Line *x, const double *z);
@@ -40,11 +70,20 @@ typedef struct {
     /* The same for SWEEP_LANES problems. A row of `state` is their z, then their weights. */
     void (*lanes_dot)(Line x, const double *state, double *out);
     void (*lanes_axpy)(Line x, const double *a, double *state);
-    /* out[line] += sum x * in[index], and out[index] += x * in[line]. */
+    /* out[line] = sum x * in[index], and out[index] += x * in[line]. */
     void (*lines_dot)(Lines x, int width, int squares, const double *in, double *out);
     void (*lines_scatter)(Lines x, int width, int squares, const double *in, double *out);
     /* out[a] += sum_b x[a, b] * in[b], for a width of 4 or 8. */
     void (*tile_dot)(Tile x, int width, int squares, const double *in, double *out);
+    /* Appends x to its rows as column j, and adds x[i] * weights[i] * row i to `out`. */
+    void (*join_rows)(Line x, int32_t j, RowCopy rows, double *out);
+    /* Lists those of `count` features, from `first` on in `order` (NULL for 0, 1, ...), that some
+     * forecast lets pass their limit, or that have NaN. Returns how many they are. */
+    ptrdiff_t (*shortlist)(Scores scores, const int32_t *order, ptrdiff_t first, ptrdiff_t count,
+                           int32_t *out);
+    /* In place, to about an ulp. The logarithm is only for positive numbers of the normal range. */
+    void (*exp)(ptrdiff_t count, double *x);
+    void (*log)(ptrdiff_t count, double *x);
 } Kernels;
 
 extern const Kernels riata_baseline, riata_avx2;

@@ -5,10 +5,21 @@ cdef struct Rows:  # arrays are outputs x count
     double* eta            # the linear predictor
     double* residual       # weight * minus the loss's derivative
     double* curvature      # weight * its second derivative, or what a coupled loss prefers
+    double* losses         # one set, to which each row's unweighted loss is added; or NULL
 
 
 cdef struct Local:
     double value, residual, curvature
+
+
+cdef enum:
+    STRIP = 256
+
+
+cdef struct Strip:  # the `Local` of each of some rows
+    double value[STRIP]
+    double residual[STRIP]
+    double curvature[STRIP]
 
 
 cdef class Loss:
@@ -16,6 +27,9 @@ cdef class Loss:
     cdef bint is_shift_invariant  # adding one number to all outputs changes nothing
 
     cdef Local at(self, double y, double eta) noexcept nogil
+    cdef void at_each(
+        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+    ) noexcept nogil
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil
 

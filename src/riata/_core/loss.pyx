@@ -1,11 +1,12 @@
 """The losses other than the squared one. A loss of one output is just its two formulas."""
 
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, copysign, exp, expm1, fabs, log
 
 from riata._core.blas cimport posv
 from riata._core.hessian cimport total_of
-from riata._core.memory cimport address, clear, copy
-from riata._core.simd cimport dot
+from riata._core.memory cimport address, clear, copy, pieces
+from riata._core.simd cimport axpy, dot, kernels
 
 import numpy as np
 
@@ -15,21 +16,27 @@ cdef double EDGE = 1e-12  # how far rounding may put a dual point outside its do
 cdef class Loss:
     def by_row(self, target, eta):
         """Each row's loss, summed over outputs, from two arrays of outputs x rows."""
-        target, eta = (np.array(a.T, float, order="C") for a in np.broadcast_arrays(target, eta))
-        cdef Py_ssize_t i, n = target.shape[0], q = target.shape[1]
-        cdef double one = 1
-        losses, unused = np.empty(n), np.empty(2 * q)
-        out, spare = <double*>address(losses), <double*>address(unused)
-        y, linear = <double*>address(target), <double*>address(eta)
+        target, eta = (np.array(a, float, order="C") for a in np.broadcast_arrays(target, eta))
+        q, n = target.shape
+        weights, losses, unused = np.ones(n), np.zeros(n), np.empty((2, q, n))
+        rows = Rows(
+            n, q, <double*>address(target), <double*>address(weights), <double*>address(eta),
+            <double*>address(unused[0]), <double*>address(unused[1]), <double*>address(losses),
+        )
         with nogil:
-            for i in range(n):
-                row = Rows(1, q, y + i * q, &one, linear + i * q, spare, spare + q)
-                out[i] = self.evaluate(row)
+            self.evaluate(rows)
         return losses
 
     cdef Local at(self, double y, double eta) noexcept nogil:
         """The loss, minus its derivative in eta, and its second derivative."""
         return Local(0, 0, 0)
+
+    cdef void at_each(
+        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+    ) noexcept nogil:
+        """A loss with exponentials or logarithms overrides this, to take them all at once."""
+        for i in range(count):
+            put(out, i, self.at(y[i], eta[i]))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         """loss(eta) + loss*(-u) + u eta, which is 0 when u is the residual."""
@@ -43,12 +50,8 @@ cdef class Loss:
         """The mean loss. Sets the rows' residuals and curvatures."""
         cdef double total = 0
         for k in range(rows.outputs):
-            for i in range(rows.count):
-                at, weight = k * rows.count + i, rows.weights[i]
-                local = self.at(rows.target[at], rows.eta[at]) if weight > 0 else Local(0, 0, 0)
-                total += weight * local.value
-                rows.residual[at] = weight * local.residual
-                rows.curvature[at] = weight * local.curvature
+            for strip in range(pieces(rows.count, STRIP)):
+                total += evaluate_strip(self, rows, k, strip * STRIP)
         return total
 
     cdef double gap(self, Rows rows, const double* dual, double shrink) noexcept nogil:
@@ -81,10 +84,31 @@ cdef class Loss:
             sums[k] = sums[k] / total if total > 0 else 0
 
 
-cdef inline double log_one_plus(double x) noexcept nogil:
-    """As accurate as log1p, and much quicker: the second term undoes the sum's rounding."""
+cdef inline void put(Strip* strip, Py_ssize_t i, Local local) noexcept nogil:
+    strip.value[i], strip.residual[i] = local.value, local.residual
+    strip.curvature[i] = local.curvature
+
+
+cdef double evaluate_strip(Loss loss, Rows rows, Py_ssize_t k, Py_ssize_t first) noexcept nogil:
+    cdef Strip strip
+    count, at = min(rows.count - first, STRIP), k * rows.count + first
+    weights = rows.weights + first
+    loss.at_each(count, rows.target + at, rows.eta + at, &strip)
+    for i in range(count):  # a row with no weight may have overflowed
+        weight, value = weights[i], strip.value[i]
+        residual, curvature = weight * strip.residual[i], weight * strip.curvature[i]
+        strip.value[i] = value if weight > 0 else 0
+        rows.residual[at + i] = residual if weight > 0 else 0
+        rows.curvature[at + i] = curvature if weight > 0 else 0
+    if rows.losses:
+        axpy(count, 1, strip.value, rows.losses + first)
+    return dot(count, weights, strip.value)
+
+
+cdef inline double log_one_plus(double x, double rounded) noexcept nogil:
+    """As accurate as log1p, given `rounded` = log(1 + x): the second term undoes the rounding."""
     total = 1 + x
-    return log(total) - (total - 1 - x) / total
+    return rounded - (total - 1 - x) * (1 / total)
 
 
 cdef inline double x_log_x(double x) noexcept nogil:
@@ -95,6 +119,14 @@ cdef inline double smoothed_share(Rows rows, Py_ssize_t k) noexcept nogil:
     return dot(rows.count, rows.weights, rows.target + k * rows.count) + 1e-20
 
 
+cdef inline Local logistic(double y, double eta, double small, double logarithm) noexcept nogil:
+    """Given small = exp(-|eta|), and log(1 + small)."""
+    margin, likelier = (2 * y - 1) * eta, 1 / (1 + small)
+    wrong = (small if margin > 0 else 1) * likelier
+    value = log_one_plus(small, logarithm) + max(-margin, 0.0)
+    return Local(value, (2 * y - 1) * wrong, small * likelier * likelier)
+
+
 cdef class Logistic(Loss):
     """y is 0 or 1."""
 
@@ -102,12 +134,22 @@ cdef class Logistic(Loss):
         self.has_asymptote = True
 
     cdef Local at(self, double y, double eta) noexcept nogil:
-        margin = (2 * y - 1) * eta
-        small = exp(-fabs(margin))
-        likelier = 1 / (1 + small)
-        wrong = small * likelier if margin > 0 else likelier
-        value = log_one_plus(small) + max(-margin, 0.0)
-        return Local(value, (2 * y - 1) * wrong, small * likelier * likelier)
+        small = exp(-fabs(eta))
+        return logistic(y, eta, small, log(1 + small))
+
+    cdef void at_each(
+        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+    ) noexcept nogil:
+        cdef double small[STRIP]
+        cdef double logarithms[STRIP]
+        for i in range(count):
+            small[i] = -fabs(eta[i])
+        kernels.exp(count, small)
+        for i in range(count):
+            logarithms[i] = 1 + small[i]
+        kernels.log(count, logarithms)
+        for i in range(count):
+            put(out, i, logistic(y[i], eta[i], small[i], logarithms[i]))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         margin, wrong = (2 * y - 1) * eta, (2 * y - 1) * u
@@ -120,18 +162,32 @@ cdef class Logistic(Loss):
         return log(share / max(1 - share, 1e-20)) + Loss.first_intercept(self, rows, k)
 
 
+cdef inline Local poisson(double y, double eta, double mean, double log_y) noexcept nogil:
+    """Given mean = exp(eta), and log(y) if y > 0."""
+    excess = eta - log_y
+    rise = y * expm1(excess) if y > 16 else mean - y  # slower, but large counts do not cancel
+    value = rise - y * excess if y > 0 else mean  # which rounding can take below zero
+    return Local(0 if value < 0 else value, max(y, 0.0) - mean, mean)
+
+
 cdef class Poisson(Loss):
     def __cinit__(self):
         self.has_asymptote = True
 
     cdef Local at(self, double y, double eta) noexcept nogil:
-        mean = exp(eta)
-        if y <= 0:
-            return Local(mean, -mean, mean)
-        excess = eta - log(y)
-        rise = y * expm1(excess) if y > 16 else mean - y  # slower, but large counts do not cancel
-        value = rise - y * excess  # which rounding can take below zero
-        return Local(0 if value < 0 else value, y - mean, mean)
+        return poisson(y, eta, exp(eta), log(y) if y > 0 else 0)
+
+    cdef void at_each(
+        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+    ) noexcept nogil:
+        cdef double means[STRIP]
+        cdef double logarithms[STRIP]
+        for i in range(count):
+            means[i], logarithms[i] = eta[i], max(y[i], DBL_MIN)
+        kernels.exp(count, means)
+        kernels.log(count, logarithms)
+        for i in range(count):
+            put(out, i, poisson(y[i], eta[i], means[i], logarithms[i]))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         return self.at(y - u, eta).value if y - u >= -EDGE * max(y, 1.0) else INFINITY
@@ -219,14 +275,20 @@ cdef class Multinomial(Loss):
         cdef double total = 0
         n = rows.count
         for i in range(n):
+            top_eta = rows.eta[likeliest(rows, i)]
+            for k in range(rows.outputs):
+                rows.curvature[k * n + i] = rows.eta[k * n + i] - top_eta
+        kernels.exp(rows.outputs * n, rows.curvature)
+        for i in range(n):
             top = likeliest(rows, i)
             others, loss, weight = 0.0, 0.0, rows.weights[i]
             for k in range(rows.outputs):
-                behind = rows.eta[top] - rows.eta[k * n + i]
-                rows.curvature[k * n + i] = exp(-behind)
                 others += rows.curvature[k * n + i] if k * n + i != top else 0
-                loss += rows.target[k * n + i] * behind
-            total += weight * (loss + log_one_plus(others))
+                loss += rows.target[k * n + i] * (rows.eta[top] - rows.eta[k * n + i])
+            loss += log_one_plus(others, log(1 + others))
+            total += weight * loss
+            if rows.losses:
+                rows.losses[i] += loss
             scale = weight / (1 + others)
             for k in range(rows.outputs):
                 at = k * n + i

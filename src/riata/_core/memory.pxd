@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memmove, memset
 
 
@@ -12,26 +12,38 @@ ctypedef fused item:
     int32_t
     int64_t
     uint8_t
+    uint16_t
     Vector
+
+
+cdef struct Header:  # lies just before each array
+    size_t capacity
+    Py_ssize_t number
 
 
 cdef class Workspace:
     cdef char** allocations
     cdef Py_ssize_t n_allocations
 
-    cdef int hold(self, void** array, size_t size) except -1 nogil
+    cdef int enlarge(self, char** array, size_t size) except -1 nogil
+
+
+cdef inline int hold(Workspace owner, void** array, size_t size) except -1 nogil:
+    if array[0] and size <= (<Header*>array[0])[-1].capacity:
+        return 0
+    return owner.enlarge(<char**>array, size)
 
 
 cdef inline int reserve(Workspace owner, item** array, Py_ssize_t count) except -1 nogil:
     """Make room for `count` items, keeping those that are there. The rest are not initialised."""
-    return owner.hold(<void**>array, count * sizeof(item))
+    return hold(owner, <void**>array, count * sizeof(item))
 
 
 cdef inline int extend(
     Workspace owner, item** array, Py_ssize_t kept, Py_ssize_t count,
 ) except -1 nogil:
     """Make room for `count` items, all zero after the first `kept`."""
-    owner.hold(<void**>array, count * sizeof(item))
+    hold(owner, <void**>array, count * sizeof(item))
     memset(array[0] + kept, 0, (count - kept) * sizeof(item))
     return 0
 

@@ -5,12 +5,24 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 
 cnp.import_array()
 
+cdef extern from * nogil:
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    static void prefer_huge_pages(char *block, size_t size) {
+        size_t into_page = (size_t)block % 4096;
+        madvise(block - into_page, size + into_page, MADV_HUGEPAGE);
+    }
+    #else
+    #define prefer_huge_pages(block, size)
+    #endif
+    """
+    void prefer_huge_pages(char* block, size_t size)
+
 cdef enum:
     CACHE_LINE = 64
-
-cdef struct Header:  # lies just before each array
-    size_t capacity
-    Py_ssize_t number
+    HUGE_PAGE = 1 << 21  # faulting in small pages costs more than most uses of them
+    REMAPPED = 1 << 25
 
 
 cdef class Workspace:
@@ -21,26 +33,29 @@ cdef class Workspace:
             PyMem_RawFree(self.allocations[number])
         PyMem_RawFree(self.allocations)
 
-    cdef int hold(self, void** array, size_t size) except -1 nogil:
-        cdef Header header = Header(0, self.n_allocations)
-        cdef Py_ssize_t old_offset = 0
-        if array[0]:
-            header = (<Header*>array[0])[-1]
-            if size <= header.capacity:
-                return 0
-            old_offset = <char*>array[0] - self.allocations[header.number]
-        else:
+    cdef int enlarge(self, char** array, size_t size) except -1 nogil:
+        cdef Header old = (<Header*>array[0])[-1] if array[0] else Header(0, self.n_allocations)
+        if not array[0]:
             add_allocation(self)
-        size = max(size, header.capacity + header.capacity // 2)
-        block = <char*>PyMem_RawRealloc(self.allocations[header.number], size + 2 * CACHE_LINE)
+        size = max(size, old.capacity + old.capacity // 2)
+        cdef size_t unit = HUGE_PAGE if size >= HUGE_PAGE // 2 else CACHE_LINE
+        size = (size + unit - 1) // unit * unit
+        # `realloc` moves a very large block without a copy, but would copy others into small pages.
+        cdef char* old_block = self.allocations[old.number]
+        cdef bint remaps = old.capacity >= REMAPPED
+        cdef size_t old_offset = array[0] - old_block, total = size + unit + CACHE_LINE
+        block = <char*>PyMem_RawRealloc(old_block if remaps else NULL, total)
         if not block:
             out_of_memory(size)
-        self.allocations[header.number] = block
-        cdef Py_ssize_t offset = 2 * CACHE_LINE - <size_t>block % CACHE_LINE
-        if offset != old_offset:
-            memmove(block + offset, block + old_offset, header.capacity)
-        array[0] = block + offset
-        (<Header*>array[0])[-1] = Header(size, header.number)
+        if unit == HUGE_PAGE:
+            prefer_huge_pages(block, total)
+        start = block + CACHE_LINE + (-<size_t>(block + CACHE_LINE)) % unit
+        if old.capacity:
+            memmove(start, (block if remaps else old_block) + old_offset, old.capacity)
+        if not remaps:
+            PyMem_RawFree(old_block)
+        (<Header*>start)[-1] = Header(size, old.number)
+        self.allocations[old.number], array[0] = block, start
         return 0
 
 

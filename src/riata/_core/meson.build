@@ -28,6 +28,7 @@ c_args = simd_args + [
   '-I' + numpy_include.stdout().strip(),
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   gcc_style + '-fno-math-errno',
+  gcc_style + '-fno-trapping-math',
   gcc_style + '-fwrapv',
 ]
 c_args += cc.get_supported_arguments(
@@ -59,6 +60,7 @@ modules = [
   'glm',
   'gram',
   'gram_search',
+  'gram_sums',
   'groups',
   'hessian',
   'loss',
@@ -80,6 +82,7 @@ modules = [
   'screen',
   'search',
   'simd',
+  'spans',
   'sparse',
   'squared',
   'stochastic',
@@ -88,6 +91,7 @@ modules = [
   'subset',
   'team',
   'terms',
+  'triangle',
   'values',
   'verifier',
   'working_set',

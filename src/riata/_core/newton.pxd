@@ -14,7 +14,7 @@ cdef class Newton(Workspace):
     cdef Factor factor
     cdef Py_ssize_t output, face_size, n_new, n_kept
     cdef double alpha  # at which the factor was made
-    cdef uint8_t* factored  # by slot
+    cdef uint8_t* factored  # by coordinate
     cdef int32_t* new
     cdef double* residual
     cdef double* direction

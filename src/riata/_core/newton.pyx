@@ -18,22 +18,22 @@ cdef class Newton(Workspace):
 
     cdef double plan(self, Subproblem sub, Hessian hessian) except -1 nogil:
         """Compare the factor with the face, and return the cost of a step."""
-        cdef Py_ssize_t n_left = 0, first_left = self.factor.size
+        cdef Py_ssize_t n_left = 0, n_new = 0, first_left = self.factor.size
+        cdef bint is_new
         if sub.terms.has_l2 and sub.terms.alpha != self.alpha:
             self.factor.size = first_left = 0
-        extend(self, &self.factored, 0, hessian.size)
+        extend(self, &self.factored, 0, sub.size)
         reserve(self, &self.new, hessian.size)
         for position in range(self.factor.size):
             c = self.factor.coordinates[position]
-            self.factored[c // sub.outputs] = True
+            self.factored[c] = True
             if not is_smooth(sub.terms, c, sub.coef[c]):
                 n_left, first_left = n_left + 1, min(first_left, position)
-        self.n_new = 0
         for slot in range(hessian.size):
-            c = slot * sub.outputs + self.output
-            if not self.factored[slot] and hessian.diagonal[c] > 0:
-                self.new[self.n_new] = c
-                self.n_new += is_smooth(sub.terms, c, sub.coef[c])
+            self.new[n_new] = c = slot * sub.outputs + self.output
+            is_new = (self.factored[c] == 0) & (hessian.diagonal[c] > 0)
+            n_new += is_new & is_smooth(sub.terms, c, sub.coef[c])
+        self.n_new = n_new
         self.face_size = self.factor.size - n_left + self.n_new
         if self.face_size > LARGEST_FACE:
             return INFINITY
@@ -98,6 +98,9 @@ cdef bint advance(Newton newton, Terms terms, double* coef, double* decrease) no
         return False
     for i in range(size):
         c = coordinates[i]
+        w = coef[c] + direction[i]
+        if w * coef[c] > 0 and terms.lower[c] < w < terms.upper[c]:  # as nearly all do
+            continue
         edge = terms.upper[c] if direction[i] > 0 else terms.lower[c]
         if terms.l1[c] > 0 and (coef[c] <= 0 < edge or edge < 0 <= coef[c]) and (
             (direction[i] > 0) == (edge > 0)
@@ -108,7 +111,7 @@ cdef bint advance(Newton newton, Terms terms, double* coef, double* decrease) no
     for i in range(size):
         c = coordinates[i]
         w = clip(coef[c] + length * direction[i], terms.lower[c], terms.upper[c])
-        coef[c] = 0 if terms.l1[c] > 0 and (w > 0) != (coef[c] > 0) else w
+        coef[c] = 0 if (w > 0) != (coef[c] > 0) and terms.l1[c] > 0 else w
         newton.residual[i] *= 1 - length
     decrease[0] += decrement * length * (1 - length / 2)
     if blocker < 0:

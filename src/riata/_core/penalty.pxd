@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from riata._core.memory cimport Workspace
@@ -53,6 +53,8 @@ cdef inline double l1_weight(Penalty penalty, Py_ssize_t j) noexcept nogil:
 
 cdef inline double pull(Penalty penalty, Py_ssize_t j, double score) noexcept nogil:
     """How hard `score` draws feature j away from zero, in a direction that its bounds allow."""
+    if not penalty.lower:
+        return fabs(score)
     if score > 0:
         return score if upper_of(penalty, j) > max(lower_of(penalty, j), 0.0) else 0
     return -score if lower_of(penalty, j) < min(upper_of(penalty, j), 0.0) else 0

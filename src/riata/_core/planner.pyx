@@ -10,7 +10,6 @@ from riata._core.team cimport member
 from riata._core.working_set cimport unit_in
 
 cdef enum:
-    LONGEST_BLOCK = 8
     LEAST_INTAKE = 64
 
 cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
@@ -36,7 +35,6 @@ cdef class Planner(Workspace):
         """
         cdef bint crowded
         alphas, first = block.alphas, block.first
-        block.last = min(block.last, first + LONGEST_BLOCK)
         while block.last > first + 1 and alphas[block.last - 1] < BLOCK_RATIO * alphas[first]:
             block.last -= 1
         count_used(self, first - 2)
@@ -65,6 +63,9 @@ cdef class Planner(Workspace):
 
 
 cdef int admit(Planner planner) except -1 nogil:
+    if planner.working_set.design.sparse and not planner.working_set.penalty.unit_start:
+        # Long columns overlap most others, so their scores set the gap: they are best swept last.
+        planner.entrants.sort_by_entries(planner.working_set.design)
     planner.working_set.admit(planner.entrants.count, planner.entrants.units)
     planner.entrants.clear()
     planner.has_untried = True

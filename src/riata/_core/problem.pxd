@@ -12,7 +12,7 @@ from riata._core.working_set cimport WorkingSet
 
 
 cdef enum:
-    MAX_BLOCK = 16
+    MAX_BLOCK = 8
     RING = MAX_BLOCK + 2
 
 

@@ -182,7 +182,7 @@ cdef class Problem(Workspace):
             w = attempt.point[self.outputs + c]
             self.sub.coef[c] = clip(w, self.terms.lower[c], self.terms.upper[c])
         self.sub.n_iter, self.sub.max_iter = <Py_ssize_t>attempt.summary.n_iter, self.max_iter
-        self.sub.goal, self.sub.goal_share = self.goal, 0
+        self.sub.goal, self.sub.goal_share, self.sub.is_rough = self.goal, 0, False
         self.n_stalls = self.n_polishes = 0
         return self.begin()
 
@@ -248,7 +248,7 @@ cdef class Problem(Workspace):
         cdef Py_ssize_t n_features = 0
         cdef bint used
         q, attempt = self.outputs, attempt_at(self, index)
-        for slot in range(attempt.size // q):
+        for slot in range(attempt.size // q if attempt.size > self.max_features else 0):
             used = False
             for k in range(q):
                 used |= attempt.point[q + slot * q + k] != 0

@@ -172,4 +172,4 @@ cdef void add_rows(
         for k in range(request.n_targets):
             gemv(op, height, width, tile, ld, targets + k * rows, products + k * p)
     if request.grams:
-        syrk(op, p, count, 1, tile, ld, request.grams + group * p * p, p)
+        syrk("L", op, p, count, 1, tile, ld, request.grams + group * p * p, p)

@@ -2,7 +2,7 @@
 
 from numpy cimport NPY_FLOAT64, NPY_INT64
 
-from riata._core.memory cimport copy, extend, reserve, to_array
+from riata._core.memory cimport extend, reserve, to_array
 
 SUMMARY = "objective", "loss", "gap", "null_objective", "df", "n_iter", "converged", "complete"
 
@@ -24,14 +24,14 @@ cdef class Record(Workspace):
         reserve(self, &self.values, entry + size * q)
         reserve(self, &self.intercepts, (self.count + 1) * q)
         reserve(self, &self.summaries, (self.count + 1) * WIDTH)
-        intercepts = self.intercepts + self.count * q
-        copy(q, point, intercepts)
-        for slot in range(size):
-            for k in range(q):
+        for k in range(q):
+            shifted = 0.0
+            for slot in range(size):
                 w = point[q + slot * q + k]
                 self.indices[entry], self.values[entry] = held.features[slot] * q + k, w
-                intercepts[k] -= held.shifts[slot] * w if held.shifts else 0
+                shifted += held.shifts[slot] * w if held.shifts else 0
                 entry += w != 0
+            self.intercepts[self.count * q + k] = point[k] - shifted
         (<Summary*>self.summaries)[self.count] = summary
         self.count += 1
         self.start[self.count] = entry

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint16_t
 
 from riata._core.candidates cimport Candidates
 from riata._core.design cimport Batch
@@ -6,31 +6,36 @@ from riata._core.memory cimport Workspace
 from riata._core.moments cimport Moments
 from riata._core.penalty cimport Penalty
 from riata._core.problem cimport MAX_BLOCK, Attempt
+from riata._core.simd cimport Forecast
+from riata._core.spans cimport Spans
 
 
 cdef struct Scan:
     double alpha
     double* residual  # over the square roots of the weights
-    double* scores    # features x outputs
-
-
-cdef struct Forecast:  # scores = newer * `newer` + older * `older`, give or take reach * `margin`
-    double newer, older, margin
+    double* scores    # features x outputs; NaN where the scan left a column out
 
 
 cdef class Screen(Workspace):
     cdef Penalty penalty
     cdef Moments moments
     cdef Scan newer, older
+    cdef double uu, uv, vv  # the products of their residuals
     cdef Py_ssize_t n_scans, n_forecasts
     cdef Forecast forecasts[MAX_BLOCK]
     cdef double threshold
+    cdef Spans spans     # None unless X is sparse and each unit has one score
+    cdef uint16_t tier   # the least that `find` must look at
+    cdef bint is_proof   # so that a score that is not known counts as large
     cdef double* inverse_roots
     cdef double* scaled
     cdef double* worst
 
+    cdef int begin(self) except -1 nogil
     cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil
-    cdef int queue_scan(self, const double* residual, double alpha, Batch scans) except -1 nogil
+    cdef int queue_scan(
+        self, const double* residual, double alpha, const uint8_t* holds, Batch scans,
+    ) except -1 nogil
     cdef void predict(
         self, const Attempt* last, const Attempt* earlier, double alpha,
     ) noexcept nogil

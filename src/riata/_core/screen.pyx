@@ -6,13 +6,16 @@ of two that were scanned. Then, for every column and with no pass over X,
     |x . theta - (a x . theta_1 + b x . theta_2)|  <=  |x| |e|.
 
 This proves that most features stay at zero for a whole block of alphas, and names the rest.
+Sparse columns that are too short to enter (see `spans`) are neither scanned nor looked at.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
+from libc.stdint cimport UINT16_MAX, int32_t
 
 from riata._core.memory cimport reserve
-from riata._core.penalty cimport feature_of, l1_weight, pull, unit_size
-from riata._core.simd cimport axpy, dot
+from riata._core.penalty cimport feature_of, pull, unit_size
+from riata._core.simd cimport Scores, axpy, dot, kernels
+from riata._core.spans cimport least_tier
 
 cdef enum:
     STRETCH = 512
@@ -20,16 +23,22 @@ cdef enum:
 cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the scans' rounding
 cdef double LONGEST_FORECAST = 16   # in steps between two alphas
 cdef double ADMISSION_SHARE = 0.96  # of alpha, that a forecast entry alpha must reach
+cdef double LOOKAHEAD = 0.6  # a scan takes in the columns that could enter at this share of alpha
 
 
 cdef class Screen(Workspace):
     def __init__(self, Penalty penalty, Moments moments):
         self.penalty, self.moments = penalty, moments
+        self.spans = Spans() if moments.design.sparse and has_plain_units(self) else None
         n = moments.design.n_rows
         reserve(self, &self.inverse_roots, n)
         reserve(self, &self.scaled, n * penalty.outputs)
         for i in range(n):
             self.inverse_roots[i] = 1 / sqrt(moments.weights[i]) if moments.weights[i] > 0 else 0
+
+    cdef int begin(self) except -1 nogil:
+        """Call when X has been measured."""
+        return self.spans.measure(self.moments, self.penalty) if self.spans is not None else 0
 
     cdef double* add_scan(self, const double* residual, double alpha) except NULL nogil:
         """Keep `residual`, and return the place for its scores, which the caller fills in."""
@@ -40,13 +49,21 @@ cdef class Screen(Workspace):
         reserve(self, &self.newer.residual, length(self))
         reserve(self, &self.newer.scores, self.penalty.n_features * self.penalty.outputs)
         scale(self, residual, self.newer.residual)
+        size, u, v = length(self), self.newer.residual, older_scan(self).residual
+        self.uu, self.uv, self.vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
         return self.newer.scores
 
-    cdef int queue_scan(self, const double* residual, double alpha, Batch scans) except -1 nogil:
+    cdef int queue_scan(
+        self, const double* residual, double alpha, const uint8_t* holds, Batch scans,
+    ) except -1 nogil:
+        """Unless `holds` is NULL, it may leave out what is held, or is far from entering."""
         n, q = self.moments.design.n_rows, self.penalty.outputs
         scores = self.add_scan(residual, alpha)
         for k in range(q):
             scans.add(residual + k * n, 1, scores + k, q)
+        if self.spans is not None and holds:
+            tier = tier_at(self, LOOKAHEAD * alpha, self.newer.residual)
+            self.spans.mark(tier, holds, scans.narrow(self.penalty.n_features))
         return 0
 
     cdef void predict(
@@ -57,21 +74,28 @@ cdef class Screen(Workspace):
         The residual is extrapolated from two attempts, or stays as it is where they are NULL.
         """
         self.expect(ADMISSION_SHARE * alpha)
-        forecast = Forecast(1, 0, 0) if last == NULL else fit(self, last.residual)
+        forecast = Forecast(1, 0, 0)
+        if last != NULL:
+            scale(self, last.residual, self.scaled)
+            forecast = fit(self)
         if earlier != NULL and earlier.alpha > last.alpha:
             reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), LONGEST_FORECAST)
-            before = fit(self, earlier.residual)
+            scale(self, earlier.residual, self.scaled)
+            before = fit(self)
             forecast.newer += reach * (forecast.newer - before.newer)
             forecast.older += reach * (forecast.older - before.older)
         self.forecasts[0], self.n_forecasts = Forecast(forecast.newer, forecast.older, 0), 1
+        self.tier, self.is_proof = tier_at(self, alpha, self.newer.residual), False
 
     cdef void expect(self, double alpha) noexcept nogil:
         """Have `find` look for units that may enter, at alphas down to this one. See `bound`."""
-        self.n_forecasts, self.threshold = 0, alpha
+        self.n_forecasts, self.threshold, self.tier, self.is_proof = 0, alpha, UINT16_MAX, True
 
     cdef void bound(self, const double* residual, double alpha) noexcept nogil:
         """Add a residual whose scores must be within `alpha`."""
-        exact = fit(self, residual)
+        scale(self, residual, self.scaled)
+        self.tier = min(self.tier, tier_at(self, alpha, self.scaled))
+        exact = fit(self)
         share = self.threshold / alpha if alpha > self.threshold else 1
         self.forecasts[self.n_forecasts] = Forecast(
             share * exact.newer, share * exact.older, share * exact.margin
@@ -83,7 +107,7 @@ cdef class Screen(Workspace):
 
         Their entries are taken off `budget`, and the search fails when that runs out.
         """
-        cdef Py_ssize_t units[STRETCH]
+        cdef int32_t units[STRETCH]
         cdef Py_ssize_t first = 0
         while first < self.penalty.n_units and budget[0] >= 0:
             count = min(STRETCH, self.penalty.n_units - first)
@@ -105,59 +129,55 @@ cdef void scale(Screen screen, const double* residual, double* out) noexcept nog
             out[k * n + i] = residual[k * n + i] * screen.inverse_roots[i]
 
 
-cdef Forecast fit(Screen screen, const double* residual) noexcept nogil:
-    """Least squares of `residual` on the two that were scanned, by Gram-Schmidt."""
+cdef Forecast fit(Screen screen) noexcept nogil:
+    """Least squares of the residual in `scaled` on the two that were scanned, by Gram-Schmidt."""
     size, e = length(screen), screen.scaled
-    u = screen.newer.residual
-    v = screen.older.residual if screen.n_scans == 2 else u
-    scale(screen, residual, e)
-    uu, uv, vv = dot(size, u, u), dot(size, u, v), dot(size, v, v)
+    u, v = screen.newer.residual, older_scan(screen).residual
+    uu, uv, vv = screen.uu, screen.uv, screen.vv
     a = dot(size, u, e) / uu if uu > 0 else 0
     b, overlap = 0.0, uv / uu if uu > 0 else 0
     rounding = sqrt(dot(size, e, e))
     axpy(size, -a, u, e)
     if vv - overlap * uv > 1e-8 * vv:
         b = dot(size, v, e) / (vv - overlap * uv)
-        axpy(size, -b, v, e)
-        axpy(size, b * overlap, u, e)
+        for i in range(size):
+            e[i] -= b * (v[i] - overlap * u[i])
         a -= b * overlap
     rounding += fabs(a) * sqrt(uu) + fabs(b) * sqrt(vv)
     margin = sqrt(dot(size, e, e)) + LEAST_REMAINDER * rounding
     return Forecast(a, b, margin)
 
 
-cdef inline const double* older_scores(Screen screen) noexcept nogil:
-    return screen.older.scores if screen.n_scans == 2 else screen.newer.scores
+cdef inline Scan* older_scan(Screen screen) noexcept nogil:
+    return &screen.older if screen.n_scans == 2 else &screen.newer
+
+
+cdef inline bint has_plain_units(Screen screen) noexcept nogil:
+    return screen.penalty.outputs == 1 and not screen.penalty.unit_start
+
+
+cdef inline uint16_t tier_at(Screen screen, double alpha, const double* scaled) noexcept nogil:
+    return least_tier(alpha, length(screen), scaled) if screen.spans is not None else 0
 
 
 cdef Py_ssize_t shortlist(
-    Screen screen, Py_ssize_t first, Py_ssize_t count, Py_ssize_t* units,
+    Screen screen, Py_ssize_t first, Py_ssize_t count, int32_t* units,
 ) noexcept nogil:
-    """List those of `count` units that two quick loops, with no branches, cannot rule out."""
-    cdef double level = 0, trend = 0, margin = 0, largest
-    cdef Py_ssize_t n_rough = 0, n_listed = 0
-    if screen.penalty.outputs > 1 or screen.penalty.unit_start:
+    """List those of `count` units that a quick look cannot rule out."""
+    cdef int32_t live[STRETCH]
+    if not has_plain_units(screen):
         for i in range(count):
             units[i] = first + i
         return count
-    for forecast in screen.forecasts[:screen.n_forecasts]:  # one bound for all the forecasts
-        level = max(level, fabs(forecast.newer + forecast.older))
-        trend, margin = max(trend, fabs(forecast.older)), max(margin, forecast.margin)
-    newer, older, reach = screen.newer.scores, older_scores(screen), screen.moments.reach
-    cdef bint alike = not screen.penalty.factor and not screen.penalty.scale
-    limit = screen.threshold * screen.penalty.l1_ratio
-    for j in range(first, first + count):
-        bound = level * fabs(newer[j]) + trend * fabs(older[j] - newer[j]) + margin * reach[j]
-        units[n_rough] = j
-        n_rough += bound > (limit if alike else screen.threshold * l1_weight(screen.penalty, j))
-    for j in units[:n_rough]:
-        largest = 0
-        for forecast in screen.forecasts[:screen.n_forecasts]:
-            score = forecast.newer * newer[j] + forecast.older * older[j]
-            largest = max(largest, fabs(score) + forecast.margin * reach[j])
-        units[n_listed] = j
-        n_listed += largest > screen.threshold * l1_weight(screen.penalty, j)
-    return n_listed
+    scores = Scores(
+        screen.newer.scores, older_scan(screen).scores, screen.moments.reach,
+        screen.penalty.factor, screen.penalty.scale, screen.threshold * screen.penalty.l1_ratio,
+        &screen.forecasts[0], screen.n_forecasts,
+    )
+    if screen.spans is None:
+        return kernels.shortlist(scores, NULL, first, count, units)
+    count = screen.spans.select(screen.tier, first, count, live)
+    return kernels.shortlist(scores, live, 0, count, units)
 
 
 cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budget) except -1 nogil:
@@ -171,6 +191,8 @@ cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budge
         for k in range(q):
             screen.worst[i * q + k] = worst_score(screen, j, j * q + k)
     strength = screen.penalty.entry_alpha(unit, screen.worst)
+    if isnan(screen.worst[0]):
+        strength = INFINITY if screen.is_proof else 0
     if strength > screen.threshold:
         found.add(unit, strength)
         budget[0] -= entries
@@ -180,9 +202,12 @@ cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budge
 cdef inline double worst_score(Screen screen, Py_ssize_t j, Py_ssize_t c) noexcept nogil:
     """Of all the scores that the forecasts allow, the one that pulls hardest."""
     cdef double high = 0, low = 0
-    newer, older, reach = screen.newer.scores[c], older_scores(screen)[c], screen.moments.reach[j]
+    newer, older = screen.newer.scores[c], older_scan(screen).scores[c]
+    reach = screen.moments.reach[j]
     if reach == 0:
         return 0
+    if isnan(newer + older):
+        return NAN
     for forecast in screen.forecasts[:screen.n_forecasts]:
         score = forecast.newer * newer + forecast.older * older
         high = max(high, score + forecast.margin * reach)

@@ -73,9 +73,15 @@ cdef class Search(Workspace):
         return 0
 
     cdef int queue_scan(self, Batch scans) except -1 nogil:
+        # Continuation drops many features, and its next alpha is much smaller.
+        holds = self.working_set.holds
+        if self.wants_scan and self.planner.is_continuing:
+            holds = NULL
         for i in range(self.team.size if self.wants_scan else 0):
             attempt = attempt_at(<Problem>member(self.team, i), self.block.last - 1)
-            (<Screen>item_at(self.screens, i)).queue_scan(attempt.residual, attempt.alpha, scans)
+            (<Screen>item_at(self.screens, i)).queue_scan(
+                attempt.residual, attempt.alpha, holds, scans
+            )
         return 0
 
     cdef int verify_block(self) except -1 nogil:
@@ -125,6 +131,7 @@ cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil
         problem.moments.measure(problem.null_residual, scores, problem.working_set.batch)
     if problem.penalty.standardize:
         problem.penalty.scale = problem.moments.deviation
+    screen.begin()
     for k in range(q if measured or q > 1 else 0):
         scans.add(problem.null_residual + k * n, 1, scores + k, q)
     return 0
@@ -147,7 +154,7 @@ cdef double find_alpha_max(Search search, Problem problem, Batch scans) except -
     screen = item_at(search.screens, 0)
     if fitted:
         search.team.find_residuals(-1, 0)
-        (<Screen>screen).queue_scan(attempt_at(problem, -1).residual, INFINITY, scans)
+        (<Screen>screen).queue_scan(attempt_at(problem, -1).residual, INFINITY, NULL, scans)
         search.working_set.design.apply(SCAN, scans)
     return margin * problem.penalty.alpha_max((<Screen>screen).newer.scores, search)
 

@@ -1,8 +1,8 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
 cdef extern from "kernels.h" nogil:
-    enum: SWEEP_LANES
+    enum: SWEEP_LANES, CHUNK_LINES
 
     ctypedef struct Line:
         Py_ssize_t count
@@ -14,10 +14,33 @@ cdef extern from "kernels.h" nogil:
         const int64_t* start
         const int32_t* index
         const double* value
+        const uint8_t* wanted
 
     ctypedef struct Tile:
         Py_ssize_t outer, inner, outer_step, inner_step
         const double* value
+
+    ctypedef struct Entry:
+        pass
+
+    ctypedef struct RowCopy:
+        int64_t* spans
+        Entry* entries
+        const double* weights
+        int width
+
+    ctypedef struct Forecast:
+        double newer, older, margin
+
+    ctypedef struct Scores:
+        const double* newer
+        const double* older
+        const double* reach
+        const double* factor
+        const double* scale
+        double limit
+        const Forecast* forecasts
+        Py_ssize_t n_forecasts
 
     ctypedef struct Kernels:
         double (*dot)(const Line*, const double*) noexcept nogil
@@ -27,6 +50,12 @@ cdef extern from "kernels.h" nogil:
         void (*lines_dot)(Lines, int, int, const double*, double*) noexcept nogil
         void (*lines_scatter)(Lines, int, int, const double*, double*) noexcept nogil
         void (*tile_dot)(Tile, int, int, const double*, double*) noexcept nogil
+        void (*join_rows)(Line, int32_t, RowCopy, double*) noexcept nogil
+        Py_ssize_t (*shortlist)(
+            Scores, const int32_t*, Py_ssize_t, Py_ssize_t, int32_t*
+        ) noexcept nogil
+        void (*exp)(Py_ssize_t, double*) noexcept nogil
+        void (*log)(Py_ssize_t, double*) noexcept nogil
 
 
 cdef Kernels kernels

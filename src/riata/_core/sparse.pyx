@@ -4,11 +4,10 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 
 from riata._core.columns cimport Columns, is_full
-from riata._core.design cimport Batch
-from riata._core.memory cimport address, clear, extend, out_of_memory, pieces, reserve
+from riata._core.memory cimport address, extend, out_of_memory, pieces, reserve
 from riata._core.runner cimport Runner
-from riata._core.simd cimport Lines, kernels, line, line_axpy
-from riata._core.stored cimport CHUNK_LINES, Chunk
+from riata._core.simd cimport CHUNK_LINES, Lines, kernels
+from riata._core.stored cimport Chunk
 
 import numpy as np
 
@@ -82,7 +81,10 @@ cdef class SparseDesign(StoredDesign):
         lines = Lines(
             chunk.last - chunk.first, self.start + chunk.first,
             <const int32_t*>self.indices + first, <const double*>self.data + first,
+            NULL,
         )
+        if chunk.wanted:
+            lines.wanted = &chunk.wanted[chunk.first]
         cdef double* converted = NULL
         if self.wide_indices or not self.is_double:
             converted = <double*>malloc(12 * count + 1)
@@ -108,51 +110,6 @@ cdef class SparseDesign(StoredDesign):
         if self.wide_indices:
             return gather(self, <const int64_t*>self.indices, count, features, shifts, out, runner)
         return gather(self, <const int32_t*>self.indices, count, features, shifts, out, runner)
-
-    cdef int gram(
-        self, const double* weights, Py_ssize_t first, double* out, Py_ssize_t ld, Batch scratch,
-    ) except -1 nogil:
-        # The matrix is transposed a column at a time. As entry (i, j) joins row i, that row holds
-        # just the columns up to j, so adding it to a total gives row j of the triangle.
-        cdef int64_t* ends = scratch_rows(self, scratch)
-        rows, values, total = <const int32_t*>self.indices, <const double*>self.data, scratch.packed
-        starts, by_row = ends + self.n_rows, scratch.packed + self.n_columns
-        for j in range(self.n_columns):
-            scratch.runner.poll()
-            for k in range(self.start[j], self.start[j + 1]):
-                scratch.indices[ends[rows[k]]], by_row[ends[rows[k]]] = j, values[k]
-                ends[rows[k]] += 1
-            if j < first:
-                continue
-            clear(j + 1, total)
-            for k in range(self.start[j], self.start[j + 1]):
-                i = rows[k]
-                row = line(ends[i] - starts[i], scratch.indices + starts[i], by_row + starts[i])
-                if not weights or weights[i] != 0:
-                    line_axpy(row, values[k] * (weights[i] if weights else 1), NULL, total)
-            for other in range(j + 1):
-                out[other * ld + j] += total[other]
-        return 0
-
-    cdef double gram_cost(self, Py_ssize_t first) noexcept nogil:
-        new = self.start[self.n_lines] - self.start[first]
-        row_length = (self.entries - new / 2.0) / self.n_rows
-        return 20 * self.entries + new * (120 + 3 * row_length)  # copying, finding a row, adding it
-
-
-cdef int64_t* scratch_rows(SparseDesign design, Batch scratch) except NULL nogil:
-    """Make room for a copy by rows. Returns where each row starts, twice over."""
-    n, entries = design.n_rows, design.start[design.n_lines]
-    reserve(scratch, &scratch.packed, design.n_columns + entries)
-    reserve(scratch, &scratch.indices, entries)
-    extend(scratch, &scratch.offsets, 0, 2 * n + 1)
-    starts = scratch.offsets + n
-    for k in range(entries):
-        starts[(<const int32_t*>design.indices)[k] + 1] += 1
-    for i in range(n):
-        scratch.offsets[i] = starts[i]
-        starts[i + 1] += starts[i]
-    return scratch.offsets
 
 
 cdef inline void read_values(

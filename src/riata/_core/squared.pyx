@@ -23,7 +23,7 @@ cdef class SquaredLoss(Problem):
         self.is_quadratic = True
 
     cdef int begin(self) except -1 nogil:
-        self.norms = self.sub.gram.norms if self.sub.columns is None else self.sub.columns.norms
+        self.norms = self.sub.given.norms if self.sub.columns is None else self.sub.columns.norms
         farthest = FAR * sqrt(2 * self.null_objective)
         if self.is_at_start() and not length(self, self.sub.coef) <= farthest:
             self.rest()  # the rounding errors of so distant a start would stay in the image
@@ -90,6 +90,18 @@ cdef double length(SquaredLoss problem, const double* coef) noexcept nogil:
     return sqrt(total)
 
 
+cdef double dot_of_output(
+    SquaredLoss problem, Py_ssize_t k, const double* by_slot, Py_ssize_t step,
+) noexcept nogil:
+    """The product of one output's coefficients with a vector."""
+    cdef double total = 0
+    if problem.outputs == 1:
+        return dot(problem.working_set.size, by_slot, problem.sub.coef)
+    for slot in range(problem.working_set.size):
+        total += by_slot[slot * step] * problem.sub.coef[slot * problem.outputs + k]
+    return total
+
+
 cdef class LeastSquares(SquaredLoss):
     """From the rows of X. `target` is outputs x rows, and the weights sum to 1."""
 
@@ -136,13 +148,11 @@ cdef class LeastSquares(SquaredLoss):
         if attempt.has_image:
             reserve(self, &attempt.image, q * self.sub.columns.stride)
             copy(q * self.sub.columns.stride, self.sub.columns.image, attempt.image)
-        copy(q, self.target_means, self.intercepts)
+        for k in range(q):
+            explained = dot_of_output(self, k, self.sub.columns.means, q)
+            self.intercepts[k] = self.target_means[k] - explained
         reserve(self, &attempt.dual_point, attempt.size)
         copy(attempt.size, coef, attempt.dual_point)
-        for slot in range(self.working_set.size):
-            mean = self.sub.columns.means[slot * q]
-            for k in range(q):
-                self.intercepts[k] -= mean * coef[slot * q + k]
         for c in range(attempt.size if self.correction_slope != 0 else 0):
             attempt.dual_point[c] += self.correction[c]
         return 0
@@ -218,9 +228,6 @@ cdef class NormalEquations(SquaredLoss):
         return 0
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
-        q = self.outputs
-        copy(q, self.given_means, self.intercepts)
-        for j in range(self.working_set.size):
-            for k in range(q):
-                self.intercepts[k] -= self.means[j] * self.sub.coef[j * q + k]
+        for k in range(self.outputs):
+            self.intercepts[k] = self.given_means[k] - dot_of_output(self, k, self.means, 1)
         return 0

@@ -53,6 +53,7 @@ cdef class Targets:
         self.rows = Rows(
             len(target), 1, <double*>address(target), <double*>address(weights),
             <double*>address(eta), <double*>address(self.residuals), <double*>address(curvature),
+            NULL,
         )
 
     cdef Rows at(self, linear):

@@ -1,8 +1,7 @@
+from libc.stdint cimport uint8_t
+
 from riata._core.design cimport Design
 
-
-cdef enum:
-    CHUNK_LINES = 256
 
 ctypedef void (*Reader)(
     const char* data, Py_ssize_t stride, Py_ssize_t count, double* out,
@@ -16,6 +15,7 @@ cdef struct Chunk:
     bint along              # one result per line, or else one per position in a line
     const double* source
     double* target
+    const uint8_t* wanted   # by line, or NULL; see `Batch.narrow`
 
 
 cdef class StoredDesign(Design):

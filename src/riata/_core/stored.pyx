@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from riata._core.design cimport MULTIPLY, SUMS, Batch, Product
 from riata._core.memory cimport Vector, clear, copy, pieces, reserve
 from riata._core.runner cimport Runner
-from riata._core.simd cimport axpy
+from riata._core.simd cimport CHUNK_LINES, axpy
 
 cnp.import_array()
 
@@ -72,6 +72,7 @@ cdef class StoredDesign(Design):
         work.chunk.squares = product == SUMS
         work.n_parts = count_parts(self, work.chunk.along)
         count, batch.count = batch.count, 0
+        work.chunk.wanted = batch.wanted if batch.n_narrowed == count and self.by_columns else NULL
         for piece in range(pieces(count, MAX_WIDTH)):
             first = piece * MAX_WIDTH
             work.count = min(count - first, MAX_WIDTH)

@@ -1,16 +1,17 @@
 from riata._core.design cimport Batch
-from riata._core.gram cimport GramHessian
 from riata._core.hessian cimport ColumnHessian, Hessian
 from riata._core.memory cimport Workspace
 from riata._core.terms cimport Terms
+from riata._core.triangle cimport TriangleHessian
 
 
 cdef class Subproblem(Workspace):
     cdef Terms terms
     cdef Batch batch
-    cdef ColumnHessian columns  # None where `gram` is given whole
-    cdef Hessian gram
-    cdef void* form             # the one of the two that is in use
+    cdef ColumnHessian columns  # None where a whole Gram matrix is `given`
+    cdef TriangleHessian gram   # of `columns`
+    cdef Hessian given
+    cdef void* form             # the Hessian that is in use
     cdef double column_share    # of the cost of its columns that it bears, where lanes share them
     cdef double gram_credit     # the work that the Gram form has saved, or would have
     cdef double invested        # in what `forget_curvature` throws away
@@ -27,6 +28,7 @@ cdef class Subproblem(Workspace):
     cdef double progress, remaining
     cdef bint settled, is_exact
     cdef bint is_gradual        # slow to make coefficients zero, and to take in a late one
+    cdef bint is_rough          # only a scout, so that an exact step would be wasted
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil
     cdef int forget_curvature(self) except -1 nogil

@@ -8,5 +8,5 @@ class Subproblem:
         terms: Terms,
         held: WorkingSet,
         columns: ColumnHessian | None,
-        gram: Hessian | None = None,
+        given: Hessian | None = None,
     ) -> None: ...

@@ -4,25 +4,25 @@
 """
 
 from riata._core.design cimport MULTIPLY, SCAN, Product
-from riata._core.gram cimport gram_sweep_cost
 from riata._core.memory cimport extend, reserve
 from riata._core.simd cimport dot
+from riata._core.triangle cimport SMALL_GRAM, triangle_sweep_cost
 from riata._core.working_set cimport WorkingSet
 
 cdef enum:
-    SMALL_GRAM = 192      # always worth building
-    LARGEST_GRAM = 4096   # 128 MiB
+    LARGEST_GRAM = 5792   # 128 MiB
     FRESH_IMAGE = 16      # iterations for which an updated image is as good as a new one
 
 
 cdef class Subproblem(Workspace):
     """Subclasses are the methods. This class keeps H in the cheaper of its two forms."""
 
-    def __init__(self, Terms terms, WorkingSet held, ColumnHessian columns, Hessian gram=None):
+    def __init__(self, Terms terms, WorkingSet held, ColumnHessian columns, Hessian given=None):
         self.terms, self.batch, self.columns = terms, held.batch, columns
         self.outputs = terms.penalty.outputs
-        self.gram = GramHessian(self.outputs) if gram is None else gram
-        self.form, self.column_share = <void*>self.gram, 1
+        self.given, self.form, self.column_share = given, <void*>given, 1
+        if columns is not None:
+            self.gram, self.form = TriangleHessian(columns), <void*>columns
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
         """Make room for `size` coordinates. The new ones are zero."""
@@ -94,19 +94,19 @@ cdef class Subproblem(Workspace):
             return False
         size = self.columns.size
         saving = self.column_share * self.columns.sweep_cost(n_moved)
-        saving -= gram_sweep_cost(size, n_moved, self.outputs)
+        saving -= triangle_sweep_cost(size, n_moved, self.outputs)
         self.gram_credit = max(0.0, self.gram_credit + sweeps_done * saving)
-        if self.form == <void*>self.gram:
+        if self.form != <void*>self.columns:
             return False
         if self.gram.size < size or size == 0:
-            cost = (<GramHessian>self.gram).cost_to_catch_up(self.columns)
+            cost = self.gram.cost_to_catch_up()
             if size > SMALL_GRAM and cost > self.gram_credit + sweeps_left * saving:
                 return False
             if <double>size * size * self.columns.n_weights > <double>LARGEST_GRAM * LARGEST_GRAM:
                 return False
-            (<GramHessian>self.gram).catch_up(self.columns)
+            self.gram.catch_up()
             self.gram_credit, self.invested = 0, self.invested + cost
-        self.form = <void*>self.gram
+        self.form = self.gram.quickest()
         return True
 
 

@@ -30,6 +30,8 @@ cdef class Team:
                 self.lanes = Lanes()
                 for problem in problems:
                     (<Problem>problem).sub.column_share = LANES_COST / self.size
+                if first.is_quadratic:  # other losses change their weights, each in its own time
+                    share_gram_sums(self)
 
     cdef int grow(self) except -1 nogil:
         for i in range(self.size):
@@ -55,6 +57,7 @@ cdef class Team:
         load(self, index, alpha, &pending)
         for problem in pending.at[:pending.count]:
             (<Problem>problem).sub.goal_share = SCOUTING_SHARE
+            (<Problem>problem).sub.is_rough = True
         descend(self, pending)
         measure(pending)
         for problem in pending.at[:pending.count]:
@@ -91,6 +94,14 @@ cdef class Team:
                 if not attempt.verified:
                     (<Problem>member(self, i)).finish_residual(attempt)
         return 0
+
+
+cdef void share_gram_sums(Team team):
+    for i in range(team.size):
+        gram = (<Problem>member(team, i)).sub.gram
+        gram.n_peers = team.size
+        for k in range(team.size):
+            gram.peers[k] = <void*>(<Problem>member(team, k)).sub.gram
 
 
 cdef inline void enrol(Roll* roll, void* item) noexcept nogil:

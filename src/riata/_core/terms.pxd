@@ -74,7 +74,7 @@ cdef inline bint is_free(Terms terms, Py_ssize_t c) noexcept nogil:
 
 cdef inline bint is_smooth(Terms terms, Py_ssize_t c, double w) noexcept nogil:
     """Whether w is on no kink or bound."""
-    return terms.lower[c] < w < terms.upper[c] and (w != 0 or terms.l1[c] == 0)
+    return (terms.lower[c] < w) & (w < terms.upper[c]) & ((w != 0) | (terms.l1[c] == 0))
 
 
 cdef inline void forgive_coordinate(

@@ -4,7 +4,7 @@ A coordinate is one output of one feature, and has g(w) = l1 |w| + l2 w^2 / 2 on
 A *score* is minus the loss's derivative in a coordinate, so an optimum has score in dg(w).
 """
 
-from libc.math cimport INFINITY, isinf
+from libc.math cimport INFINITY, copysign, isinf
 
 from riata._core.memory cimport reserve
 from riata._core.penalty cimport factor_of, l1_weight, lower_of, scale_of, upper_of
@@ -25,22 +25,22 @@ cdef class Terms(Workspace):
 
     cdef void set_alpha(self, double alpha) noexcept nogil:
         """An infinite alpha holds each penalised coordinate as near zero as its bounds allow."""
-        cdef Py_ssize_t c = 0
-        self.alpha, self.has_free = alpha, False
-        self.has_l2 = self.penalty.l1_ratio < 1 and 0 < alpha < INFINITY
-        strength = 0 if isinf(alpha) else alpha
-        for slot in range(self.size // self.penalty.outputs):
+        cdef Py_ssize_t q = self.penalty.outputs
+        cdef bint has_free = False
+        strength, l1_ratio = 0 if isinf(alpha) else alpha, self.penalty.l1_ratio
+        self.alpha, self.has_l2 = alpha, l1_ratio < 1 and strength > 0
+        for slot in range(self.size // q):
             j = self.features[slot]
             factor, scale = factor_of(self.penalty, j), scale_of(self.penalty, j)
             lower, upper = lower_of(self.penalty, j), upper_of(self.penalty, j)
             if isinf(alpha) and factor > 0:
                 lower = upper = clip(0, lower, upper)
-            for _ in range(self.penalty.outputs):
-                self.l1[c] = strength * l1_weight(self.penalty, j)
-                self.l2[c] = strength * (1 - self.penalty.l1_ratio) * factor * scale * scale
-                self.lower[c], self.upper[c] = lower, upper
-                self.has_free |= is_free(self, c)
-                c += 1
+            l1 = strength * l1_weight(self.penalty, j)
+            l2 = strength * (1 - l1_ratio) * factor * scale * scale
+            for c in range(slot * q, slot * q + q):
+                self.l1[c], self.l2[c], self.lower[c], self.upper[c] = l1, l2, lower, upper
+            has_free |= is_free(self, slot * q)
+        self.has_free = has_free
 
     cdef double value(self, const double* coef) noexcept nogil:
         cdef double total = 0
@@ -62,13 +62,12 @@ cdef class Terms(Workspace):
 
     cdef void confine(self, const double* reference, double* point) noexcept nogil:
         """Stop an extrapolation from `reference` at kinks and bounds, and hold what is on one."""
+        cdef bint crosses
         for c in range(self.size):
-            w = reference[c]
-            if not self.lower[c] < w < self.upper[c]:
-                point[c] = w
-            elif self.l1[c] > 0 and (w == 0 or (w > 0) != (point[c] > 0)):
-                point[c] = 0
-            point[c] = clip(point[c], self.lower[c], self.upper[c])
+            w, lower, upper = reference[c], self.lower[c], self.upper[c]
+            crosses = (self.l1[c] > 0) & (copysign(1, w) * point[c] * (w != 0) <= 0)
+            moved = clip(0 if crosses else point[c], lower, upper)
+            point[c] = moved if (lower < w) & (w < upper) else clip(w, lower, upper)
 
     cdef Optimality forgive(
         self, const double* coef, double* scores, const double* norms, double noise,

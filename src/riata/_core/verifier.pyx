@@ -59,7 +59,9 @@ cdef class Verifier(Workspace):
         cdef double largest = 0, budget = INFINITY
         screen = item_at(self.screens, 0)
         self.team.find_residuals(attempt.index, attempt.index + 1)
-        (<Screen>screen).queue_scan(attempt.residual, attempt.alpha, self.copies.batch)
+        (<Screen>screen).queue_scan(
+            attempt.residual, attempt.alpha, self.team.working_set.holds, self.copies.batch
+        )
         self.team.working_set.design.apply(SCAN, self.copies.batch)
         self.suspects.clear()
         (<Screen>screen).expect(attempt.alpha)

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from riata._core.columns cimport Columns
 from riata._core.design cimport Batch, Design
+from riata._core.gram_sums cimport GramSums
 from riata._core.memory cimport Workspace
 from riata._core.moments cimport Moments
 from riata._core.penalty cimport Penalty
@@ -11,6 +12,7 @@ cdef class WorkingSet(Workspace):
     cdef Design design  # None where a Gram matrix stands for all features
     cdef Design matrix  # the gathered columns, each less its shift
     cdef Columns columns
+    cdef GramSums gram_sums
     cdef Batch batch
     cdef Moments moments
     cdef Penalty penalty

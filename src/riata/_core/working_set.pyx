@@ -1,5 +1,6 @@
 """The features that a solver works on, with copies of their columns."""
 
+from riata._core.gram_sums cimport SparseGramSums
 from riata._core.memory cimport extend, reserve
 from riata._core.moments cimport empty_view, shift
 from riata._core.penalty cimport feature_of, unit_size
@@ -23,6 +24,8 @@ cdef class WorkingSet(Workspace):
             self.design = moments.design
             self.matrix = empty_view(self.design)
             self.columns = Columns(self.design.n_rows, self.design.sparse)
+            sums = SparseGramSums if self.design.sparse else GramSums
+            self.gram_sums = sums(self.columns, runner)
         self.reset()
 
     cdef int reset(self) except -1 nogil:
@@ -49,6 +52,7 @@ cdef class WorkingSet(Workspace):
                 self.shifts[self.size] = self.shifts[slot]
                 self.size += 1
         self.columns.keep(kept)
+        self.gram_sums.forget()
         self.matrix.view(self.columns, 0)
         return 0
 
@@ -57,6 +61,7 @@ cdef class WorkingSet(Workspace):
         for i in range(count):
             self.holds[units[i]] = False
         self.size = self.n_units = self.columns.count = 0
+        self.gram_sums.forget()
         self.matrix.view(self.columns, 0)
 
     cdef int admit(self, Py_ssize_t count, const int32_t* units) except -1 nogil:
