@@ -1,5 +1,6 @@
-"""What a wheel installs, against the source tree."""
+"""What a wheel installs and what the stubs declare, against the source tree."""
 
+import re
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
@@ -21,3 +22,27 @@ def test_the_wheel_has_what_users_need_and_nothing_else():
     package = {name for name in files if ".dist-info/" not in name}
     assert package == sources("*.py") | compiled | interface
     assert any(name.endswith(".dist-info/licenses/LICENSE") for name in files)
+
+
+def constructors(file):
+    """Each class's parameters, as a name and whether it has a default, in a .pyx or .pyi file."""
+    found = {}
+    for name, body in re.findall(
+        r"(?ms)^(?:cdef )?class (\w+)(.*?)(?=^\w|\Z)", file.read_text("utf-8")
+    ):
+        if match := re.search(r"(?s)def __init__\((.*?)\)(?::| ->)", body):
+            text = match[1]
+            while (flat := re.sub(r"\[[^][]*\]|\([^()]*\)", "", text)) != text:  # their commas
+                text = flat
+            parameters = [each for each in text.split(",") if each.strip()]
+            found[name] = [
+                (re.split("[:=]", each)[0].split()[-1], "=" in each) for each in parameters
+            ]
+    return found
+
+
+@pytest.mark.parametrize("stub", sorted(sources("*.pyi")))
+def test_a_stub_has_the_real_constructors(stub):
+    """stubtest checks the rest, but a compiled `__init__` has no signature to show it."""
+    declared, real = (constructors((SOURCE / stub).with_suffix(end)) for end in (".pyi", ".pyx"))
+    assert declared == {name: real.get(name) for name in declared}
