@@ -1,9 +1,17 @@
-"""How riata is installed."""
+"""How riata is installed, and beside what."""
 
 from importlib import metadata
 from pathlib import Path
 
+import pytest
+from packaging.version import Version
+
 import riata
+
+needs_sklearn_1_9 = pytest.mark.skipif(
+    Version(metadata.version("scikit-learn")) < Version("1.9"),
+    reason="the answers come from scikit-learn 1.9",
+)
 
 
 def wheel_files():

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from installed import needs_sklearn_1_9
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import metrics, model_selection
@@ -91,6 +92,7 @@ def test_errors_are_those_of_separate_fits(store, n, p, density, seed):
     assert_allclose(cv.path.df, whole.df, atol=1e-6)
 
 
+@needs_sklearn_1_9
 def test_agrees_with_scikit_learn_over_ratios():
     X, y = problem(80, 30)
     arguments = {"l1_ratio": [0.2, 1.0, 0.6], "alphas": 20, "eps": 1e-3, "tol": 1e-10}

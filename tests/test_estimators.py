@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import sklearn
+from installed import needs_sklearn_1_9
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import exceptions, linear_model
@@ -89,6 +90,7 @@ def as_array(value):
 
 
 @pytest.mark.parametrize(("name", "target", "parameters"), CASES)
+@needs_sklearn_1_9
 def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
     parameters = parameters if name == "RidgeCV" else parameters | PRECISE
     ours = getattr(riata, name)(**parameters).fit(X, TARGETS[target], WEIGHTS)
@@ -108,6 +110,7 @@ def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@needs_sklearn_1_9
 def test_parameters_have_scikit_learns_names_and_defaults(name):
     ours = inspect.signature(getattr(riata, name)).parameters
     for each in inspect.signature(getattr(linear_model, name)).parameters.values():
@@ -118,6 +121,7 @@ def test_parameters_have_scikit_learns_names_and_defaults(name):
 
 @pytest.mark.parametrize("name", ["lasso_path", "enet_path"])
 @pytest.mark.parametrize("target", ["vector", "matrix"])
+@needs_sklearn_1_9
 def test_paths_equal_scikit_learns(name, target):
     ours, theirs = (
         getattr(library, name)(X, TARGETS[target], alphas=7, return_n_iter=True, **PRECISE)

@@ -1,6 +1,7 @@
 """scikit-learn's own checks of the estimator interface."""
 
 import pytest
+from installed import needs_sklearn_1_9
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
@@ -24,7 +25,8 @@ ESTIMATORS = [
     riata.GLMRegressor(**SEARCH, eps=0.01),
     riata.GLMRegressor(0.01, loss="huber"),
     riata.GLMClassifier(**SEARCH, eps=0.01),
-    riata.GLMClassifier(0.01, loss="squared_hinge"),
+    # To check weights on a binary classifier, scikit-learn 1.6 gives the two fits different labels.
+    pytest.param(riata.GLMClassifier(0.01, loss="squared_hinge"), marks=needs_sklearn_1_9),
 ]
 
 
