@@ -13,6 +13,13 @@ cdef inline void gemv(
     blas.dgemv(op, &m, &n, &one, <double*>a, &lda, <double*>x, &step, &one, y, &step)
 
 
+cdef inline void symv(int n, const double* a, int lda, const double* x, double* y) noexcept nogil:
+    """y += a x."""
+    cdef double one = 1
+    cdef int step = 1
+    blas.dsymv("L", &n, &one, <double*>a, &lda, <double*>x, &step, &one, y, &step)
+
+
 cdef inline void gemm(
     char* op_a, char* op_b, int m, int n, int k, double scale,
     const double* a, int lda, const double* b, int ldb, double* c, int ldc,

@@ -2,7 +2,7 @@
 
 from libc.math cimport sqrt
 
-from riata._core.blas cimport gemm, gemv
+from riata._core.blas cimport gemm, symv
 from riata._core.design cimport Batch
 from riata._core.hessian cimport variance_of
 from riata._core.memory cimport address, clear, pieces
@@ -40,11 +40,11 @@ cdef class GramHessian(Hessian):
         cdef Py_ssize_t n_moved = 0, q = self.outputs
         for c in range(self.size * q):
             n_moved += step[c] != 0
-        if self.matrix_step or 4 * n_moved <= self.size * (3 if q == 1 else 4):
+        if self.matrix_step or 4 * n_moved <= self.size * (2 if q == 1 else 4):
             return Hessian.queue_image(self, step, batch)
         clear(self.stride * q, self.image)
         if q == 1:
-            gemv("N", self.size, self.size, self.matrix, self.ld, step, self.image)
+            symv(self.size, self.matrix, self.ld, step, self.image)
         else:
             gemm("N", "T", self.size, q, self.size, 1, self.matrix, self.ld, step, q, self.image,
                  self.stride)
