@@ -49,6 +49,13 @@ class TestProducts:
         check_products(LAYOUTS[layout](values), values, (1, 17))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_long_dense_lines_are_shared_out_in_segments(dtype):
+    values = np.random.default_rng(2).integers(-9, 10, (85, 40_001)).astype(dtype)
+    for X in (values, values.T):
+        check_products(X, X.astype(float), (1, 5))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "g", ">f8", ">i4", "O"])
 def test_types_that_need_a_conversion(dtype):
     values = random_matrix(np.random.default_rng(3), 9, 5, dtype="i1")

@@ -59,21 +59,49 @@ IN_PLACE = {
 }
 
 
+def peak_bytes(call, *arguments, **options):
+    """tracemalloc sees NumPy's arrays and the engine's."""
+    tracemalloc.start()
+    try:
+        call(*arguments, n_threads=1, **options)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def ternary_problem(shape):
+    values = np.random.default_rng(0).integers(-1, 2, shape, np.int8)
+    return values, values[:, :4].sum(axis=1)
+
+
 @pytest.mark.parametrize("shape", [(12_000, 300), (600, 6000)], ids=["tall", "wide"])
 @pytest.mark.parametrize("layout", IN_PLACE)
 def test_x_is_not_copied(layout, shape):
-    """tracemalloc sees NumPy's arrays, which is where a conversion would be."""
-    values = np.random.default_rng(0).integers(-1, 2, shape, np.int8)
-    X, y = IN_PLACE[layout](values), values[:, :4].sum(axis=1)
-    tracemalloc.start()
-    try:
-        fit = riata.solve(X, y, 0.3, standardize=True, n_threads=1)
-        fit.predict(X)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert len(fit.support) > 0
-    assert peak < values.nbytes  # one byte an entry
+    def fit_and_predict(X, **options):
+        assert riata.solve(X, y, 0.3, standardize=True, **options).predict(X).std() > 0
+
+    values, y = ternary_problem(shape)
+    assert peak_bytes(fit_and_predict, IN_PLACE[layout](values)) < values.nbytes  # a byte an entry
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_wide_cross_validation_adds_less_than_half_of_x(order):
+    values, y = ternary_problem((1000, 20_000))
+    X = values.astype(np.float32, order=order)
+    assert peak_bytes(riata.cross_validate, X, y, eps=0.1) < X.nbytes / 2
+
+
+@pytest.mark.parametrize("layout", ["csc", "csr"])
+@pytest.mark.parametrize("call", [riata.path, riata.cross_validate])
+def test_memory_grows_no_faster_than_a_sparse_matrix(call, layout):
+    def peak(n, p):
+        rng = np.random.default_rng(0)
+        signal = sparse.random_array((n, 4), density=0.3, rng=rng)
+        X = sparse.hstack([signal, sparse.random_array((n, p), density=0.002, rng=rng)], layout)
+        return peak_bytes(call, X, signal.sum(axis=1), alphas=20, eps=0.1)
+
+    # Large arrays are rounded up to huge pages.
+    assert max(peak(30_000, 3000), peak(3000, 30_000)) < 13 * peak(3000, 3000)
 
 
 def test_a_sparse_matrix_is_never_made_dense():

@@ -37,7 +37,7 @@ class MappedDesign(CallbackDesign):
 
     def __init__(self, inner: DenseDesign | SparseDesign, arrays: tuple[Any, ...]) -> None:
         self.inner, self.arrays, self.sizes = inner, arrays, inner.column_sizes()
-        inner.frugal = True
+        inner.in_file = True
         shape = inner.n_rows, inner.n_columns
         super().__init__(shape, 4 * PIECE_ENTRIES, self.sizes if inner.sparse else None)
 

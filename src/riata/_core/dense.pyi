@@ -6,5 +6,5 @@ from riata._core.design import Design
 
 class DenseDesign(Design):
     by_columns: bool
-    frugal: bool
+    in_file: bool
     def __init__(self, X: NDArray[Any] | None = None) -> None: ...

@@ -33,7 +33,7 @@ cdef class DenseDesign(StoredDesign):
         self.entries = <double>n * p
         self.gather_entries = max(self.gather_entries, min(32.0 * n, self.entries / 32))
         if not self.by_columns:  # a gather reads a whole cache line for each entry
-            self.gather_entries = max(self.gather_entries, self.entries / 64)
+            self.gather_entries = max(self.gather_entries, min(128.0 * n, self.entries / 64))
 
     cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil:
         self.set_shape(columns.n_rows, columns.count - first)
@@ -57,15 +57,16 @@ cdef class DenseDesign(StoredDesign):
         if self.is_double and self.item_stride == sizeof(double) and (
             self.line_length <= step <= INT_MAX
         ):
-            values = <const double*>self.data + chunk.first * step
-            add_tile(chunk, 0, chunk.last - chunk.first, 0, self.line_length, values, step)
+            values = <const double*>self.data + chunk.first * step + chunk.begin
+            lines, length = chunk.last - chunk.first, chunk.end - chunk.begin
+            add_tile(chunk, 0, lines, chunk.begin, length, values, step)
             return 0
         for strip in range(pieces(chunk.last - chunk.first, TILE_LINES)):
             line = chunk.first + strip * TILE_LINES
             lines = min(chunk.last - line, TILE_LINES)
-            for piece in range(pieces(self.line_length, TILE_LENGTH)):
-                first = piece * TILE_LENGTH
-                length = min(self.line_length - first, TILE_LENGTH)
+            for piece in range(pieces(chunk.end - chunk.begin, TILE_LENGTH)):
+                first = chunk.begin + piece * TILE_LENGTH
+                length = min(chunk.end - first, TILE_LENGTH)
                 for k in range(lines):
                     self.read_line(line + k, first, length, converted + k * length)
                 add_tile(chunk, line - chunk.first, lines, first, length, converted, length)

@@ -23,11 +23,10 @@ cdef struct Attempt:  # a solution on the working set, which the other features 
     double* point       # the intercepts, then the coefficients
     double* dual_point  # for a subclass that needs it to find the residual
     double* residual    # the dual point before shrinking: outputs x rows, weights included
-    double* image       # of the point in the column form, if `has_image`
     Summary summary
     double slack        # the share by which an outside score may pass its L1 weight
     double outside      # the largest entry alpha outside, once that is known to pass it
-    bint verified, exhausted, has_image
+    bint verified, exhausted
 
 
 cdef class Problem(Workspace):

@@ -159,7 +159,6 @@ cdef class Problem(Workspace):
     cdef int set_initial(self) except -1 nogil:
         q, attempt = self.outputs, attempt_at(self, -1)
         attempt.index, attempt.size, attempt.summary.n_iter = -1, self.terms.size, 0
-        attempt.has_image = False
         extend(self, &attempt.point, 0, q + attempt.size)
         copy(q, self.intercepts, attempt.point)
         for slot in range(self.working_set.size if self.initial else 0):
@@ -174,7 +173,7 @@ cdef class Problem(Workspace):
         self.reach = 0
         if attempt.index != index:
             predict(self, attempt, attempt_at(self, index - 1), attempt_at(self, index - 2), alpha)
-            attempt.index, attempt.summary.n_iter, attempt.has_image = index, 0, False
+            attempt.index, attempt.summary.n_iter = index, 0
         pad(self, attempt)
         attempt.alpha, attempt.verified = alpha, False
         copy(self.outputs, attempt.point, self.intercepts)

@@ -7,7 +7,7 @@ from riata._types import Integers
 
 class SparseDesign(Design):
     by_columns: bool
-    frugal: bool
+    in_file: bool
     has_duplicates: bool
     def __init__(
         self,

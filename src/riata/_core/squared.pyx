@@ -13,6 +13,7 @@ from riata._core.simd cimport dot
 import numpy as np
 
 cdef Py_ssize_t FRESH_IMAGE = 16  # alphas, after which predicted images give way to a computed one
+cdef Py_ssize_t NO_INDEX = -3
 cdef double FAR = 300  # the length of the coefficients, in norms of y
 
 
@@ -121,6 +122,7 @@ cdef class LeastSquares(SquaredLoss):
             for i in range(n):
                 self.null_residual[k * n + i] = self.weights[i] * y[i]
         self.null_objective = dot(q * n, self.null_residual, self.centred_target) / 2
+        self.imaged[:] = [NO_INDEX, NO_INDEX]
         return self.forget_columns()
 
     cdef int forget_columns(self) except -1 nogil:
@@ -134,20 +136,15 @@ cdef class LeastSquares(SquaredLoss):
 
     cdef int begin(self) except -1 nogil:
         SquaredLoss.begin(self)
-        if self.sub.form == <void*>self.sub.columns and self.current.index % FRESH_IMAGE:
-            last = attempt_at(self, self.current.index - 1)
-            earlier = attempt_at(self, self.current.index - 2)
-            if self.reach > 0 and last.has_image and earlier.has_image:
-                predict_image(self, self.sub.columns, last, earlier)
+        index = self.current.index
+        if self.sub.form == <void*>self.sub.columns and index % FRESH_IMAGE and self.reach > 0:
+            if self.imaged[~index & 1] == index - 1 and self.imaged[index & 1] == index - 2:
+                predict_image(self, self.sub.columns, index)
         return 0
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.sub.coef
-        attempt.has_image = self.sub.form == <void*>self.sub.columns
-        attempt.has_image &= self.working_set.columns is not None  # predicting one needs copies
-        if attempt.has_image:
-            reserve(self, &attempt.image, q * self.sub.columns.stride)
-            copy(q * self.sub.columns.stride, self.sub.columns.image, attempt.image)
+        keep_image(self, self.sub.columns, attempt.index)
         for k in range(q):
             explained = dot_of_output(self, k, self.sub.columns.means, q)
             self.intercepts[k] = self.target_means[k] - explained
@@ -173,13 +170,23 @@ cdef class LeastSquares(SquaredLoss):
                 fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
 
 
-cdef void predict_image(
-    LeastSquares problem, Hessian hessian, const Attempt* last, const Attempt* earlier,
-) noexcept nogil:
+cdef int keep_image(LeastSquares problem, Hessian hessian, Py_ssize_t index) except -1 nogil:
+    """Only in the column form, and with copies of the columns, can the next be predicted."""
+    problem.imaged[index & 1] = NO_INDEX
+    if problem.sub.form == <void*>hessian and problem.working_set.columns is not None:
+        reserve(problem, &problem.images[index & 1], problem.outputs * hessian.stride)
+        copy(problem.outputs * hessian.stride, hessian.image, problem.images[index & 1])
+        problem.imaged[index & 1] = index
+    return 0
+
+
+cdef void predict_image(LeastSquares problem, Hessian hessian, Py_ssize_t index) noexcept nogil:
     """Extrapolate the image as the point was, which saves a pass over the columns."""
     q, reach = problem.outputs, problem.reach
+    last, earlier = attempt_at(problem, index - 1), attempt_at(problem, index - 2)
+    newer, older = problem.images[~index & 1], problem.images[index & 1]
     for i in range(q * hessian.stride):
-        hessian.image[i] = last.image[i] + reach * (last.image[i] - earlier.image[i])
+        hessian.image[i] = newer[i] + reach * (newer[i] - older[i])
     for c in range(problem.terms.size):
         w = last.point[q + c]
         confined = problem.sub.coef[c] - (w + reach * (w - earlier.point[q + c]))

@@ -10,6 +10,7 @@ ctypedef void (*Reader)(
 
 cdef struct Chunk:
     Py_ssize_t first, last  # lines
+    Py_ssize_t begin, end   # positions in a line: all of them, unless the design is dense
     int width               # of the interleaved vectors
     bint squares
     bint along              # one result per line, or else one per position in a line
@@ -20,7 +21,7 @@ cdef struct Chunk:
 
 cdef class StoredDesign(Design):
     cdef readonly bint by_columns
-    cdef public bint frugal  # prefer little memory to many threads
+    cdef public bint in_file  # so it is read in order, and with little memory before many threads
     cdef Py_ssize_t n_lines, line_length
     cdef object owner  # keeps the caller's arrays alive
     cdef const char* data

@@ -20,7 +20,9 @@ cnp.import_array()
 cdef enum:
     MAX_WIDTH = 8
     PART_ENTRIES = 1 << 20  # enough work to pay for waking a thread
-    FRUGAL_RESULTS = 1 << 18  # of all parts together, for each vector
+    FEW_RESULTS = 1 << 18   # of all parts together, for each vector
+    MOST_COPIES = 16
+    LEAST_SEGMENT = 1 << 12
 
 ctypedef fused number:
     double
@@ -40,8 +42,9 @@ cdef struct Pass:
     void* runner
     Chunk chunk
     int count, n_parts
+    bint cuts_lines  # each part takes a segment of every line, and not some whole lines
     Vector* by_line  # the vectors with one entry per line
-    double* packed   # the others, interleaved; across the lines, one copy per part
+    double* packed   # the others, interleaved; across whole lines, one copy per part
 
 
 cdef class StoredDesign(Design):
@@ -70,7 +73,7 @@ cdef class StoredDesign(Design):
         work.design, work.runner = <void*>self, <void*>batch.runner
         work.chunk.along = (product != MULTIPLY) == self.by_columns
         work.chunk.squares = product == SUMS
-        work.n_parts = count_parts(self, work.chunk.along)
+        share_out(self, &work)
         count, batch.count = batch.count, 0
         work.chunk.wanted = batch.wanted if batch.n_narrowed == count and self.by_columns else NULL
         for piece in range(pieces(count, MAX_WIDTH)):
@@ -81,20 +84,23 @@ cdef class StoredDesign(Design):
         return 0
 
 
-cdef int count_parts(StoredDesign design, bint along) noexcept nogil:
-    parts = min(design.entries / PART_ENTRIES, design.n_lines / 16.0, 256.0)
-    if not along:  # each part has results of its own, which must stay small beside its entries
-        parts = min(parts, design.entries / (8.0 * design.line_length), 16.0)
-        if design.frugal:
-            parts = min(parts, max(2.0, <double>FRUGAL_RESULTS / design.line_length))
-    return max(1, <int>parts)
+cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
+    """Parts that add across whole lines each need results of their own, which must stay small."""
+    length, parts = design.line_length, min(design.entries / PART_ENTRIES, 256.0)
+    cdef bint needs_whole_lines = work.chunk.along or design.sparse or design.in_file
+    work.cuts_lines = not needs_whole_lines and length * MOST_COPIES > FEW_RESULTS
+    parts = min(parts, length / <double>LEAST_SEGMENT if work.cuts_lines else design.n_lines / 16.0)
+    if not (work.chunk.along or work.cuts_lines):
+        results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
+        parts = min(parts, min(results, design.entries / 8) / length, <double>MOST_COPIES)
+    work.n_parts = max(1, <int>parts)
 
 
 cdef int run_pass(
     StoredDesign design, Pass* work, Batch batch, Vector* sources, Vector* targets,
 ) except -1 nogil:
     size = design.line_length * work.chunk.width
-    copies = 1 if work.chunk.along else work.n_parts
+    copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
     reserve(batch, &batch.packed, size * copies)
     work.packed = batch.packed
     work.by_line = targets if work.chunk.along else sources
@@ -114,15 +120,18 @@ cdef int run_part(void* context, Py_ssize_t part) except -1 nogil:
 
 cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 nogil:
     cdef double per_line[CHUNK_LINES * MAX_WIDTH]
-    chunk = work.chunk
+    chunk, length = work.chunk, design.line_length
+    chunk.last, end, chunk.begin, chunk.end = 0, design.n_lines, 0, length
+    if work.cuts_lines:
+        chunk.begin, chunk.end = length * part // work.n_parts, length * (part + 1) // work.n_parts
+    else:
+        chunk.last, end = end * part // work.n_parts, end * (part + 1) // work.n_parts
     if chunk.along:
         chunk.source, chunk.target = work.packed, per_line
     else:
         chunk.source = per_line
-        chunk.target = work.packed + part * design.line_length * chunk.width
-        clear(design.line_length * chunk.width, chunk.target)
-    chunk.last = design.n_lines * part // work.n_parts
-    end = design.n_lines * (part + 1) // work.n_parts
+        chunk.target = work.packed + (0 if work.cuts_lines else part * length * chunk.width)
+        clear((chunk.end - chunk.begin) * chunk.width, chunk.target + chunk.begin * chunk.width)
     while chunk.last < end:
         (<Runner>work.runner).poll()
         chunk.first, chunk.last = chunk.last, min(design.chunk_end(chunk.last), end)

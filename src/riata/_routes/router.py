@@ -215,7 +215,17 @@ class Router:
             longest = self.passes / (3 * len(self.weightings))
             if n < 4 * p or design.entries > min(LARGEST_SPARSE_COPY, longest * n):
                 return False
-            return design.mean_row_length() <= longest
+            is_compact = _gram_entries(design) <= max(2 * design.entries, CACHED_ENTRIES)
+            return is_compact and design.mean_row_length() <= longest
         # In a wide problem, a sweep over all of a Gram matrix costs more than the scans it saves.
         cost = p / FEATURES_PER_PASS * (1 if p <= n else 8 * p / n)
         return self._gram_fits() and cost <= self.passes + more_passes
+
+
+def _gram_entries(design: SparseDesign) -> float:
+    """The pairs of columns that would share a row by chance, from classes of similar size."""
+    sizes = design.column_sizes()
+    classes = np.frexp(sizes)[1]
+    counts = np.bincount(classes)
+    means = np.bincount(classes, sizes) / np.maximum(counts, 1)
+    return float(counts @ -np.expm1(-np.outer(means, means) / design.n_rows) @ counts)
