@@ -10,14 +10,7 @@ from scipy import sparse
 import riata
 
 from .measures import allocated, time_ratio, unit
-from .problems import SHAPES, problem
-
-
-def with_long_indices(X):
-    X = X.copy()
-    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    return X
-
+from .problems import SHAPES, problem, with_long_indices
 
 DENSE = {
     "F order": np.asfortranarray,

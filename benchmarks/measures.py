@@ -23,7 +23,7 @@ def time_ratio(first, second):
 
 
 def allocated(call):
-    """The most bytes that Python and NumPy hold during the call, and did not hold before it.
+    """The most bytes that Python, NumPy and the engine add during the call.
 
     asv's `peakmem_` covers the whole process, so a copy made in `setup` would hide one made here.
     """

@@ -11,22 +11,33 @@ WORDS_PER_ROW = 40
 RELEVANT = 30  # the first columns, which carry the signal
 
 
-def design(name, rng):
-    n, p = SHAPES[name]
-    if name != "sparse":
-        return np.asfortranarray(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
-    # Like text: a few columns are common and most are rare.
+def dense_design(n, p, rng):
+    return np.asfortranarray(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
+
+
+def sparse_design(n, p, rng):
+    """Like text: a few columns are common and most are rare."""
     columns = (p ** rng.random(WORDS_PER_ROW * n)).astype(np.int32) - 1
     rows = np.arange(n, dtype=np.int32).repeat(WORDS_PER_ROW)
     return sparse.csc_array((rng.random(len(rows)), (rows, columns)), (n, p))
 
 
-def problem(name, outputs=()):
+def generate(design, shape, outputs=(), relevant=RELEVANT):
     """X and a real y. `outputs` is the shape of a row of y."""
     rng = np.random.default_rng(0)
-    X = design(name, rng)
-    signal = X[:, :RELEVANT] @ rng.standard_normal((RELEVANT, *outputs))
+    X = design(*shape, rng)
+    signal = X[:, :relevant] @ rng.standard_normal((relevant, *outputs))
     return X, signal + signal.std() / 2 * rng.standard_normal(signal.shape)
+
+
+def problem(name, outputs=()):
+    return generate(sparse_design if name == "sparse" else dense_design, SHAPES[name], outputs)
+
+
+def with_long_indices(X):
+    X = X.copy()
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
 
 
 def model(name, kind):
