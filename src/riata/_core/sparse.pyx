@@ -11,6 +11,10 @@ from riata._core.stored cimport Chunk
 
 import numpy as np
 
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t word)
+    void prefetch "__builtin_prefetch"(const void* address)
+
 cdef enum:
     CHUNK_ENTRIES = 1 << 12
     READ_ENTRIES = 256
@@ -153,46 +157,76 @@ cdef void copy_column(
             rows[k] = indices[first + k]
 
 
+cdef struct Finds:  # entries of wanted columns
+    Py_ssize_t count
+    int64_t entries[2 * READ_ENTRIES]
+    Py_ssize_t row  # of the last that was copied
+
+
 cdef int gather_from_rows(
     SparseDesign design, const index* indices, Py_ssize_t first, const int32_t* features,
     Columns out, Runner runner,
 ) except -1 nogil:
     """Fill the columns of `out` from `first` on, in one pass over the indices."""
-    cdef int64_t found[READ_ENTRIES + 1]
-    cdef int64_t entry, row = 0, total = design.start[design.n_rows]
-    cdef double value
+    cdef Finds finds
+    cdef int64_t total = design.start[design.n_rows]
     if first == out.count:
         return 0
     # One bit a column says whether it is wanted: unlike `slots`, they fit in the cache.
     extend(out, &out.cursors, 0, out.count + design.n_columns // 64 + 1)
-    reserve(out, &out.slots, design.n_columns)
     wanted = <uint64_t*>(out.cursors + out.count)
+    reserve(out, &out.slots, design.n_columns)
     for slot in range(first, out.count):
         j = features[slot - first]
         wanted[j >> 6] |= <uint64_t>1 << (j & 63)
         out.slots[j], out.cursors[slot] = slot, out.start[slot]
-    for piece in range(pieces(total, READ_ENTRIES)):
-        entry = piece * READ_ENTRIES
-        if entry % (1 << 18) == 0:
+    finds.count = finds.row = 0
+    for piece in range(pieces(total, 64)):
+        if piece % 4096 == 0:
             runner.poll()
-        n_found = 0
-        for k in range(entry, min(entry + READ_ENTRIES, total)):
-            found[n_found] = k
-            n_found += wanted[indices[k] >> 6] >> (indices[k] & 63) & 1
-        for k in found[:n_found]:
-            while design.start[row + 1] <= k:
-                row += 1
-            if design.is_double:
-                value = (<const double*>design.data)[k]
-            else:
-                read_values(design, k, 1, &value)
-            slot = out.slots[indices[k]]
-            if is_full(out, slot):
-                out.values[out.start[slot] + row] += value
-            else:
-                out.rows[out.cursors[slot]], out.values[out.cursors[slot]] = row, value
-                out.cursors[slot] += 1
+        word = wanted_bits(wanted, indices + 64 * piece, min(total - 64 * piece, 64))
+        while word:
+            finds.entries[finds.count] = k = 64 * piece + lowest_bit(word)
+            prefetch(design.data + k * design.item_size)
+            finds.count, word = finds.count + 1, word & (word - 1)
+        if finds.count >= READ_ENTRIES:
+            copy_finds(design, indices, &finds, out)
+    copy_finds(design, indices, &finds, out)
     return 0
+
+
+cdef inline uint64_t wanted_bits(
+    const uint64_t* wanted, const index* indices, Py_ssize_t count,
+) noexcept nogil:
+    cdef uint64_t word = 0
+    for i in reversed(range(count)):
+        word = 2 * word + (wanted[<uint64_t>indices[i] // 64] >> (indices[i] & 63) & 1)
+    return word
+
+
+cdef void copy_finds(
+    SparseDesign design, const index* indices, Finds* finds, Columns out,
+) noexcept nogil:
+    cdef double values[2 * READ_ENTRIES]
+    cdef int32_t slots[2 * READ_ENTRIES]
+    cdef Py_ssize_t row = finds.row
+    for i in range(finds.count):  # in a loop of their own, these cache misses overlap
+        slots[i] = out.slots[indices[finds.entries[i]]]
+        if design.is_double:
+            values[i] = (<const double*>design.data)[finds.entries[i]]
+        else:
+            read_values(design, finds.entries[i], 1, values + i)
+    for i in range(finds.count):
+        slot = slots[i]
+        row += design.start[row + 1] <= finds.entries[i]
+        while design.start[row + 1] <= finds.entries[i]:
+            row += 1
+        if is_full(out, slot):
+            out.values[out.start[slot] + row] += values[i]
+        else:
+            out.rows[out.cursors[slot]], out.values[out.cursors[slot]] = row, values[i]
+            out.cursors[slot] += 1
+    finds.count, finds.row = 0, row
 
 
 cdef int check_start(SparseDesign design, Py_ssize_t length, Py_ssize_t stored) except -1:
