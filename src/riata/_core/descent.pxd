@@ -12,7 +12,7 @@ cdef class Descent(Subproblem):
     cdef double* before
     cdef bint swept
     cdef Py_ssize_t n_moved, n_flipped, face_size
-    cdef double decrease, last_decrease, rate, work
+    cdef double decrease, entry_decrease, last_decrease, rate, work
 
     cdef int sweep(self) except -1 nogil
     cdef double plan_newton(self) except -1 nogil

@@ -16,6 +16,8 @@ cdef enum:
 
 cdef double AWAKE_SHARE = 0.95  # of its L1 weight, that a zero's score needs to be swept again
 cdef double MARGIN = 10  # on the estimate of the remaining error
+# A feature that enters may be the near twin of another, which the rate has had no time to show.
+cdef double ENTRY_MARGIN = 20
 cdef double NEWTON_HANDICAP = 2.5  # the count of sweeps left is a cautious one
 cdef double SLOWEST_RATE = 0.9999
 
@@ -90,8 +92,10 @@ cdef class Descent(Subproblem):
 
     cdef double degrees_of_freedom(self) except -1 nogil:
         cdef double total = 0
+        cdef bint is_large
         if not self.is_exact:
-            if self.plan_newton() == INFINITY or self.face_size > SMALL_FACE:
+            is_large = self.face_size > 2 * SMALL_FACE
+            if is_large or self.plan_newton() == INFINITY or self.face_size > SMALL_FACE:
                 return Subproblem.degrees_of_freedom(self)
             for k in range(self.outputs):
                 (<Newton>item_at(self.newtons, k)).update_factor(self, <Hessian>self.form)
@@ -117,8 +121,9 @@ cdef inline double update(
     move = new - old
     if move != 0:
         descent.coef[c] = new
-        descent.decrease += move * (score - curvature * move / 2)
-        descent.decrease -= term_change(descent.terms, c, old, new)
+        decrease = move * (score - curvature * move / 2) - term_change(descent.terms, c, old, new)
+        descent.decrease += decrease
+        descent.entry_decrease += decrease if old == 0 else 0
         descent.n_moved += 1
         descent.n_flipped += (old == 0) != (new == 0)
     return move
@@ -126,7 +131,8 @@ cdef inline double update(
 
 cdef void start_sweep(Descent descent) noexcept nogil:
     copy(descent.size, descent.coef, descent.before)
-    descent.decrease, descent.n_moved, descent.n_flipped = 0, 0, 0
+    descent.decrease = descent.entry_decrease = 0
+    descent.n_moved = descent.n_flipped = 0
 
 
 cdef int sweep_coordinates(Descent descent, Hessian hessian) except -1 nogil:
@@ -231,7 +237,8 @@ cdef double estimate_remaining(Descent descent) noexcept nogil:
         descent.rate = max(rate, 0.7 * descent.rate + 0.3 * rate)
     descent.last_decrease = decrease
     descent.progress += decrease
-    descent.remaining = MARGIN * decrease / (1 - descent.rate)
+    foreseen = decrease + ENTRY_MARGIN * descent.entry_decrease
+    descent.remaining = MARGIN * foreseen / (1 - descent.rate)
     descent.settled = is_near_enough(descent)
     if descent.settled:
         return 0
@@ -242,7 +249,8 @@ cdef double estimate_remaining(Descent descent) noexcept nogil:
 cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
     work_saved = descent.work + min(work_left, 30 * descent.work)
     descent.face_size = moved = descent.n_moved // descent.outputs
-    if moved > 4 * SMALL_FACE and (descent.settled or work_saved < <double>moved * moved):
+    cdef bint is_dear = work_saved < NEWTON_HANDICAP * moved * moved  # even with a factor at hand
+    if moved > 2 * SMALL_FACE if descent.settled else is_dear:
         return False  # not worth the time to plan
     cost = descent.plan_newton()
     if descent.settled:

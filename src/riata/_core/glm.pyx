@@ -18,10 +18,10 @@ from riata._core.simd cimport axpy
 cdef enum:
     MAX_HALVINGS = 60
     FIRST_BUDGET = 64  # of iterations for a subproblem, beyond as many as all before it took
-    LOSS_COST = 150  # of one row, in multiply-adds
+    LOSS_COST = 80  # of one row, in multiply-adds
 
 cdef double INNER_SHARE = 0.003  # of its progress, that a subproblem may leave undone
-cdef double STALE_RATE = 0.15   # of convergence, at which the weights are too old
+cdef double STALE_RATE = 0.3    # of convergence, at which the weights are too old
 cdef double FAR = 0.01          # the gain, as a share of the loss, of a step that outdates them
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
 cdef double LARGEST_NORM = 1e153  # of a column under the loss's curvature, which gets squared
@@ -72,7 +72,10 @@ cdef class Glm(Problem):
         return 0
 
     cdef int begin(self) except -1 nogil:
-        self.predictor.move_to(self.intercepts, self.sub.coef)
+        if self.predict_image(self.predictor.length, self.dual, self.sub.step):
+            self.predictor.move_from(self.dual, NULL, self.sub.step)
+        else:
+            self.predictor.move_to(self.intercepts, self.sub.coef)
         objective = self.predictor.value + self.terms.value(self.sub.coef)
         if not objective <= (2 if self.is_at_start() else 10) * self.null_objective:
             self.rest()  # the start is worse than none
@@ -87,7 +90,7 @@ cdef class Glm(Problem):
     cdef int measure(self) except -1 nogil:
         progress = self.sub.progress
         if progress > 0:
-            search_line(self)
+            take_step(self)
         self.predictor.balance(self.intercepts, intercept_tolerance(self, progress))
         if self.last_progress > 0:
             rate = min(progress / self.last_progress, 0.99)
@@ -151,7 +154,7 @@ cdef class Glm(Problem):
     cdef int save(self, Attempt* attempt) except -1 nogil:
         reserve(self, &attempt.residual, self.predictor.length)
         copy(self.predictor.length, self.dual, attempt.residual)
-        return 0
+        return self.save_image(self.predictor.length, self.predictor.rows.eta)
 
 
 cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
@@ -232,6 +235,20 @@ cdef int refuse_curvature(Py_ssize_t j) except -1 with gil:
     raise ValueError(
         f"float64 cannot hold the loss's curvature in column {j} of X: bring X and y nearer to 1"
     )
+
+
+cdef int take_step(Glm glm) except -1 nogil:
+    """Old weights may go unnoticed while each alpha needs one step, but they show in its gain.
+
+    If it is 1 + r times what the model promised, about r^2 of it is left for the next step.
+    """
+    before = glm.predictor.value + glm.terms.value(glm.sub.anchor)
+    search_line(glm)
+    gain = before - glm.predictor.value - glm.terms.value(glm.sub.coef)
+    if glm.sub.progress > 1e-11 * before:  # clear of rounding
+        surplus = gain / glm.sub.progress - 1
+        glm.rate = max(glm.rate, min(3 * surplus * surplus, 0.9))
+    return 0
 
 
 cdef int search_line(Glm glm) except -1 nogil:

@@ -20,6 +20,9 @@ cdef class Predictor(Workspace):
     ) except -1 nogil
     cdef int scan(self, const double* vector, double* sums, double* scores) except -1 nogil
     cdef int move_to(self, const double* intercepts, const double* coef) except -1 nogil
+    cdef int move_from(
+        self, const double* start, const double* intercepts, const double* coef,
+    ) except -1 nogil
     cdef int fit_null(self, double* intercepts) except -1 nogil
     cdef int balance(self, double* intercepts, double tolerance) except -1 nogil
     cdef double typical_curvature(self) noexcept nogil

@@ -53,9 +53,15 @@ cdef class Predictor(Workspace):
         return self.working_set.matrix.apply(SCAN, self.working_set.batch)
 
     cdef int move_to(self, const double* intercepts, const double* coef) except -1 nogil:
+        return self.move_from(self.offset, intercepts, coef)
+
+    cdef int move_from(
+        self, const double* start, const double* intercepts, const double* coef,
+    ) except -1 nogil:
+        """Evaluate the loss at eta = start + intercepts + X coef."""
         self.multiply(intercepts, coef, self.rows.eta)
-        if self.offset:
-            axpy(self.length, 1, self.offset, self.rows.eta)
+        if start:
+            axpy(self.length, 1, start, self.rows.eta)
         self.value = self.loss.evaluate(self.rows)
         return 0
 

@@ -46,6 +46,9 @@ cdef class Problem(Workspace):
     cdef Attempt attempts[RING]
     cdef Attempt* current
     cdef double reach  # of its prediction, in steps between the last two solutions; 0 if none
+    # Numbers that are affine in the point, for the latest attempts with an even and an odd index.
+    cdef double* images[2]
+    cdef Py_ssize_t imaged[2]  # those indices
 
     cdef readonly double null_objective
     cdef double* null_residual
@@ -84,6 +87,8 @@ cdef class Problem(Workspace):
     cdef int keep(self, Py_ssize_t first, const uint8_t* kept) except -1 nogil
     cdef int set_initial(self) except -1 nogil
     cdef int load(self, Py_ssize_t index, double alpha) except -1 nogil
+    cdef int save_image(self, Py_ssize_t length, const double* image) except -1 nogil
+    cdef bint predict_image(self, Py_ssize_t length, double* image, double* rest) noexcept nogil
     cdef bint is_at_start(self) noexcept nogil
     cdef int check_centring(self, const double* weights) except -1 nogil
     cdef void rest(self) noexcept nogil

@@ -10,8 +10,10 @@ from riata._core.memory cimport address, copy, extend, reserve
 from riata._core.terms cimport clip
 
 cdef enum:
+    NO_INDEX = -3
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
+    FRESH_IMAGE = 16  # alphas, after which predicted images give way to a computed one
 
 cdef double POLISH_WORK = 2e6  # multiply-adds
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
@@ -128,7 +130,8 @@ cdef class Problem(Workspace):
 
     cdef int restart(self) except -1 nogil:
         for i in range(RING):
-            self.attempts[i].index = -2
+            self.attempts[i].index = NO_INDEX
+        self.imaged[:] = [NO_INDEX, NO_INDEX]
         self.sub.size = 0
         self.start()
         self.goal = self.tol / 100 * self.null_objective
@@ -185,6 +188,32 @@ cdef class Problem(Workspace):
         self.n_stalls = self.n_polishes = 0
         return self.begin()
 
+    cdef int save_image(self, Py_ssize_t length, const double* image) except -1 nogil:
+        parity = self.current.index & 1
+        reserve(self, &self.images[parity], length)
+        copy(length, image, self.images[parity])
+        self.imaged[parity] = self.current.index
+        return 0
+
+    cdef bint predict_image(self, Py_ssize_t length, double* image, double* rest) noexcept nogil:
+        """Extrapolate the saved images as the point was, which saves a pass over the columns.
+
+        `rest` is what the coefficients have besides: zero, but for those that were confined.
+        """
+        index, reach, q = self.current.index, self.reach, self.outputs
+        last, earlier = attempt_at(self, index - 1), attempt_at(self, index - 2)
+        newer, older = self.images[~index & 1], self.images[index & 1]
+        if self.imaged[~index & 1] != index - 1 or self.imaged[index & 1] != index - 2:
+            return False
+        if reach == 0 or index % FRESH_IMAGE == 0:
+            return False
+        for i in range(length):
+            image[i] = newer[i] + reach * (newer[i] - older[i])
+        for c in range(self.terms.size):
+            w = last.point[q + c]
+            rest[c] = self.sub.coef[c] - (w + reach * (w - earlier.point[q + c]))
+        return True
+
     cdef bint is_at_start(self) noexcept nogil:
         """Whether the point is the one that the caller gave."""
         return self.current.index <= 0 and self.sub.n_iter == 0
@@ -203,6 +232,7 @@ cdef class Problem(Workspace):
     cdef int store(self) except -1 nogil:
         """Write the current point to its attempt."""
         attempt = self.current
+        self.imaged[attempt.index & 1] = NO_INDEX
         self.save(attempt)
         copy(self.outputs, self.intercepts, attempt.point)
         copy(attempt.size, self.sub.coef, attempt.point + self.outputs)

@@ -22,7 +22,8 @@ cdef enum:
 
 cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the scans' rounding
 cdef double LONGEST_FORECAST = 16   # in steps between two alphas
-cdef double ADMISSION_SHARE = 0.96  # of alpha, that a forecast entry alpha must reach
+# The share of alpha that a forecast entry alpha must reach. A spare dense column is the dearer.
+cdef double ADMISSION = 0.975, SPARSE_ADMISSION = 0.96
 cdef double LOOKAHEAD = 0.6  # a scan takes in the columns that could enter at this share of alpha
 
 
@@ -73,7 +74,7 @@ cdef class Screen(Workspace):
 
         The residual is extrapolated from two attempts, or stays as it is where they are NULL.
         """
-        self.expect(ADMISSION_SHARE * alpha)
+        self.expect((SPARSE_ADMISSION if self.moments.design.sparse else ADMISSION) * alpha)
         forecast = Forecast(1, 0, 0)
         if last != NULL:
             scale(self, last.residual, self.scaled)

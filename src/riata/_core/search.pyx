@@ -16,7 +16,7 @@ from riata._core.problem cimport MAX_BLOCK, Problem, attempt_at
 from riata._core.screen cimport Screen
 from riata._core.team cimport member
 
-cdef double SUSPECT_SHARE = 0.1  # of X's entries, past which a scan is cheaper than the doubt
+cdef double SUSPECT_SHARE = 0.05  # of X's entries, past which a scan is cheaper than the doubt
 
 
 cdef class Search(Workspace):

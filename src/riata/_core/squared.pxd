@@ -13,8 +13,6 @@ cdef class LeastSquares(SquaredLoss):
     cdef const double* target
     cdef const double* weights
     cdef double* centred_target
-    cdef double* images[2]     # of the latest attempts with an even and an odd index
-    cdef Py_ssize_t imaged[2]  # those indices
 
 
 cdef class NormalEquations(SquaredLoss):

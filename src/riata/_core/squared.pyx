@@ -7,13 +7,11 @@ from riata._core.design cimport Batch
 from riata._core.hessian cimport Hessian
 from riata._core.memory cimport address, copy, extend, reserve
 from riata._core.moments cimport heaviest_row
-from riata._core.problem cimport Attempt, attempt_at
+from riata._core.problem cimport Attempt
 from riata._core.simd cimport dot
 
 import numpy as np
 
-cdef Py_ssize_t FRESH_IMAGE = 16  # alphas, after which predicted images give way to a computed one
-cdef Py_ssize_t NO_INDEX = -3
 cdef double FAR = 300  # the length of the coefficients, in norms of y
 
 
@@ -122,7 +120,6 @@ cdef class LeastSquares(SquaredLoss):
             for i in range(n):
                 self.null_residual[k * n + i] = self.weights[i] * y[i]
         self.null_objective = dot(q * n, self.null_residual, self.centred_target) / 2
-        self.imaged[:] = [NO_INDEX, NO_INDEX]
         return self.forget_columns()
 
     cdef int forget_columns(self) except -1 nogil:
@@ -136,15 +133,20 @@ cdef class LeastSquares(SquaredLoss):
 
     cdef int begin(self) except -1 nogil:
         SquaredLoss.begin(self)
-        index = self.current.index
-        if self.sub.form == <void*>self.sub.columns and index % FRESH_IMAGE and self.reach > 0:
-            if self.imaged[~index & 1] == index - 1 and self.imaged[index & 1] == index - 2:
-                predict_image(self, self.sub.columns, index)
+        q, rest = self.outputs, self.sub.step
+        if not has_copied_image(self):
+            return 0
+        if self.predict_image(q * self.sub.columns.stride, self.sub.columns.image, rest):
+            for c in range(self.terms.size):
+                if rest[c] != 0:
+                    self.sub.columns.add(c // q, c % q, rest[c])
+            self.sub.has_image, self.sub.image_age = True, 0
         return 0
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.sub.coef
-        keep_image(self, self.sub.columns, attempt.index)
+        if has_copied_image(self):
+            self.save_image(q * self.sub.columns.stride, self.sub.columns.image)
         for k in range(q):
             explained = dot_of_output(self, k, self.sub.columns.means, q)
             self.intercepts[k] = self.target_means[k] - explained
@@ -170,29 +172,10 @@ cdef class LeastSquares(SquaredLoss):
                 fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
 
 
-cdef int keep_image(LeastSquares problem, Hessian hessian, Py_ssize_t index) except -1 nogil:
-    """Only in the column form, and with copies of the columns, can the next be predicted."""
-    problem.imaged[index & 1] = NO_INDEX
-    if problem.sub.form == <void*>hessian and problem.working_set.columns is not None:
-        reserve(problem, &problem.images[index & 1], problem.outputs * hessian.stride)
-        copy(problem.outputs * hessian.stride, hessian.image, problem.images[index & 1])
-        problem.imaged[index & 1] = index
-    return 0
-
-
-cdef void predict_image(LeastSquares problem, Hessian hessian, Py_ssize_t index) noexcept nogil:
-    """Extrapolate the image as the point was, which saves a pass over the columns."""
-    q, reach = problem.outputs, problem.reach
-    last, earlier = attempt_at(problem, index - 1), attempt_at(problem, index - 2)
-    newer, older = problem.images[~index & 1], problem.images[index & 1]
-    for i in range(q * hessian.stride):
-        hessian.image[i] = newer[i] + reach * (newer[i] - older[i])
-    for c in range(problem.terms.size):
-        w = last.point[q + c]
-        confined = problem.sub.coef[c] - (w + reach * (w - earlier.point[q + c]))
-        if confined != 0:
-            hessian.add(c // q, c % q, confined)
-    problem.sub.has_image, problem.sub.image_age = True, 0
+cdef inline bint has_copied_image(LeastSquares problem) noexcept nogil:
+    """Whether the columns are in use, and are copies: an operator cannot add just one of them."""
+    cdef bint in_use = problem.sub.form == <void*>problem.sub.columns
+    return in_use and problem.working_set.columns is not None
 
 
 cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:
