@@ -8,6 +8,7 @@ from scipy import sparse
 
 import riata
 from riata._core import simd
+from riata._core.loss import Logistic, Poisson
 from riata._data import read_data
 
 
@@ -60,6 +61,17 @@ def test_long_dense_lines_are_shared_out_in_segments(dtype):
 def test_types_that_need_a_conversion(dtype):
     values = random_matrix(np.random.default_rng(3), 9, 5, dtype="i1")
     check_products(values.astype(dtype), values.astype(float), (2,))
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_exponentials_and_logarithms_have_full_precision():
+    eta = np.r_[np.linspace(-700, 700, 20_001), np.geomspace(1e-20, 2, 1002), -745, 0][None]
+    assert_allclose(Poisson().by_row(0.0, eta), np.exp(eta[0]), rtol=1e-15, atol=5e-324)
+    assert_allclose(Logistic().by_row(0.0, eta), np.logaddexp(0, eta[0]), rtol=1e-15, atol=5e-324)
+    extremes = Poisson().by_row(0.0, [[-np.inf, -800, 710, np.inf, np.nan]])
+    assert_array_equal(extremes, [0, 0, np.inf, np.inf, np.nan])
+    y = np.geomspace(1e-300, 16, 1001)
+    assert_allclose(Poisson().by_row(y[None], -700.0), np.exp(-700) + y * (np.log(y) + 699), 1e-13)
 
 
 def unaligned(array):

@@ -3,19 +3,18 @@
 
 #include <math.h>
 
-typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
-typedef int64_t Bits __attribute__((vector_size(32)));
-typedef uint64_t UnsignedBits __attribute__((vector_size(32)));
-
-#define INLINE static inline __attribute__((always_inline))
-#define QUAD(pointer) (*(Quad *)(pointer))
-#define SPLAT(x) ((Quad){(x), (x), (x), (x)})
+#include "elementary.h"
+#include "quad.h"
+#include "shortlist.h"
 
 /* Calls `body` with the number of quads in a row, and `squares`, as compile-time values. */
-#define BY_WIDTH(body, x)                       \
-    if (squares) body(x, 1, 1, in, out);        \
-    else if (width == 4) body(x, 1, 0, in, out); \
-    else body(x, 2, 0, in, out)
+#define BY_WIDTH(body, x)       \
+    if (squares)                \
+        body(x, 1, 1, in, out); \
+    else if (width == 4)        \
+        body(x, 1, 0, in, out); \
+    else                        \
+        body(x, 2, 0, in, out)
 
 /* x times each lane, and with `squares` x times that in lane 2. */
 INLINE Quad times(double x, Quad lanes, int squares) {
@@ -62,7 +61,8 @@ static double dot(const Line *x, const double *z) {
 INLINE void add_line(Line x, double a, const double *weights, double *restrict z) {
     if (x.index && weights) {
 #pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
+        for (ptrdiff_t i = 0; i < x.count; i++)
+            z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
     } else if (x.index) {
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i];
@@ -81,13 +81,15 @@ static void axpy(const Line *x, double a, const double *weights, double *z) {
 }
 
 /* out = sum x * in[index], over rows of `in` that lie `step` doubles apart. */
-INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const double *in, double *out) {
+INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const double *in,
+                     double *out) {
     Quad sums[4][2] = {{{0}}};
     ptrdiff_t i = 0;
     for (; i + 4 <= x.count; i += 4)
         for (int k = 0; k < 4; k++)
             for (int q = 0; q < quads; q++)
-                sums[k][q] += times(x.value[i + k], QUAD(in + step * x.index[i + k] + 4 * q), squares);
+                sums[k][q] +=
+                    times(x.value[i + k], QUAD(in + step * x.index[i + k] + 4 * q), squares);
     for (; i < x.count; i++)
         for (int q = 0; q < quads; q++)
             sums[0][q] += times(x.value[i], QUAD(in + step * x.index[i] + 4 * q), squares);
@@ -131,7 +133,8 @@ static void lines_dot(Lines x, int width, int squares, const double *in, double 
         int lines[CHUNK_LINES];
         const ptrdiff_t count = list_wanted(x, 1, lines, out);
         for (ptrdiff_t i = 0; i < count; i++) out[lines[i]] = sparse_dot(line_of(x, lines[i]), in);
-    } else BY_WIDTH(wide_lines_dot, x);
+    } else
+        BY_WIDTH(wide_lines_dot, x);
 }
 
 INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in, double *out) {
@@ -145,7 +148,8 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < entries.count; i++) {
             double *row = out + width * entries.index[i];
-            for (int q = 0; q < quads; q++) QUAD(row + 4 * q) += times(entries.value[i], factors[q], squares);
+            for (int q = 0; q < quads; q++)
+                QUAD(row + 4 * q) += times(entries.value[i], factors[q], squares);
         }
     }
 }
@@ -154,7 +158,8 @@ static void lines_scatter(Lines x, int width, int squares, const double *in, dou
     if (width == 1) {
         for (ptrdiff_t line = 0; line < x.count; line++)
             if (in[line] != 0) add_line(line_of(x, line), in[line], NULL, out);
-    } else BY_WIDTH(wide_lines_scatter, x);
+    } else
+        BY_WIDTH(wide_lines_scatter, x);
 }
 
 /* `height` rows of the result stay in registers while the inner index runs. */
@@ -163,11 +168,12 @@ INLINE void strip_dot(Tile x, int height, int quads, int squares, const double *
     for (int a = 0; a < height; a++)
         for (int q = 0; q < quads; q++) sums[a][q] = QUAD(out + 4 * (quads * a + q));
     for (ptrdiff_t b = 0; b < x.inner; b++) {
-        /* One line in turn, a cache line's worth of the strip that comes next. */
-        if (x.inner_step == 1) __builtin_prefetch(x.value + (height + b % height) * x.outer_step + b, 0, 2);
+        if (x.inner_step == 1) /* the strip that comes next, one of its lines in turn */
+            __builtin_prefetch(x.value + (height + b % height) * x.outer_step + b, 0, 2);
         for (int a = 0; a < height; a++) {
             const double value = x.value[a * x.outer_step + b * x.inner_step];
-            for (int q = 0; q < quads; q++) sums[a][q] += times(value, QUAD(in + 4 * (quads * b + q)), squares);
+            for (int q = 0; q < quads; q++)
+                sums[a][q] += times(value, QUAD(in + 4 * (quads * b + q)), squares);
         }
     }
     for (int a = 0; a < height; a++)
@@ -208,7 +214,8 @@ static void join_rows(Line x, int32_t j, RowCopy rows, double *restrict out) {
         if (rows.width == 1) {
             const double factor = x.value[k] * (rows.weights ? rows.weights[i] : 1);
 #pragma GCC unroll 2
-            for (ptrdiff_t e = start; e < end; e++) out[entries[e].column] += factor * entries[e].value;
+            for (ptrdiff_t e = start; e < end; e++)
+                out[entries[e].column] += factor * entries[e].value;
         } else {
             const Quad factors = SPLAT(x.value[k]) * QUAD(rows.weights + SWEEP_LANES * i);
 #pragma GCC unroll 2
@@ -218,93 +225,7 @@ static void join_rows(Line x, int32_t j, RowCopy rows, double *restrict out) {
     }
 }
 
-/* Four entries of x: those at `at`, or the consecutive ones from `first` if that is NULL. */
-INLINE Quad pick(const double *x, const int32_t *at, ptrdiff_t first) {
-    return at ? (Quad){x[at[0]], x[at[1]], x[at[2]], x[at[3]]} : QUAD(x + first);
-}
-
-INLINE Bits may_pass(Scores s, const int32_t *at, ptrdiff_t first) {
-    const Quad newer = pick(s.newer, at, first), older = pick(s.older, at, first);
-    const Quad reach = pick(s.reach, at, first);
-    Quad limit = SPLAT(s.limit);
-    if (s.factor) limit *= pick(s.factor, at, first);
-    if (s.scale) limit *= pick(s.scale, at, first);
-    Bits passes = {0};
-    for (const Forecast *f = s.forecasts; f < s.forecasts + s.n_forecasts; f++) {
-        const Quad size = (Quad)((Bits)(f->newer * newer + f->older * older) & INT64_MAX);
-        passes |= ~(Bits)(size + f->margin * reach <= limit);
-    }
-    return passes;
-}
-
-/* Verdicts are collected as the bits of a word, since a branch on each could not be predicted. */
-static ptrdiff_t shortlist(Scores s, const int32_t *order, ptrdiff_t first, ptrdiff_t count,
-                           int32_t *out) {
-    ptrdiff_t n_listed = 0;
-    for (const ptrdiff_t end = first + count; first < end; first += 64) {
-        const int length = end - first < 64 ? end - first : 64;
-        int32_t padded[64];
-        const int32_t *at = order ? order + first : NULL;
-        if (length < 64) {
-            for (int i = 0; i < 64; i++) padded[i] = at ? at[i < length ? i : 0] : first + (i < length ? i : 0);
-            at = padded;
-        }
-        UnsignedBits found = {0}, places = {1, 2, 4, 8};
-        for (int i = 0; i < length; i += 4, places <<= 4)
-            found |= places & (UnsignedBits)may_pass(s, at ? at + i : NULL, first + i);
-        uint64_t word = (found[0] | found[1] | found[2] | found[3]) & UINT64_MAX >> (64 - length);
-        for (; word; word &= word - 1)
-            out[n_listed++] = at ? at[__builtin_ctzll(word)] : first + __builtin_ctzll(word);
-    }
-    return n_listed;
-}
-
-/* Adding this leaves a double's nearest integer in its lowest bits. */
-#define ROUNDER 0x1.8p52
-#define LN2_HIGH 0x1.62e42fep-1 /* short, so that its product with an exponent is exact */
-#define LN2_LOW 0x1.f473de6af278fp-30
-
-INLINE Quad unless(Quad x, Bits condition, double other) {
-    return (Quad)(((Bits)x & ~condition) | ((Bits)SPLAT(other) & condition));
-}
-
-INLINE Quad power_of_two(Quad rounded) { return (Quad)(((UnsignedBits)rounded + 1023) << 52); }
-
-/* 2^k exp(r), with |r| <= log(2) / 2. The power comes in halves, so that it may under- or overflow. */
-INLINE Quad quad_exp(Quad x) {
-    x = unless(unless(x, (Bits)(x < -750), -750), (Bits)(x > 750), 750);
-    const Quad k = (x * 1.4426950408889634 + ROUNDER) - ROUNDER, half = k * 0.5 + ROUNDER;
-    const Quad r = (x - k * LN2_HIGH) - k * LN2_LOW;
-    double factorial = 6227020800; /* 13! */
-    Quad series = SPLAT(1 / factorial);
-#pragma GCC unroll 13
-    for (int n = 13; n > 0; n--) series = series * r + 1 / (factorial /= n);
-    return series * power_of_two(half) * power_of_two(k - (half - ROUNDER) + ROUNDER);
-}
-
-/* k log(2) + log(m), with m within a factor sqrt(2) of 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
-INLINE Quad quad_log(Quad x) {
-    const UnsignedBits one = (UnsignedBits)SPLAT(1.0), low = (UnsignedBits)SPLAT(0.7071067811865476);
-    const UnsignedBits exponent = ((UnsignedBits)x + (one - low)) >> 52;
-    const Quad m = (Quad)((UnsignedBits)x - (exponent << 52) + one);
-    const Quad k = (Quad)(exponent + (UnsignedBits)SPLAT(ROUNDER)) - (ROUNDER + 1023);
-    const Quad s = (m - 1) / (m + 1), square = s * s;
-    Quad series = SPLAT(2.0 / 21);
-#pragma GCC unroll 9
-    for (int n = 19; n > 1; n -= 2) series = series * square + 2.0 / n;
-    return k * LN2_HIGH + (2 * s + (s * square * series + k * LN2_LOW));
-}
-
-#define IN_PLACE(name, function)                                            \
-    static void name(ptrdiff_t count, double *x) {                          \
-        for (; count >= 4; count -= 4, x += 4) QUAD(x) = function(QUAD(x)); \
-        for (int i = 0; i < count; i++) x[i] = function(SPLAT(x[i]))[0];    \
-    }
-
-IN_PLACE(exp_each, quad_exp)
-IN_PLACE(log_each, quad_log)
-
 const Kernels KERNELS = {
-    dot, axpy, lanes_dot, lanes_axpy, lines_dot, lines_scatter, tile_dot, join_rows, shortlist,
-    exp_each, log_each,
+    dot,      axpy,      lanes_dot, lanes_axpy, lines_dot, lines_scatter,
+    tile_dot, join_rows, shortlist, exp_each,   log_each,
 };

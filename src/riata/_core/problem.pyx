@@ -4,10 +4,10 @@ Subclasses supply the loss. The methods come in the order in which a `Team` call
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
 from riata._core.memory cimport address, copy, extend, reserve
-from riata._core.terms cimport clip
+from riata._core.terms cimport clip, is_blocked
 
 cdef enum:
     NO_INDEX = -3
@@ -237,7 +237,7 @@ cdef class Problem(Workspace):
         copy(self.outputs, self.intercepts, attempt.point)
         copy(attempt.size, self.sub.coef, attempt.point + self.outputs)
         attempt.summary.n_iter, attempt.outside = self.sub.n_iter, 0
-        attempt.slack = max(min(1 / self.shrink - 1, 100 * self.tol), 1e-12)
+        attempt.slack = max(min(1 / self.shrink - 1, 100 * self.tol, twin_slack(self)), 1e-12)
         return 0
 
     cdef bint is_done(self, bint stop) except -1 nogil:
@@ -330,8 +330,30 @@ cdef void aim(Problem problem, double excess) noexcept nogil:
     problem.goal = max(problem.sub.goal, problem.goal / 10) if goal > 0 else problem.goal
 
 
+cdef double twin_slack(Problem problem) noexcept nogil:
+    """The violation, as a share of its L1 weight, that is harmless in a feature that is left out.
+
+    It may be the near twin of one in the support. Taking that one's place would gain the violation
+    times that one's penalty, which is far more than a step in its own coordinate suggests.
+    """
+    cdef double largest = 0
+    for c in range(problem.terms.size):
+        largest = max(largest, problem.terms.l1[c] * fabs(problem.sub.coef[c]))
+    return problem.tol / 100 * problem.null_objective / largest if largest > 0 else INFINITY
+
+
+cdef bint lacks_a_twin(Problem problem) noexcept nogil:
+    limit = 1 + twin_slack(problem)
+    for c in range(problem.terms.size if problem.terms.separable else 0):
+        score = problem.dual_scores[c]
+        if problem.sub.coef[c] == 0 and fabs(score) > limit * problem.terms.l1[c] > 0:
+            if not is_blocked(problem.terms, c, 0, score):
+                return True
+    return False
+
+
 cdef bint wants_polish(Problem problem) noexcept nogil:
-    if not (problem.polishes and problem.sub.can_be_exact()):
+    if not (problem.sub.can_be_exact() and (problem.polishes or lacks_a_twin(problem))):
         return False
     # Coupled outputs converge only linearly, so they get more rounds where a round costs little.
     cost = problem.sub.columns.sweep_cost(0) if problem.sub.columns is not None else POLISH_WORK
