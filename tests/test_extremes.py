@@ -167,6 +167,16 @@ def test_units_change_no_answer(seed):
         assert plain_warned or not (warned and is_ordinary)
 
 
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_shared_support_converges_in_the_smallest_units(loss):
+    rng, unit = np.random.default_rng(0), 2.0**-LARGEST_POWER
+    X, Y = rng.normal(size=(30, 40)), rng.normal(size=(30, 3))
+    options = {"loss": loss, "multi_task": True, "l1_ratio": 0.5}
+    options["penalty_factor"] = np.geomspace(0.01, 1, 40)
+    fit = riata.solve(X * unit, Y * unit, 0.01 * unit**2, max_iter=3000, **options)
+    assert_allclose(fit.coef, riata.solve(X, Y, 0.01, **options).coef, atol=1e-2)
+
+
 def damaged(rng, array):
     """With an entry changed, or of another length, type or shape."""
     if rng.random() < 0.4 or array.dtype.kind == "f" or not array.size:

@@ -4,6 +4,7 @@ A block has g(w) = |l1 * w| + sum l2 w^2 / 2, with a Euclidean norm, and bounds 
 infinite. One with no L1 weight is so many separate coordinates.
 """
 
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, fabs, sqrt
 
 from riata._core.memory cimport address, extend, reserve
@@ -80,6 +81,7 @@ cdef class GroupTerms(Terms):
             largest = max(largest, fabs(self.l1[c] * coef[c]))
         if largest == 0:
             return 0
+        largest = max(largest, DBL_MIN)  # so that its inverse is finite
         inverse = 1 / largest
         for c in block.coordinates[:block.size]:
             share = self.l1[c] * coef[c] * inverse
@@ -93,8 +95,9 @@ cdef class GroupTerms(Terms):
 
         With u = slope / l1 and b = (curvature + l2) / l1^2, it is l1 w = u t / (b t + 1), where the
         norm t solves |u / (b t + 1)| = 1. The reciprocal of that is nearly linear in t.
+        Here t is in multiples of `unit` squared, which keeps b within float64's range.
         """
-        cdef double t = 0
+        cdef double t = 0, unit = 0
         if not is_penalised(self, block):
             for i in range(block.size):
                 out[i] = minimiser(self, block.coordinates[i], curvatures[i], slopes[i])
@@ -102,8 +105,10 @@ cdef class GroupTerms(Terms):
         u, b = out, self.scratch
         for i in range(block.size):
             c = block.coordinates[i]
-            inverse = 1 / self.l1[c]
-            b[i] = (curvatures[i] + self.l2[c]) * inverse * inverse
+            inverse, curvature = 1 / self.l1[c], curvatures[i] + self.l2[c]
+            if unit == 0 and curvature > 0:
+                unit = self.l1[c] / sqrt(curvature)
+            b[i] = curvature * (unit * inverse) * (unit * inverse)
             u[i] = clip(slopes[i], self.lower[c], self.upper[c]) * inverse if b[i] > 0 else 0
         for _ in range(50):
             square = slope = 0.0
@@ -115,7 +120,8 @@ cdef class GroupTerms(Terms):
                 break
             t += (sqrt(square) - 1) * square / slope
         for i in range(block.size):
-            out[i] = u[i] * t / ((b[i] * t + 1) * self.l1[block.coordinates[i]]) if t else 0
+            damped = (b[i] * t + 1) * (self.l1[block.coordinates[i]] / unit)
+            out[i] = u[i] * t * unit / damped if t else 0
 
     cdef double value(self, const double* coef) noexcept nogil:
         cdef double total = 0
@@ -136,7 +142,7 @@ cdef class GroupTerms(Terms):
     ) noexcept nogil:
         cdef double total = 0
         norms = self.norm(block, before) + self.norm(block, after)
-        inverse = 1 / norms if norms > 0 else 0
+        inverse = 1 / max(norms, DBL_MIN) if norms > 0 else 0
         for c in block.coordinates[:block.size]:
             weight = self.l1[c] * inverse * self.l1[c] + self.l2[c] / 2
             total += weight * (after[c] - before[c]) * (after[c] + before[c])
