@@ -100,7 +100,7 @@ cdef int call_with(method, Batch batch, Py_ssize_t length, Py_ssize_t out_length
     for k in range(count):
         for i in range(length):
             values[k * length + i] = batch.sources[k].data[i * batch.sources[k].step]
-    results = np.require(method(vectors, batch.runner), np.float64, "CAE")
+    results = np.require(method(vectors, batch.runner), np.float64, ["C", "A", "E"])
     check_shape(results, (count, out_length))
     values = <double*>address(results)
     for k in range(count):

@@ -73,9 +73,9 @@ cdef class Design:
 
     def take(self, features, shifts=None):
         """`X[:, features] - shifts` in float64, for distinct features; CSC if X is sparse."""
-        features = np.require(features, np.int32, "CAE")
+        features = np.require(features, np.int32, ["C", "A", "E"])
         cdef Py_ssize_t count = len(features)
-        shifts = np.zeros(count) if shifts is None else np.require(shifts, np.float64, "CAE")
+        shifts = np.require(np.zeros(count) if shifts is None else shifts, float, ["C", "A", "E"])
         if count and not 0 <= features.min() <= features.max() < self.n_columns:
             raise IndexError("no such column")
         columns, runner = Columns(self.n_rows, self.sparse), Runner()
@@ -89,7 +89,7 @@ cdef object product_with(
     Design design, Product product, vectors, Py_ssize_t length, Py_ssize_t out_length,
     Runner runner,
 ):
-    vectors = np.require(vectors, np.float64, "CAE")  # what Dask has sent may be unaligned
+    vectors = np.require(vectors, np.float64, ["C", "A", "E"])  # Dask's may be unaligned
     if vectors.ndim != 2 or vectors.shape[1] != length:
         raise ValueError(f"expected vectors of length {length}, not shape {vectors.shape}")
     out = np.empty((len(vectors), out_length))

@@ -35,7 +35,7 @@ cdef class SparseDesign(StoredDesign):
         if data is None:
             return
         self.set_shape(shape[0], shape[1])
-        start = np.require(indptr, np.int64, "CAE")
+        start = np.require(indptr, np.int64, ["C", "A", "E"])
         counts = None if by_columns else np.zeros(self.n_columns, np.int32)
         self.owner = data, indices, start, counts
         self.use_values(data)
