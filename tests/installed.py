@@ -8,10 +8,8 @@ from packaging.version import Version
 
 import riata
 
-needs_sklearn_1_9 = pytest.mark.skipif(
-    Version(metadata.version("scikit-learn")) < Version("1.9"),
-    reason="the answers come from scikit-learn 1.9",
-)
+SKLEARN = Version(metadata.version("scikit-learn")).release
+needs_sklearn_1_9 = pytest.mark.skipif(SKLEARN < (1, 9), reason="compares with scikit-learn 1.9")
 
 
 def wheel_files():

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import sklearn
-from installed import needs_sklearn_1_9
+from installed import SKLEARN, needs_sklearn_1_9
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import exceptions, linear_model
@@ -85,6 +85,11 @@ CASES = [
 ]
 
 
+def skip_if_redesigned(name):
+    if name.startswith("Logistic") and SKLEARN >= (1, 10):
+        pytest.skip("scikit-learn 1.10 replaces C with alpha, and riata follows 1.9")
+
+
 def as_array(value):
     return np.array(list(value.values()) if isinstance(value, dict) else value)
 
@@ -92,6 +97,7 @@ def as_array(value):
 @pytest.mark.parametrize(("name", "target", "parameters"), CASES)
 @needs_sklearn_1_9
 def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
+    skip_if_redesigned(name)
     parameters = parameters if name == "RidgeCV" else parameters | PRECISE
     ours = getattr(riata, name)(**parameters).fit(X, TARGETS[target], WEIGHTS)
     theirs = getattr(linear_model, name)(**parameters).fit(X, TARGETS[target], WEIGHTS)
@@ -112,6 +118,7 @@ def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
 @pytest.mark.parametrize("name", NAMES)
 @needs_sklearn_1_9
 def test_parameters_have_scikit_learns_names_and_defaults(name):
+    skip_if_redesigned(name)
     ours = inspect.signature(getattr(riata, name)).parameters
     for each in inspect.signature(getattr(linear_model, name)).parameters.values():
         assert ours[each.name].kind == each.kind
