@@ -32,6 +32,7 @@ plugins:
 
 nav:
   - index.md
+  - installation.md
   - gallery.md
   - Modelling:
       - penalties.md
