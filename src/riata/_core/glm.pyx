@@ -67,10 +67,6 @@ cdef class Glm(Problem):
         reserve(self, &self.point, size)
         return reserve(self, &self.metric, size)
 
-    cdef int forget_columns(self) except -1 nogil:
-        self.must_refresh = True
-        return 0
-
     cdef int begin(self) except -1 nogil:
         if self.predict_image(self.predictor.length, self.dual, self.sub.step):
             self.predictor.move_from(self.dual, NULL, self.sub.step)

@@ -92,7 +92,7 @@ cdef class SparseGramSums(GramSums):
     ) except -1 nogil:
         GramSums.begin(self, first, n_layers, weights)
         make_room(self)
-        rewind(self, first)
+        seek(self, first)
         if n_layers > 1:
             interleave_weights(self)
         return reserve(self, &self.sums, SWEEP_LANES * self.columns.count)
@@ -145,11 +145,17 @@ cdef int make_room(SparseGramSums sums) except -1 nogil:
     return 0
 
 
-cdef void rewind(SparseGramSums sums, Py_ssize_t first) noexcept nogil:
-    """Take the columns from `first` on out of the rows. They are about to join them again."""
-    again = entries_from(sums.columns, first, sums.n_copied)
-    for i in again.index[:again.count]:
-        sums.spans[2 * <Py_ssize_t>i + 1] -= 1
+cdef void seek(SparseGramSums sums, Py_ssize_t first) noexcept nogil:
+    """Have the rows hold just the columns before `first`. The others are about to join them."""
+    ends, entries = sums.spans + 1, <Entry*>sums.entries
+    for j in range(sums.n_copied, first):
+        x = entries_from(sums.columns, j, j + 1)
+        for k in range(x.count):
+            entries[ends[2 * <Py_ssize_t>x.index[k]]] = Entry(x.value[k], j)
+            ends[2 * <Py_ssize_t>x.index[k]] += 1
+    x = entries_from(sums.columns, min(first, sums.n_copied), sums.n_copied)
+    for i in x.index[:x.count]:
+        ends[2 * <Py_ssize_t>i] -= 1
     sums.n_copied = sums.columns.count
 
 

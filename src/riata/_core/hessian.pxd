@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
@@ -43,6 +43,7 @@ cdef class ColumnHessian(Hessian):
     cdef double* scaled
 
     cdef int set_weights(self, const double* weights, Py_ssize_t n_weights) except -1 nogil
+    cdef void keep(self, const uint8_t* kept) noexcept nogil
     cdef int measure(self, const double* residuals, double* scores) except -1 nogil
 
 

@@ -11,7 +11,7 @@ from libc.math cimport sqrt
 
 from riata._core.columns cimport column
 from riata._core.design cimport SUMS
-from riata._core.memory cimport clear, reserve
+from riata._core.memory cimport clear, compress, reserve
 from riata._core.moments cimport is_uniform
 from riata._core.simd cimport dot, line_axpy, line_dot
 
@@ -120,6 +120,13 @@ cdef class ColumnHessian(Hessian):
             for i in range(n * n_weights):
                 self.inverse_weights[i] = 1 / weights[i] if weights[i] > 1e-300 else 0
         return self.resize(0, n + 1)
+
+    cdef void keep(self, const uint8_t* kept) noexcept nogil:
+        """Follow the working set as it drops the slots that are not `kept`."""
+        size, q = self.size, self.outputs
+        compress(size, q, kept, self.norms, self.norms)
+        compress(size, q, kept, self.means, self.means)
+        self.size = compress(size, q, kept, self.diagonal, self.diagonal) // q
 
     cdef int measure(self, const double* residuals, double* scores) except -1 nogil:
         """Take in the working set's new columns, and set their `scores` against `residuals`."""

@@ -52,6 +52,17 @@ cdef inline void copy(Py_ssize_t count, const double* source, double* target) no
     memmove(target, source, count * sizeof(double))
 
 
+cdef inline Py_ssize_t compress(
+    Py_ssize_t count, Py_ssize_t width, const uint8_t* kept, const double* source, double* target,
+) noexcept nogil:
+    """Copy the `kept` ones of `count` rows of `width` numbers, perhaps in place. Counts numbers."""
+    cdef Py_ssize_t size = 0, i, k
+    for i in range(count):
+        for k in range(width if kept[i] else 0):
+            target[size], size = source[i * width + k], size + 1
+    return size
+
+
 cdef inline void clear(Py_ssize_t count, double* target) noexcept nogil:
     memset(target, 0, count * sizeof(double))
 

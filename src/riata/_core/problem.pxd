@@ -66,7 +66,6 @@ cdef class Problem(Workspace):
 
     cdef int start(self) except -1 nogil
     cdef int grow(self) except -1 nogil
-    cdef int forget_columns(self) except -1 nogil
     cdef int begin(self) except -1 nogil
     cdef int measure(self) except -1 nogil
     cdef int proceed(self) except -1 nogil

@@ -6,7 +6,7 @@ Subclasses supply the loss. The methods come in the order in which a `Team` call
 cimport cython
 from libc.math cimport INFINITY, fabs
 
-from riata._core.memory cimport address, copy, extend, reserve
+from riata._core.memory cimport address, compress, copy, extend, reserve
 from riata._core.terms cimport clip, is_blocked
 
 cdef enum:
@@ -67,10 +67,6 @@ cdef class Problem(Workspace):
         self.terms.cover(self.working_set.size, self.working_set.features)
         reserve(self, &self.dual_scores, self.terms.size)
         return self.sub.resize(self.terms.size)
-
-    cdef int forget_columns(self) except -1 nogil:
-        """The working set is about to be emptied."""
-        return 0
 
     cdef int begin(self) except -1 nogil:
         """Set up the subproblem at the point that has just been loaded."""
@@ -151,13 +147,9 @@ cdef class Problem(Workspace):
         q = self.outputs
         for i in range(RING):
             attempt = &self.attempts[i]
-            size, attempt.size = attempt.size, 0
-            for slot in range(size // q if attempt.index >= max(first, -1) else 0):
-                if kept[slot]:
-                    copy(q, attempt.point + q + q * slot, attempt.point + q + attempt.size)
-                    attempt.size += q
-        self.sub.size = 0
-        return self.forget_columns()
+            size = attempt.size // q if attempt.index >= max(first, -1) else 0
+            attempt.size = compress(size, q, kept, attempt.point + q, attempt.point + q)
+        return self.sub.keep(kept)
 
     cdef int set_initial(self) except -1 nogil:
         q, attempt = self.outputs, attempt_at(self, -1)

@@ -22,8 +22,8 @@ cdef enum:
 
 cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the scans' rounding
 cdef double LONGEST_FORECAST = 16   # in steps between two alphas
-# The share of alpha that a forecast entry alpha must reach. A spare dense column is the dearer.
-cdef double ADMISSION = 0.975, SPARSE_ADMISSION = 0.96
+cdef double ADMISSION = 0.975       # the share of alpha that a forecast entry alpha must reach
+cdef double WIDE_ADMISSION = 0.96   # where spare columns are sparse, or there is no trend to go by
 cdef double LOOKAHEAD = 0.6  # a scan takes in the columns that could enter at this share of alpha
 
 
@@ -74,7 +74,8 @@ cdef class Screen(Workspace):
 
         The residual is extrapolated from two attempts, or stays as it is where they are NULL.
         """
-        self.expect((SPARSE_ADMISSION if self.moments.design.sparse else ADMISSION) * alpha)
+        cdef bint is_wide = self.moments.design.sparse or earlier == NULL
+        self.expect((WIDE_ADMISSION if is_wide else ADMISSION) * alpha)
         forecast = Forecast(1, 0, 0)
         if last != NULL:
             scale(self, last.residual, self.scaled)

@@ -21,7 +21,8 @@ cdef extern from "kernels.h" nogil:
         const double* value
 
     ctypedef struct Entry:
-        pass
+        double value
+        int32_t column
 
     ctypedef struct RowCopy:
         int64_t* spans

@@ -120,9 +120,6 @@ cdef class LeastSquares(SquaredLoss):
             for i in range(n):
                 self.null_residual[k * n + i] = self.weights[i] * y[i]
         self.null_objective = dot(q * n, self.null_residual, self.centred_target) / 2
-        return self.forget_columns()
-
-    cdef int forget_columns(self) except -1 nogil:
         self.sub.columns.set_weights(self.weights, 1)
         return self.sub.forget_curvature()
 

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint8_t
+
 from riata._core.design cimport Batch
 from riata._core.hessian cimport ColumnHessian, Hessian
 from riata._core.memory cimport Workspace
@@ -32,6 +34,7 @@ cdef class Subproblem(Workspace):
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil
     cdef int forget_curvature(self) except -1 nogil
+    cdef int keep(self, const uint8_t* kept) except -1 nogil
     cdef int begin(self) except -1 nogil
     cdef int resume(self) except -1 nogil
     cdef int iterate(self) except -1 nogil

@@ -4,7 +4,7 @@
 """
 
 from riata._core.design cimport MULTIPLY, SCAN, Product
-from riata._core.memory cimport extend, reserve
+from riata._core.memory cimport compress, extend, reserve
 from riata._core.simd cimport dot
 from riata._core.triangle cimport SMALL_GRAM, triangle_sweep_cost
 from riata._core.working_set cimport WorkingSet
@@ -39,6 +39,16 @@ cdef class Subproblem(Workspace):
         if self.columns is not None:
             self.gram.size = 0
         return 0
+
+    cdef int keep(self, const uint8_t* kept) except -1 nogil:
+        """Drop the slots that are not `kept`, but not the sums that are known for the others."""
+        n_known, invested = self.gram.size, self.invested
+        self.forget_curvature()  # a method's own factors go by the old slots
+        self.gram.size, self.invested = n_known, invested
+        compress(self.columns.size, self.outputs, kept, self.slope, self.slope)
+        self.columns.keep(kept)
+        self.size = 0
+        return self.gram.keep(kept)
 
     cdef int begin(self) except -1 nogil:
         """Call when the problem or `coef` has changed, and then give it an image."""

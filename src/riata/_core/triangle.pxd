@@ -1,3 +1,5 @@
+from libc.stdint cimport uint8_t
+
 from riata._core.gram cimport GramHessian
 from riata._core.hessian cimport ColumnHessian, Hessian
 from riata._core.simd cimport SWEEP_LANES
@@ -15,6 +17,7 @@ cdef class TriangleHessian(Hessian):
     cdef Py_ssize_t n_peers
 
     cdef void* quickest(self) noexcept nogil
+    cdef int keep(self, const uint8_t* kept) except -1 nogil
     cdef int catch_up(self) except -1 nogil
     cdef double cost_to_catch_up(self) noexcept nogil
 

@@ -10,7 +10,7 @@ U, and then d itself:
 from libc.stdint cimport int32_t
 
 from riata._core.hessian cimport weights_of
-from riata._core.memory cimport Vector, clear, copy, pieces, reserve
+from riata._core.memory cimport Vector, clear, compress, copy, pieces, reserve
 from riata._core.simd cimport axpy, dot
 
 cdef double CACHE_ENTRIES = 4e6
@@ -59,6 +59,16 @@ cdef class TriangleHessian(Hessian):
         """The Hessian to use."""
         return <void*>self.square if self.size <= SMALL_GRAM else <void*>self
 
+    cdef int keep(self, const uint8_t* kept) except -1 nogil:
+        """Drop the slots that are not `kept`, after `columns` has done so."""
+        size, self.size = self.size, 0
+        for slot in range(size):
+            for k in range(self.columns.n_weights if kept[slot] else 0):
+                compress(slot + 1, 1, kept, row(self, slot, k), row(self, self.size, k))
+            self.size += kept[slot]
+        take_moments(self, self.columns, self.size, 2 * self.size)
+        return mirror(self, self.square, 0) if self.size <= SMALL_GRAM else 0
+
     cdef double cost_to_catch_up(self) noexcept nogil:
         """Its own share."""
         n_entries = <double>self.columns.size * self.columns.size - <double>self.size * self.size
@@ -97,16 +107,18 @@ cdef inline double* row(TriangleHessian gram, Py_ssize_t slot, Py_ssize_t k) noe
     return gram.rows + gram.columns.n_weights * row_start(slot) + k * 4 * (slot // 4 + 1)
 
 
-cdef int take_moments(Hessian hessian, ColumnHessian columns, Py_ssize_t stride) except -1 nogil:
-    hessian.resize(columns.size, stride)
-    copy(columns.size * columns.outputs, columns.diagonal, hessian.diagonal)
-    copy(columns.size * columns.outputs, columns.norms, hessian.norms)
+cdef int take_moments(
+    Hessian hessian, ColumnHessian columns, Py_ssize_t size, Py_ssize_t stride,
+) except -1 nogil:
+    hessian.resize(size, stride)
+    copy(size * columns.outputs, columns.diagonal, hessian.diagonal)
+    copy(size * columns.outputs, columns.norms, hessian.norms)
     return 0
 
 
 cdef int widen(TriangleHessian gram) except -1 nogil:
     reserve(gram, &gram.rows, gram.columns.n_weights * row_start(gram.columns.size))
-    return take_moments(gram, gram.columns, 2 * gram.columns.size)
+    return take_moments(gram, gram.columns, gram.columns.size, 2 * gram.columns.size)
 
 
 cdef int fill_layers(
@@ -157,4 +169,4 @@ cdef int mirror(TriangleHessian gram, GramHessian square, Py_ssize_t first) exce
             own = row(gram, slot, k)
             for i in range(slot + 1):
                 matrix[slot * ld + i] = matrix[i * ld + slot] = own[i]
-    return take_moments(square, gram.columns, gram.size)
+    return take_moments(square, gram.columns, gram.size, gram.size)
