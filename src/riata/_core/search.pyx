@@ -16,7 +16,8 @@ from riata._core.problem cimport MAX_BLOCK, Problem, attempt_at
 from riata._core.screen cimport Screen
 from riata._core.team cimport member
 
-cdef double SUSPECT_SHARE = 0.05  # of X's entries, past which a scan is cheaper than the doubt
+# Of X's entries, past which a scan is cheaper than the doubt. Until the end, it also aids forecasts.
+cdef double SUSPECT_SHARE = 0.05, LAST_SUSPECT_SHARE = 0.2
 
 
 cdef class Search(Workspace):
@@ -68,7 +69,8 @@ cdef class Search(Workspace):
                 self.team.solve(index, alphas[index])
         if not is_complete(self):
             self.team.find_residuals(self.block.first, self.block.last)
-            budget = SUSPECT_SHARE * self.working_set.design.entries
+            share = SUSPECT_SHARE if self.block.last < count else LAST_SUSPECT_SHARE
+            budget = share * self.working_set.design.entries
             self.wants_scan = self.scouting or not self.verifier.find_suspects(self.block, budget)
         return 0
 
