@@ -164,13 +164,16 @@ static void lines_scatter(Lines x, int width, int squares, const double *in, dou
 
 /* `height` rows of the result stay in registers while the inner index runs. */
 INLINE void strip_dot(Tile x, int height, int quads, int squares, const double *in, double *out) {
-    const ptrdiff_t ahead = x.inner > 4096 ? 256 : height * x.outer_step; /* or the next strip */
+    /* Ask for memory a little further along long lines, and in the next strip of short ones. */
+    const int along = x.inner_step == 1;
+    const ptrdiff_t step = along ? x.outer_step : x.inner_step;
+    const ptrdiff_t ahead = step > 4096 ? 256 : step * (along ? height : x.inner);
     Quad sums[8][2];
     for (int a = 0; a < height; a++)
         for (int q = 0; q < quads; q++) sums[a][q] = QUAD(out + 4 * (quads * a + q));
     for (ptrdiff_t b = 0; b < x.inner; b++) {
-        if (x.inner_step == 1) /* one line in turn */
-            __builtin_prefetch(x.value + b % height * x.outer_step + b + ahead, 0, 2);
+        if (along) __builtin_prefetch(x.value + b % height * step + b + ahead, 0, 2);
+        else if (step <= 4096) __builtin_prefetch(x.value + b * step + ahead, 0, 2);
         for (int a = 0; a < height; a++) {
             const double value = x.value[a * x.outer_step + b * x.inner_step];
             for (int q = 0; q < quads; q++)
