@@ -16,7 +16,7 @@ cdef class Planner(Workspace):
     cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
     cdef bint has_untried        # units were admitted after the last solve
     cdef bint is_gradual         # as its team's method is
-    cdef bint is_continuing      # the last plan was a scout for such a method
+    cdef bint is_continuing      # the last plan was a scout by continuation
     cdef double scouting_alpha
     cdef uint8_t* used           # by slot
 

@@ -13,7 +13,8 @@ cdef enum:
     LEAST_INTAKE = 64
 
 cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
-cdef double CONTINUATION = 0.25  # a scout's alpha, over the strongest entrant's
+cdef double CONTINUATION = 0.3  # a scout's alpha, over the strongest entrant's
+cdef double ROW_SHARE = 0.04  # of the rows, that a support must reach for descent to continue so
 
 
 cdef class Planner(Workspace):
@@ -46,15 +47,13 @@ cdef class Planner(Workspace):
                 break
             block.last = (first + block.last + 1) // 2
             self.entrants.clear()
-        self.scouting_alpha = alphas[first]
-        if self.is_gradual and (crowded or self.is_continuing):
-            crowded = self.is_continuing = may_scout(self.team, first) and aim_scout(self)
+        crowded = aim_scout(self, first, alphas[first], crowded)
         if self.entrants.count or pruned:
             self.admit_strongest()
         if pruned:
             self.pruned_size = self.working_set.n_units
         self.n_attempted, self.has_untried = block.last, False
-        return crowded and may_scout(self.team, first)
+        return crowded
 
     cdef int admit_strongest(self) except -1 nogil:
         self.entrants.keep_strongest(intake(self))
@@ -72,24 +71,34 @@ cdef int admit(Planner planner) except -1 nogil:
     return 0
 
 
-cdef bint aim_scout(Planner planner) noexcept nogil:
-    """Continuation: near the alpha by way of larger ones, whose supports are small.
+cdef bint aim_scout(Planner planner, Py_ssize_t index, double alpha, bint crowded) noexcept nogil:
+    """Say whether to scout, and set the alpha for it.
 
-    Says whether any unit is still missing.
+    Continuation nears a small alpha by way of larger ones, whose supports are small. Gradient
+    methods always need it. Descent does once the support could grow to rival the number of rows.
     """
+    cdef bint may_continue = (crowded or planner.is_continuing) and may_scout(planner.team, index)
+    if not planner.is_gradual:
+        may_continue &= planner.n_used > ROW_SHARE * planner.working_set.design.n_rows
+    planner.scouting_alpha, planner.is_continuing = alpha, False
+    if not may_continue:
+        return crowded and may_scout(planner.team, index)
     waypoint = CONTINUATION * planner.entrants.strongest()
     # The first scan is of the null model, so it says nothing of a start that the caller gave.
     cdef bint is_warm = planner.n_attempted == 0 and (<Problem>member(planner.team, 0)).initial
-    if planner.scouting_alpha < waypoint < INFINITY and not is_warm:
-        planner.scouting_alpha = waypoint
+    if alpha < waypoint < INFINITY and not is_warm:
+        planner.scouting_alpha, planner.is_continuing = waypoint, True
         planner.entrants.keep_strongest(planner.entrants.count_above(waypoint))
-    return planner.entrants.count_above(planner.scouting_alpha) > 0
+    if planner.is_gradual:  # it goes on until no unit is missing
+        planner.is_continuing = planner.entrants.count_above(planner.scouting_alpha) > 0
+        return planner.is_continuing
+    return crowded or planner.is_continuing
 
 
 cdef Py_ssize_t intake(Planner planner) noexcept nogil:
     """How many units may enter at once: forecasts from a poor working set name far too many."""
     least = min(max(planner.working_set.penalty.n_units // 12, 16), LEAST_INTAKE)
-    growth = 1 if planner.is_continuing else 2
+    growth = 1 if planner.is_continuing and planner.is_gradual else 2
     return max(least, growth * planner.n_used, planner.working_set.n_units // 4)
 
 
@@ -142,7 +151,7 @@ cdef int count_used(Planner planner, Py_ssize_t first) except -1 nogil:
 cdef bint prune(Planner planner, Py_ssize_t first) except -1 nogil:
     """Drop the unused units, once they are most of a working set that has grown a lot."""
     enough = max(3 * planner.n_used, 1.5 * planner.pruned_size, LEAST_INTAKE // 2)
-    if planner.is_continuing:  # a gradient step costs as much for a zero as for any other
+    if planner.is_continuing and planner.is_gradual:  # a zero costs such a step as much as any
         enough = max(1.5 * planner.n_used, LEAST_INTAKE // 2)
     if planner.has_untried or planner.working_set.n_units < enough:
         return False
