@@ -63,9 +63,7 @@ cdef class Descent(Subproblem):
         self.work += sweep_cost
         sweeps_left = estimate_remaining(self)
         if self.weigh_gram(self.n_moved, 1.5, min(sweeps_left / 3, 1.5 * self.work / sweep_cost)):
-            this = <void*>self
-            update_images(&this, 1)
-            restart_history(self)
+            take_new_form(self)
         elif newton_pays(self, sweeps_left * sweep_cost):
             finish_with_newton(self)
         elif not self.settled:
@@ -260,7 +258,20 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
     return NEWTON_HANDICAP * cost < work_saved
 
 
+cdef int take_new_form(Descent descent) except -1 nogil:
+    this = <void*>descent
+    update_images(&this, 1)
+    return restart_history(descent)
+
+
 cdef int finish_with_newton(Descent descent) except -1 nogil:
+    # From columns, the factor's entries come one at a time, which can cost more than all at once.
+    if descent.form == <void*>descent.columns:
+        cost = descent.plan_newton()
+        descent.gram_credit += cost
+        if descent.weigh_gram(0, 0, 0):
+            take_new_form(descent)
+            descent.plan_newton()
     decrease = descent.newton_step()
     # What the step gained, the sweeps would have needed this rate to gain.
     if decrease > 0 and descent.decrease > 0:
