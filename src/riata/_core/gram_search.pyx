@@ -13,6 +13,7 @@ from riata._core.simd cimport axpy
 
 cdef enum:
     LEAST_INTAKE = 8
+    SCOUT_ITERATIONS = 2  # more would refine what the next intake is about to upset
 
 
 cdef class GramSearch(Workspace):
@@ -45,8 +46,8 @@ cdef class GramSearch(Workspace):
         attempt = attempt_at(self.problem, 0)
         find_entrants(self, scores, attempt_at(self.problem, -1), NULL, alpha)
         while not attempt.verified:
-            if admit_strongest(self, scores):  # a rough fit will show which others are needed
-                self.team.scout(0, alpha)
+            if admit_strongest(self, scores):
+                scout(self, attempt, alpha)
                 find_entrants(self, scores, attempt, NULL, alpha)
                 continue
             self.team.solve(0, alpha)
@@ -66,7 +67,8 @@ cdef int begin(GramSearch search, const double* scores, const double* start) exc
     search.problem.working_set.size = search.part.size = 0
     search.problem.initial = start
     search.problem.restart()
-    attempt_at(search.problem, 0).verified = False
+    attempt = attempt_at(search.problem, 0)
+    attempt.verified, attempt.summary.n_iter = False, 0
     search.entrants.clear()
     may_force |= search.problem.penalty.l1_ratio == 0
     for j in range(search.n_features if start or may_force else 0):
@@ -74,6 +76,16 @@ cdef int begin(GramSearch search, const double* scores, const double* start) exc
             search.entrants.add(j, 1)
     admit(search, scores)
     return search.problem.set_initial()
+
+
+cdef int scout(GramSearch search, Attempt* attempt, double alpha) except -1 nogil:
+    """A rough fit, which shows which other features are needed."""
+    max_iter = search.problem.max_iter
+    search.problem.max_iter = min(max_iter, <Py_ssize_t>attempt.summary.n_iter + SCOUT_ITERATIONS)
+    try:
+        return search.team.scout(0, alpha)
+    finally:
+        search.problem.max_iter = max_iter
 
 
 cdef double find_entrants(
