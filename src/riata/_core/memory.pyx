@@ -21,6 +21,7 @@ cdef extern from * nogil:
 
 cdef enum:
     CACHE_LINE = 64
+    SMALLEST = 512  # bytes, so that the arrays of a small problem need never move
     HUGE_PAGE = 1 << 21  # faulting in small pages costs more than most uses of them
     REMAPPED = 1 << 25
 
@@ -37,7 +38,7 @@ cdef class Workspace:
         cdef Header old = (<Header*>array[0])[-1] if array[0] else Header(0, self.n_allocations)
         if not array[0]:
             add_allocation(self)
-        size = max(size, old.capacity + old.capacity // 2)
+        size = max(size, old.capacity + old.capacity // 2, <size_t>SMALLEST)
         cdef size_t unit = HUGE_PAGE if size >= HUGE_PAGE // 2 else CACHE_LINE
         size = (size + unit - 1) // unit * unit
         # `realloc` moves a very large block without a copy, but would copy others into small pages.

@@ -18,6 +18,7 @@ cdef class CrossProducts(Workspace):
     cdef readonly object shift, weights
     cdef const double* shifts
     cdef double* roots
+    cdef double* whole  # the one band of a small X, or NULL
     cdef Py_ssize_t band
 
     cdef Py_ssize_t scratch_size(self, Request request) noexcept nogil

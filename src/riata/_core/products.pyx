@@ -15,28 +15,34 @@ cdef enum:
     MOST_ROWS = 2048
     MOST_CLASSES = 64
     BAND_ENTRIES = 1 << 19
+    KEPT_ENTRIES = 1 << 15  # of an X that is converted once, for all passes: one band holds it
 
 MAX_CLASSES = MOST_CLASSES
 
 
 cdef class CrossProducts(Workspace):
-    """With `shifted`, each column is less one of its own values, so a large mean cannot cancel."""
+    """With `shifted`, each column is less one of its own values, so a large mean cannot cancel.
 
-    def __init__(self, DenseDesign design, weights, bint shifted):
-        self.design, self.weights, self.shift = design, weights, np.zeros(design.n_columns)
+    A given `shift` is used as it is.
+    """
+
+    def __init__(self, DenseDesign design, weights, bint shifted, shift=None):
+        n, p, s = design.n_rows, design.n_columns, <double*>address(weights)
+        self.design, self.weights = design, weights
+        self.shift = np.zeros(p) if shift is None else shift
         self.shifts = <double*>address(self.shift)
-        n, s = design.n_rows, <double*>address(weights)
         reserve(self, &self.roots, n)
         for i in range(n):
             self.roots[i] = sqrt(s[i])
-        if shifted:
+        if shifted and shift is None:
             choose_shifts(design, s, <double*>self.shifts)
+        if n <= MOST_ROWS and n * p <= KEPT_ENTRIES:
+            reserve(self, &self.whole, n * p + max(n, p))
+            read_band(self, 0, n, NULL, self.whole + n * p, self.whole)
 
     def reweighted(self, weights):
         """With other weights and the same shift."""
-        other = CrossProducts(self.design, weights, False)
-        other.shift[:] = self.shift
-        return other
+        return CrossProducts(self.design, weights, True, self.shift)
 
     def sums(self, targets, Runner runner, classes=None, Py_ssize_t n_classes=1, bint gram=True):
         """The lower triangles (classes x p x p, or None) and products (classes x targets x p)."""
@@ -67,7 +73,10 @@ cdef class CrossProducts(Workspace):
         return grams, products
 
     cdef Py_ssize_t scratch_size(self, Request request) noexcept nogil:
-        return self.band * (self.design.n_columns + request.n_targets + 1)
+        """For a band of the targets and, unless it is kept, a line and a band of X."""
+        p = self.design.n_columns
+        of_x = 0 if self.whole and not request.classes else max(self.band, p) + self.band * p
+        return self.band * request.n_targets + of_x
 
     cdef int accumulate(
         self, Request request, Py_ssize_t first, Py_ssize_t last, double* scratch, Runner runner,
@@ -76,12 +85,15 @@ cdef class CrossProducts(Workspace):
         cdef int32_t places[MOST_ROWS]
         cdef int32_t starts[MOST_CLASSES + 1]
         n, p = self.design.n_rows, self.design.n_columns
-        tile, targets = scratch + self.band, scratch + self.band * (p + 1)
+        targets, line = scratch, scratch + self.band * request.n_targets
         for piece in range(pieces(last - first, self.band)):
             top = first + piece * self.band
             rows = min(last - top, self.band)
             sort_by_class(request, top, rows, places, starts)
-            read_band(self, top, rows, places if request.classes else NULL, scratch, tile)
+            tile = self.whole
+            if request.classes or not tile:
+                tile = line + max(self.band, p)
+                read_band(self, top, rows, places if request.classes else NULL, line, tile)
             for k in range(request.n_targets):
                 for i in range(rows):
                     target = request.targets[k * n + top + i]
@@ -138,19 +150,29 @@ cdef void read_band(
     if not source.design.by_columns:
         for i in range(rows):
             row, root = tile + p * (places[i] if places else i), roots[i]
-            source.design.read_line(top + i, 0, p, row)
+            x = as_doubles(source.design, top + i, 0, p, line)
             for j in range(p):
-                row[j] = root * (row[j] - shifts[j])
+                row[j] = root * (x[j] - shifts[j])
         return
     for j in range(p):
         column, shift = tile + j * rows, shifts[j]
-        source.design.read_line(j, top, rows, line)
+        x = as_doubles(source.design, j, top, rows, line)
         if places:
             for i in range(rows):
-                column[places[i]] = roots[i] * (line[i] - shift)
+                column[places[i]] = roots[i] * (x[i] - shift)
         else:
             for i in range(rows):
-                column[i] = roots[i] * (line[i] - shift)
+                column[i] = roots[i] * (x[i] - shift)
+
+
+cdef inline const double* as_doubles(
+    DenseDesign design, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* buffer,
+) noexcept nogil:
+    """Part of a line: where it lies if it needs no conversion, and else in `buffer`."""
+    if design.is_double and design.item_stride == sizeof(double):
+        return <const double*>(design.data + line * design.line_stride) + first
+    design.read_line(line, first, count, buffer)
+    return buffer
 
 
 cdef void add_rows(
