@@ -153,3 +153,24 @@ def test_solve_gram_takes_float32_sums_frames_and_nothing_at_all():
 def test_solve_gram_refuses_sums_that_no_data_has(gram, xy, options, message):
     with pytest.raises(ValueError, match=message):
         riata.solve_gram(gram, xy, 0.1, **options)
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 3, 7])
+def test_features_that_enter_in_stages_share_max_iter(max_iter):
+    X, Y = dictionary(20)
+    with pytest.warns(riata.ConvergenceWarning):
+        fit = riata.solve(X, Y, 1e-3, max_iter=max_iter)
+    assert fit.n_iter.max() == max_iter
+
+
+def test_only_a_run_of_warm_starts_makes_a_gram_matrix():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 260))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=len(X))
+    solver = riata.Solver(X)
+    start = solver.solve(y, 0.3).coef
+    by_rows = solver.solve(y, 0.2, start)
+    assert not solver._router.has_gram
+    by_gram = solver.solve(y, 0.2, start)
+    assert solver._router.has_gram
+    np.testing.assert_allclose(by_gram.coef, by_rows.coef, atol=1e-10)

@@ -168,5 +168,4 @@ def _guess_on_support(ball: Ball) -> None:
         for each in ends:
             part.note(each.alpha, narrow.narrow(each.point))
         part.close_in()
-        ball.inner.router.passes = 0  # a solve from the answer cannot repay a Gram matrix
         ball.attempt(part.recent[-1].alpha, narrow.widen(part.recent[-1].point))

@@ -31,7 +31,8 @@ LARGEST_SPARSE_COPY = 2e7  # entries
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
 LARGEST_FILE_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
 FILE_PASS = 10  # what a pass over a file costs, in passes over memory
-FIT_PASSES, PATH_PASSES = 20, 50  # what the working-set route costs, in passes over X
+# What the working-set route costs, in passes over X: from a given start, from zero, and for a path.
+WARM_PASSES, FIT_PASSES, PATH_PASSES = 5, 20, 50
 CACHED_ENTRIES = 2**18  # of an X so small that one more pass costs less than a new problem
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 
@@ -166,10 +167,15 @@ class Router:
 
     def _descend(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_path = isinstance(request.alphas, Grid) or len(request.alphas) > 8
-        self.passes += (PATH_PASSES if is_path else FIT_PASSES) * len(tasks)
-        return self._on_engine(
+        is_warm = not is_path and tasks[0].coef_init is not None
+        each = PATH_PASSES if is_path else WARM_PASSES if is_warm else FIT_PASSES
+        # One fit from a start could never repay a Gram matrix, so it counts only once it is done.
+        self.passes += each * (len(tasks) - is_warm)
+        outcome = self._on_engine(
             lambda route: route.solve(tasks, request, session), request.callback is None
         )
+        self.passes += each * is_warm
+        return outcome
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
         return self._on_engine(lambda route: route.alpha_max(tasks, session), True)
