@@ -82,10 +82,10 @@ def floats(value: Any, name: str, *, allow_infinite: bool = False) -> Floats:
     return array
 
 
-def filled(shape: int | tuple[int, ...], value: Any) -> Floats:
+def filled(shape: int | tuple[int, ...], value: float) -> Floats:
     """`np.full` for floats, at a third of its fixed cost."""
     array = np.empty(shape)
-    array[...] = value
+    array.fill(value)
     return array
 
 
@@ -93,7 +93,7 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
     """One number per row or feature. A scalar stands for all of them."""
     array = floats(value, name, allow_infinite=allow_infinite)
     if array.ndim == 0:
-        return filled(length, array)
+        return filled(length, array.item())
     if array.shape not in ((length,), (length, 1)):
         raise ValueError(
             f"{name} needs one value per {per} ({length}), but has shape {array.shape}"

@@ -57,7 +57,7 @@ def check_summaries(
     summaries: Floats, alphas: Any, options: Options, stopped: bool = False, unbounded: bool = False
 ) -> None:
     """`check_outcome`, given the summaries of each problem's `alphas` in turn."""
-    if np.count_nonzero(summaries[:, COMPLETE]) == len(summaries):
+    if all(summaries[:, COMPLETE].tolist()):
         return
     if has_overflowed(summaries):
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")

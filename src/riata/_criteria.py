@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from riata._arrays import choice, number
+from riata._core.values import are_whole
 from riata._types import Floats
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
 
 
 def are_counts(weights: Floats) -> bool:
-    return bool(weights.max() < 2**53 and (weights % 1 == 0).all())
+    return are_whole(np.ascontiguousarray(weights, np.float64))
 
 
 def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:

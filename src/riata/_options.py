@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from riata._arrays import choice, count, filled, flag, floats, number, vector
+from riata._core.values import extremes
 from riata._criteria import Sample
 from riata._data import Data
 from riata._frames import row_index
@@ -175,17 +176,16 @@ class Options:
         if sample_weight is None:
             n = self.n_rows
             return filled(n, 1 / n), n, Sample(n, n)
-        weights = vector(
-            self.by_row(sample_weight, "sample_weight"), "sample_weight", self.n_rows, "row of X"
-        )
-        if weights.min() < 0:
+        weights = vector(sample_weight, "sample_weight", self.n_rows, "row of X")
+        self.adopt_index(sample_weight, "sample_weight")
+        least, largest = extremes(weights)
+        if least < 0:
             raise ValueError("sample_weight must not be negative")
-        largest = float(weights.max())
         if largest == 0:
             raise ValueError("sample_weight is zero for every row: some weight must be positive")
         sample = Sample.of(weights)
-        weights /= largest  # so that the sum cannot overflow
-        total = float(weights.sum())
+        weights = weights / largest  # so that the sum cannot overflow
+        total = float(np.add.reduce(weights))
         return weights / total, total * largest, sample
 
     def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
@@ -197,12 +197,14 @@ class Options:
             raise ValueError("bounds must be a pair: (lower, upper)") from None
         lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]")
         upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]")
-        empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
-        if empty.any():
-            raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
+        floor, ceiling = extremes(lower)[1], extremes(upper)[0]  # the tightest on each side
+        if floor >= ceiling:
+            empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+            if empty.any():
+                raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
         if self.groups is not None and np.r_[lower[lower > -np.inf], upper[upper < np.inf]].any():
             raise ValueError("with feature_groups or multi_task, bounds must be 0 or infinite")
-        return (None, None) if np.isinf(lower).all() and np.isinf(upper).all() else (lower, upper)
+        return (None, None) if floor == -np.inf and ceiling == np.inf else (lower, upper)
 
     def _factor(self, penalty_factor: Any) -> Floats:
         name, groups = "penalty_factor", self.groups
@@ -211,10 +213,11 @@ class Options:
         else:
             per_group = vector(penalty_factor, name, groups.n_groups, "group", allow_infinite=True)
             factor = per_group[groups.of_feature]
-        if factor.min() < 0:
+        least, largest = extremes(factor)
+        if least < 0:
             raise ValueError("penalty_factor must not be negative")
-        excluded = np.isinf(factor)
-        if excluded.any():
+        if largest == np.inf:
+            excluded = np.isinf(factor)
             if self.lower is None or self.upper is None:
                 self.lower, self.upper = np.full_like(factor, -np.inf), np.full_like(factor, np.inf)
             if (self.lower[excluded] > 0).any() or (self.upper[excluded] < 0).any():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from riata._arrays import ENCODING_HINT, floats, label_array
 from riata._core.loss import Loss
-from riata._core.values import largest_magnitude
+from riata._core.values import extremes, largest_magnitude
 from riata._data import VALUE_RANGE
 from riata._losses import CLASSIFIERS, default_huber_delta, engine_loss
 from riata._options import Options
@@ -84,7 +84,7 @@ def _labels(y: Any) -> NDArray[Any]:
 def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any]]:
     """Rows of zero weight are as good as absent, and so are labels that only they have."""
     try:
-        classes = np.unique(labels[:, options.weights > 0])
+        classes = np.unique(_counted(labels, options))
     except TypeError:
         raise TypeError("y has labels of mixed types, which cannot be sorted") from None
     if len(classes) < 2:
@@ -103,6 +103,11 @@ def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any
     return (labels == classes[:, None]).astype(np.float64), classes
 
 
+def _counted(targets: NDArray[Any], options: Options) -> NDArray[Any]:
+    """Without the rows of zero weight."""
+    return targets if extremes(options.weights)[0] > 0 else targets[:, options.weights > 0]
+
+
 def _offsets(offset: Floats, targets: Floats) -> Floats:
     if offset.ndim == 2 and offset.shape[1] not in (1, len(targets)):
         raise ValueError(f"offset has {offset.shape[1]} columns, but the model has {len(targets)}")
@@ -113,13 +118,13 @@ def _check_values(targets: Floats, options: Options) -> None:
     largest = largest_magnitude(targets)
     if largest > 1e152 or 0 < largest < 1e-152:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
-    if options.loss == "poisson" and targets.min() < 0:
+    if options.loss == "poisson" and extremes(targets)[0] < 0:
         raise ValueError("y must not be negative for loss='poisson'")
     if options.loss in ("poisson", "logistic", "squared_hinge"):
-        counted = targets[:, options.weights > 0]
-        if options.loss != "poisson" and (counted.min(axis=1) == counted.max(axis=1)).any():
+        ranges = list(map(extremes, np.ascontiguousarray(_counted(targets, options))))
+        if options.loss != "poisson" and any(least == most for least, most in ranges):
             raise ValueError("a column of y has only one class: a classifier needs two")
-        if options.fit_intercept and not counted.any(axis=1).all():
+        if options.fit_intercept and (0, 0) in ranges:
             raise ValueError("y is zero in every row, so the best intercept is minus infinity")
 
 

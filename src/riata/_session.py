@@ -55,8 +55,11 @@ class SerialBlas:
     def __enter__(self) -> None:
         with self.lock:
             if self.users == 0:
-                counts = [(library, library.get_num_threads()) for library in _blas_libraries()]
-                self.saved = [(library, count) for library, count in counts if count != 1]
+                self.saved = [
+                    (library, count)
+                    for library in _blas_libraries()
+                    if (count := library.get_num_threads()) != 1
+                ]
                 if self.saved:
                     _set_blas_threads([(library, 1) for library, _ in self.saved])
             self.users += 1

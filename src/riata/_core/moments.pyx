@@ -62,6 +62,14 @@ cdef class Moments(Workspace):
                 self.measure(unused, unused + n, batch)
         return to_array(self.mean, p, NPY_FLOAT64), to_array(self.deviation, p, NPY_FLOAT64)
 
+    def shifts(self, Runner runner):
+        """The `shift` of each column."""
+        shifts, _ = self.arrays(runner)
+        values = <double*>address(shifts)
+        for j in range(self.design.n_columns):
+            values[j] = shift(self, j)
+        return shifts
+
 
 cdef int set_reach(Moments moments, bint has_offsets) except -1 nogil:
     if moments.centred and not has_offsets:

@@ -1,17 +1,35 @@
 """Checks of an array's values, without the fixed cost of a NumPy reduction."""
 
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs, floor
+from numpy cimport PyArray_SIZE, import_array, ndarray
 
 from riata._core.memory cimport address
 
+import_array()
 
-def largest_magnitude(array):
+
+def largest_magnitude(ndarray array not None):
     """Of a contiguous float64 array: 0 if it is empty, and NaN if it holds one."""
-    cdef Py_ssize_t size = array.size
     cdef double largest = 0
-    for value in (<const double*>address(array))[:size]:
+    for value in (<const double*>address(array))[:PyArray_SIZE(array)]:
         if not fabs(value) <= largest:
             if value != value:
                 return NAN
             largest = fabs(value)
     return largest
+
+
+def extremes(ndarray array not None):
+    """The least and the greatest value in a contiguous float64 array that holds no NaN."""
+    cdef double least = INFINITY, greatest = -INFINITY
+    for value in (<const double*>address(array))[:PyArray_SIZE(array)]:
+        least, greatest = min(least, value), max(greatest, value)
+    return least, greatest
+
+
+def are_whole(ndarray array not None):
+    """Whether a contiguous float64 array holds only whole numbers under 2^53."""
+    for value in (<const double*>address(array))[:PyArray_SIZE(array)]:
+        if not (value == floor(value) and value < 2.0**53):
+            return False
+    return True

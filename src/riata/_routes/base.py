@@ -28,6 +28,7 @@ from riata._session import Session
 from riata._types import Callback, Floats, Integers
 
 WAVE = 8  # problems in memory at once, which is as many as share one pass over X
+GRADIENT_METHODS = {"fista": Fista, "ista": Ista}
 
 
 class Task(NamedTuple):
@@ -163,7 +164,7 @@ class EngineRoute:
             return ConcaveDescent(ConcaveTerms(penalty, *self.options.concave), held, *hessians)
         grouped = isinstance(penalty, GroupPenalty)
         usual = Fista if self.options.data.is_operator else BlockDescent if grouped else Descent
-        kind = {"fista": Fista, "ista": Ista}.get(self.options.solver, usual)
+        kind = GRADIENT_METHODS.get(self.options.solver, usual)
         return kind(GroupTerms(penalty) if grouped else Terms(penalty), held, *hessians)
 
     def settings(self, task: Task, request: Request) -> tuple[Any, ...]:

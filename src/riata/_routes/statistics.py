@@ -15,7 +15,7 @@ from riata._core.moments import Moments
 from riata._core.products import MAX_CLASSES, CrossProducts
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
-from riata._core.values import largest_magnitude
+from riata._core.values import extremes, largest_magnitude
 from riata._options import Options
 from riata._routes.base import Task
 from riata._types import Floats, Integers
@@ -75,23 +75,29 @@ class Statistics:
     def whole(self, runner: Runner) -> Gram:
         """That of the first weighting."""
         if not self.grams:
-            self._pass([], runner)
+            self._sums_with([], runner)
         assert isinstance(self.grams[0], Gram)
         return self.grams[0]
 
     def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
         options = self.options
         centred = [centred_targets(y, self.weightings[0], options.fit_intercept) for y in targets]
-        rows = np.concatenate([filled((1, options.n_rows), 1), *[y for y, _ in centred]])
-        matrices, sums = self.sums(rows, not self.grams, runner)
-        if not self.grams:
-            self.column_sums = sums[:, 0].copy()
-            self.grams = [self._gram(k, matrices[k], sums[k], runner) for k in range(len(sums))]
+        sums = self._sums_with([y for y, _ in centred], runner)
         found, first = {}, 1
         for given, (y, means) in zip(targets, centred, strict=True):
             found[id(given)] = Products(given, y, means, sums[:, first : first + len(y)])
             first += len(y)
         return found
+
+    def _sums_with(self, targets: list[Floats], runner: Runner) -> Floats:
+        """For a row of ones and then the targets. The first pass also makes the Gram matrices."""
+        ones = filled((1, self.options.n_rows), 1.0)
+        rows = np.concatenate([ones, *targets]) if targets else ones
+        matrices, sums = self.sums(rows, not self.grams, runner)
+        if not self.grams:
+            self.column_sums = sums[:, 0]
+            self.grams = [self._gram(k, matrices[k], sums[k], runner) for k in range(len(sums))]
+        return sums
 
     def _pair(self, task: Task, products: Products, runner: Runner) -> tuple[Gram, Target]:
         gram, weights = self.grams[task.fold], self.weightings[task.fold]
@@ -162,9 +168,10 @@ def _row_classes(weightings: Sequence[Floats]) -> tuple[Integers, Floats] | None
     classes = np.zeros(len(whole), np.intp)
     for weights in weightings[1:]:
         ratio = weights / whole
-        repeats = np.rint(ratio / ratio[ratio > 0].min())
+        least, greatest = extremes(ratio[ratio > 0])
+        repeats = np.rint(ratio / least)
         most = largest_magnitude(repeats)
-        if most > MAX_CLASSES or largest_magnitude(repeats / most - ratio / ratio.max()) > 1e-12:
+        if most > MAX_CLASSES or largest_magnitude(repeats / most - ratio / greatest) > 1e-12:
             return None
         keys = classes * (MAX_CLASSES + 1) + repeats.astype(np.intp)
         numbers = (np.bincount(keys) > 0).cumsum()
@@ -196,8 +203,7 @@ class SparseStatistics(Statistics):
 
     def _choose_shift(self, runner: Runner) -> None:
         design, centred = self.options.data.streamed, self.options.fit_intercept
-        means, deviations = Moments(design, self.weightings[0], centred).arrays(runner)
-        self.shift = means * (centred & (np.abs(means) > 4 * deviations))
+        self.shift = Moments(design, self.weightings[0], centred).shifts(runner)
 
 
 def _sparse_grams(columns: Any, weightings: Sequence[Floats], runner: Runner) -> list[Any]:
