@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import LAYOUTS, random_matrix
+from scipy import sparse
 
 import riata
+from riata import _prediction
 
 rng = np.random.default_rng(0)
 X, NEW = random_matrix(rng, 40, 30, 0.5), random_matrix(rng, 7, 30, 0.5)
@@ -21,7 +23,9 @@ Y = np.column_stack([y, X[:, 2]])
 @pytest.mark.parametrize("target", [y, Y, Y[:, :1]], ids=["1-D", "2-D", "one column"])
 @pytest.mark.parametrize("eps", [0.5, 1e-4], ids=["few features", "most features"])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_predictions(layout, eps, target):
+@pytest.mark.parametrize("small", [0, _prediction.SMALL_COPY], ids=["large", "small"])
+def test_predictions(layout, eps, target, small, monkeypatch):
+    monkeypatch.setattr(_prediction, "SMALL_COPY", small)
     path, new = riata.path(X, target, alphas=10, eps=eps), LAYOUTS[layout](NEW)
     expected = np.stack([NEW @ fit.coef.T + fit.intercept for fit in path], axis=1)
     assert expected.shape == (7, 10, *target.shape[1:])
@@ -135,3 +139,17 @@ def test_a_solver_pickles():
     copy = pickle.loads(pickle.dumps(solver))
     assert_array_equal(copy.solve(y, 0.1).coef, solver.solve(y, 0.1).coef)
     assert repr(copy) == "Solver(l1_ratio=0.5, 40 rows, 30 features)"
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("target", [y, Y], ids=["1-D", "2-D"])
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
+def test_predict_refuses_a_bad_value_in_a_used_or_unused_column(store, target, value):
+    lasso, ridge = riata.solve(X, target, 0.3), riata.solve(X, target, 0.3, l1_ratio=0)
+    assert 11 in lasso.support and 20 not in lasso.support
+    for result in (lasso, ridge, riata.path(X, target, alphas=3, eps=0.5)):
+        for j in (11, 20):
+            bad = NEW.copy()
+            bad[3, j] = value
+            with pytest.raises(ValueError, match=f"column {j} of X contains"):
+                result.predict(store(bad))

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import floats, vector
+from riata._arrays import filled, floats, vector
+from riata._core.dense import DenseDesign
 from riata._core.design import Design
+from riata._core.sparse import SparseDesign
 from riata._criteria import Sample
 from riata._data import Data, read_data
 from riata._frames import is_lazy, row_index
@@ -21,6 +23,7 @@ from riata._types import Floats, Matrix
 
 VECTORS_PER_PASS = 8
 LARGEST_COPY = 2**22  # entries of the columns that a path uses
+SMALL_COPY = 2**18  # entries that are quicker to copy whole than to pick from
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -112,11 +115,12 @@ def lazy_for_dask(method: Method) -> Method:
 
 def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:
     """`Model.linear`, for an X that is known to have the right columns."""
-    sums = data.design.scan(np.full((1, data.design.n_rows), 1 / data.design.n_rows))[0]
-    if not np.isfinite(sums).all():
-        raise data.column_error(int(np.isfinite(sums).argmin()))
-    intercepts = np.atleast_2d(intercepts)
+    intercepts, would_show = np.atleast_2d(intercepts), _reads_all(data.design, coefs)
+    if not would_show:
+        _check_finite(data)
     eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
+    if would_show and not np.isfinite(eta).all():
+        _check_finite(data)
     eta += intercepts
     if offset is not None:
         eta += _read_offset(offset, data, eta.shape[2])[:, None]
@@ -127,10 +131,28 @@ def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: b
     return eta
 
 
+def _reads_all(design: Design, coefs: Any) -> bool:
+    """Whether any NaN or infinity in X reaches the product, which may skip an unused column."""
+    if not (isinstance(design, DenseDesign | SparseDesign) and isinstance(coefs, np.ndarray)):
+        return False
+    return not design.by_columns or bool(coefs.any(axis=0).all())
+
+
+def _check_finite(data: Data) -> None:
+    n = data.design.n_rows
+    is_finite = np.isfinite(data.design.scan(filled((1, n), 1 / n))[0])
+    if not is_finite.all():
+        raise data.column_error(int(is_finite.argmin()))
+
+
 def multiply(design: Design, coefs: Any) -> Floats:
     """`X @ coefs.T`, for dense or CSR coefficients."""
     if isinstance(coefs, np.ndarray):
         return design.multiply(coefs).T
+    if design.entries <= SMALL_COPY and design.n_columns * coefs.shape[0] <= SMALL_COPY:
+        if isinstance(design, DenseDesign):
+            return np.asarray(design.take(np.arange(design.n_columns)) @ coefs.toarray().T)
+        return design.multiply(coefs.toarray()).T
     used = np.unique(coefs.indices)
     largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size
     is_few = len(used) <= design.n_columns // 4 and design.column_sizes()[used].sum() <= largest
