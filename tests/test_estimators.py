@@ -336,3 +336,13 @@ def test_labels_may_be_objects_but_not_missing():
     for missing in (None, np.nan):
         with pytest.raises(ValueError, match="y has missing labels"):
             riata.LogisticRegression().fit(X, [*TARGETS["binary"][1:], missing])
+
+
+@pytest.mark.parametrize("constant_rows", [0, 10])
+@pytest.mark.parametrize("targets", [(), (2,)])
+def test_ridge_folds_are_scored_by_r2(targets, constant_rows):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(30, 4)), rng.normal(size=(30, *targets)), rng.random(30)
+    y[:constant_rows] = 1
+    plain, named = (riata.RidgeCV(cv=3, scoring=each).fit(X, y, weights) for each in (None, "r2"))
+    assert (plain.alpha_, plain.best_score_) == pytest.approx((named.alpha_, named.best_score_))

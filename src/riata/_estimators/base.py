@@ -215,6 +215,8 @@ def _header(X: Matrix) -> Matrix:
 
 def _is_float32(X: Matrix) -> bool:
     if is_frame(X):
+        if hasattr(X, "iat") and not isinstance(X.iat[0, 0], np.float32):
+            return False  # pandas is slow to list its types
         return all(str(dtype).lower() == "float32" for dtype in X.dtypes)
     return getattr(getattr(X, "dtype", None), "type", None) is np.float32
 

@@ -129,17 +129,14 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         folds = self._folds(X, self.classes_[y], metadata)
         if any(np.ptp(y[train]) == 0 for train, _ in folds):
             raise ValueError("cv leaves a fold only one class to train on: use stratified folds")
-        trials = [
-            trial
-            for fold in folds
-            for ratio in self.l1_ratios_
-            for trial in self._trials(
-                X, y, options | {"l1_ratio": ratio}, 1 / self.Cs_, fold, metadata
-            )
-        ]
-        shape = -1, len(self.l1_ratios_), len(self.Cs_)
-        fits = np.array([self._with_every_class(fit) for fit, _ in trials], object).reshape(shape)
-        self.scores_: Any = np.reshape([score for _, score in trials], shape)
+        shape = len(folds), len(self.l1_ratios_), len(self.Cs_)
+        fits = np.empty(shape, object)
+        self.scores_: Any = np.empty(shape)
+        for k, ratio in enumerate(self.l1_ratios_):
+            own = options | {"l1_ratio": ratio}
+            for i, trial in enumerate(self._trials(X, y, own, 1 / self.Cs_, folds, metadata)):
+                path, self.scores_[i, k] = trial
+                fits[i, k] = [self._with_every_class(fit) for fit in path]
         self._keep_paths(fits)
         # Among equal scores the earliest C wins, and then the earliest ratio.
         scores = self.scores_.T.reshape(-1, len(fits))

@@ -6,9 +6,8 @@ from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 
-from riata._arrays import choice, flag, number
+from riata._arrays import choice, flag, number, vector
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid
@@ -108,9 +107,8 @@ class RidgeCV(RidgeModel, ScoredFolds):
             residuals = _left_out_residuals(solver, y, alphas / weights.sum())
             scores = self._score_rows(y, residuals, weights, metadata)
         else:
-            folds = self._folds(X, y, metadata)
-            trials = (self._trials(X, y, options, alphas, fold, metadata) for fold in folds)
-            scores = np.mean([[score for _, score in each] for each in trials], axis=0)
+            trials = self._trials(X, y, options, alphas, self._folds(X, y, metadata), metadata)
+            scores = np.mean([each for _, each in trials], axis=0)
         best = best_index(scores)
         self.alpha_ = alphas[best]
         self.best_score_ = np.take_along_axis(scores, best[None], axis=0)[0]
@@ -137,12 +135,10 @@ class RidgeCV(RidgeModel, ScoredFolds):
         return float(self.scoring(self._candidate(Ridge(), fit), X, y, **keywords))
 
     def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
-        if self.scoring is not None:
+        scores = _plain_r2(etas, y, **keywords) if self.scoring is None else None
+        if scores is None:
             return [self._scorer("r2")(Predicted(), eta, y, **keywords) for eta in etas]
-        # A call costs more than a small fit, so the alphas go in as so many targets.
-        true, predicted = np.column_stack([y] * len(etas)), np.column_stack(list(etas))
-        scores = r2_score(true, predicted, multioutput="raw_values", **keywords)
-        return np.broadcast_to(scores, etas[:, 0].size).reshape(len(etas), -1).mean(axis=1)
+        return scores
 
 
 class Predicted(Regressor):
@@ -150,6 +146,18 @@ class Predicted(Regressor):
 
     def _linear(self, X: Matrix, offset: Any) -> Any:
         return X
+
+
+def _plain_r2(etas: Floats, y: Any, sample_weight: Any = 1.0) -> Floats | None:
+    """R^2 for each of `etas`, or None if a target is constant. A scorer costs more than a fit."""
+    weights = vector(sample_weight, "sample_weight", len(y), "row of X")
+    y = y.reshape(len(y), -1).astype(np.float64)
+    present = y[weights > 0]
+    if (present == present[:1]).all(axis=0).any():
+        return None
+    total = weights @ (y - weights @ y / weights.sum()) ** 2
+    unexplained = weights @ (etas.reshape(-1, *y.shape) - y) ** 2
+    return np.asarray(1 - (unexplained / total).mean(axis=1))
 
 
 def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:

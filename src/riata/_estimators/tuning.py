@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import indexable
 
 from riata._arrays import floats
+from riata._data import read_data
 from riata._estimators.base import LinearModel, parameters, row_weights
 from riata._frames import is_lazy
 from riata._results import Fit, Path
@@ -83,26 +84,28 @@ class ScoredFolds(Tuned):
         y: Any,
         options: dict[str, Any],
         strengths: Floats,
-        fold: tuple[Integers, Integers],
+        folds: list[tuple[Integers, Integers]],
         metadata: Metadata,
-    ) -> Iterator[tuple[Fit, float]]:
-        """The fit to one fold's training rows and its score on the rest, for each strength."""
-        rows = np.arange(len(y))
-        train, test = (rows[each] for each in fold)
-        weights = row_weights(y, options) * np.bincount(train, minlength=len(rows))
-        solver = Solver(X, **options | {"sample_weight": weights})
-        path = solver.path(y, alphas=strengths / weights.sum())
-        keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
-        if callable(self.scoring):  # it may look at X and at the coefficients
-            if is_lazy(X) and hasattr(X, "columns"):
-                raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
-            held_out = take_rows(indexable(X)[0], test)
-            scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
-        else:
-            etas = self._held_out(path, X, options.get("offset"), test)
-            scores = self._score_linear(etas, y[test], keywords)
+    ) -> Iterator[tuple[Iterator[Fit], Floats]]:
+        """For each fold, the fit to its training rows at each strength, and their test scores."""
+        data = X if is_lazy(X) else read_data(X)
+        rows, given = np.arange(len(y)), row_weights(y, options)
         places = np.argsort(np.argsort(-strengths))  # of the strengths in the path
-        return ((path[i], scores[i]) for i in places)
+        for fold in folds:
+            train, test = (rows[each] for each in fold)
+            weights = given * np.bincount(train, minlength=len(rows))
+            solver = Solver(data, **options | {"sample_weight": weights})
+            path = solver.path(y, alphas=strengths / weights.sum())
+            keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
+            if callable(self.scoring):  # it may look at X and at the coefficients
+                if is_lazy(X) and hasattr(X, "columns"):
+                    raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
+                held_out = take_rows(indexable(X)[0], test)
+                scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
+            else:
+                etas = self._held_out(path, data, options.get("offset"), test)
+                scores = self._score_linear(etas, y[test], keywords)
+            yield map(path.__getitem__, places), np.asarray(scores)[places]
 
     def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Integers) -> Floats:
         """The linear predictors of these rows, for each alpha."""
