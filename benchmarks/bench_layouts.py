@@ -18,6 +18,8 @@ DENSE = {
     "float32": lambda X: X.astype(np.float32),
     "pandas": pd.DataFrame,
     "polars": pl.DataFrame,
+    "pandas, columns apart": lambda X: pd.DataFrame(dict(enumerate(X.T.copy())), copy=False),
+    "polars, columns apart": lambda X: pl.DataFrame([column.copy() for column in X.T]),
 }
 SPARSE = {
     "CSC": sparse.csc_array,

@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import riata
+from riata import _frames
+from riata._data import read_data
 
 rng = np.random.default_rng(0)
 COLUMNS = {
@@ -28,11 +30,27 @@ FRAMES = {
     "sparse": PANDAS.astype(pd.SparseDtype(float, 0)),
     "partly sparse": PANDAS.astype({"garden": pd.SparseDtype(bool)}),
     "sparse around 1": PANDAS.astype({"rooms": pd.SparseDtype(int, 1)}),
+    "rows reversed": PANDAS[::-1].copy()[::-1],
     "polars": POLARS,
+    "chunks": pl.concat([POLARS[:11], POLARS[11:]], rechunk=False),
     "decimals": POLARS.with_columns(rooms=pl.Series(map(Decimal, COLUMNS["rooms"].tolist()))),
 }
 
 
+@pytest.fixture(params=["whole", "columns", "halves"])
+def reading(request, monkeypatch):
+    """Has these small frames read as a tall one is, or as a wide one."""
+    if request.param != "whole":
+        monkeypatch.setattr(_frames, "SMALL_ENTRIES", 60)
+    if request.param == "halves":
+        monkeypatch.setattr(_frames, "SAMPLE_COLUMNS", 1)
+        monkeypatch.setattr(_frames, "MANY_COLUMNS", 2)
+    if request.param == "columns":
+        monkeypatch.setattr(_frames, "PANDAS_ROWS", 1)
+        monkeypatch.setattr(_frames, "POLARS_ROWS", 1)
+
+
+@pytest.mark.usefixtures("reading")
 @pytest.mark.parametrize("kind", FRAMES)
 def test_a_frame_gives_the_fit_of_its_values(kind):
     frame = FRAMES[kind]
@@ -77,6 +95,7 @@ def test_text_and_categories_are_refused_with_advice(frame):
         POLARS.with_columns(age=pl.Series([None] + [True] * 29)),
     ],
 )
+@pytest.mark.usefixtures("reading")
 def test_missing_values_are_refused_by_name(frame):
     with pytest.raises(ValueError, match="'age' of X contains NaN"):
         riata.solve(frame, y, 0.05)
@@ -124,3 +143,68 @@ def test_a_column_may_be_named_like_an_attribute():
     assert_allclose(
         riata.Lasso(0.1).fit(frame, y).predict(frame), riata.solve(X, y, 0.1).predict(X)
     )
+
+
+def mixed_columns(n, p):
+    rng, types = np.random.default_rng(1), ["f8", "f4", "i8", "u1", "f8"]
+    return {f"x{j}": (9 * rng.random(n)).astype(types[j % 5]) for j in range(p)}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_tall_frame_is_read_in_place(library):
+    columns = mixed_columns(20_000, 60)
+    frame = pd.DataFrame(columns, copy=False) if library is pd else pl.DataFrame(columns)
+    parts = _frames.frame_parts(frame)
+    assert all(map(np.shares_memory, parts, columns.values()))
+    assert read_data(frame).array is None
+
+
+def test_a_wide_frame_with_a_column_added_is_mostly_read_in_place():
+    array = np.asfortranarray(rng.normal(size=(200, 12_000)))
+    frame = pd.concat([pd.DataFrame(array, copy=False), pd.Series(range(200))], axis=1)
+    block = frame.iloc[:, :-1].to_numpy()
+    copies = [part for part in _frames.frame_parts(frame) if not np.may_share_memory(part, block)]
+    assert sum(part.size for part in copies) <= _frames.SMALL_ENTRIES
+    design, values, vectors = read_data(frame).design, frame.to_numpy(), rng.normal(size=(3, 200))
+    assert_allclose(design.take(range(12_001)), values)
+    assert_allclose(design.scan(vectors), vectors @ values, atol=1e-9)
+    assert_allclose(design.multiply(values[:1]), values[:1] @ values.T, atol=1e-9)
+
+
+CALLS = {
+    "lasso": lambda X, y: riata.solve(X, y, 0.1, tol=1e-10).coef,
+    "targets": lambda X, y: riata.solve(X, np.outer(y, range(1, 12)), 0.1, tol=1e-10).coef,
+    "logistic": lambda X, y: riata.solve(X, y > y.mean(), 0.02, loss="logistic", tol=1e-10).coef,
+    "least squares": lambda X, y: riata.solve(X, y, 0).coef,
+    "ridge": lambda X, y: riata.path(X, y, l1_ratio=0, alphas=4).predict(X),
+    "folds": lambda X, y: riata.cross_validate(X, y, alphas=5, eps=0.1, scoring="mae").best.coef,
+    "one out": lambda X, y: riata.RidgeCV(store_cv_results=True).fit(X, y).cv_results_,
+    "subset": lambda X, y: riata.best_subset(X, y, 2).coef,
+    "stochastic": lambda X, y: riata.solve_stochastic(X, y, 0.1, max_iter=3).coef,
+    "stream": lambda X, y: riata.StreamingElasticNet().partial_fit(X, y).predict(X),
+}
+
+
+@pytest.mark.parametrize("shape", [(1100, 13), (20, 45)])
+@pytest.mark.parametrize("call", CALLS)
+def test_separate_columns_give_the_answers_of_an_array(call, shape, monkeypatch):
+    monkeypatch.setattr(_frames, "SMALL_ENTRIES", 0)
+    monkeypatch.setattr(_frames, "PANDAS_ROWS", 1)
+    frame = pd.DataFrame(mixed_columns(*shape))
+    array = np.asfortranarray(frame)
+    target = array[:, :3] @ [1, -2, 1] + np.sin(range(len(array)))
+    assert read_data(frame).array is None
+    assert_allclose(CALLS[call](frame, target), CALLS[call](array, target), 1e-7, 1e-9)
+
+
+def test_separate_columns_can_be_transposed_and_picked_from():
+    frame = pl.DataFrame(mixed_columns(20_000, 60))
+    design, array = read_data(frame).design, frame.to_numpy()
+    vectors, rows = rng.normal(size=(3, 60)), [19_999, 0, 7]
+    assert_allclose(design.multiply(vectors[:1]), vectors[:1] @ array.T, atol=1e-10)
+    assert_allclose(design.scan(array.T[:1]), array.T[:1] @ array)
+    assert_allclose(design.transposed().scan(vectors), vectors @ array.T, atol=1e-10)
+    assert_allclose(design.transposed().take(rows), array[rows].T)
+    assert_allclose(design.pick(rows, [3, 0, 1]), array[rows][:, [3, 0, 1]])
+    with pytest.raises(IndexError):
+        design.pick([20_000], [0])

@@ -146,7 +146,7 @@ def test_a_solver_pickles():
 @pytest.mark.parametrize("store", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
 def test_predict_refuses_a_bad_value_in_a_used_or_unused_column(store, target, value):
     lasso, ridge = riata.solve(X, target, 0.3), riata.solve(X, target, 0.3, l1_ratio=0)
-    assert 11 in lasso.support and 20 not in lasso.support
+    assert list(np.isin([11, 20], lasso.support)) == [True, False]
     for result in (lasso, ridge, riata.path(X, target, alphas=3, eps=0.5)):
         for j in (11, 20):
             bad = NEW.copy()

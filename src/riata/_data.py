@@ -13,7 +13,7 @@ from riata._core.callback import CallbackDesign
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
-from riata._frames import column_names, frame_values, is_frame, is_lazy, row_index
+from riata._frames import column_names, frame_parts, is_frame, is_lazy, row_index
 from riata._mapped import MappedDesign, map_of
 from riata._operator import OperatorDesign, is_operator
 from riata._types import Floats, Matrix
@@ -29,7 +29,7 @@ class Data(NamedTuple):
     design: Design
     feature_names: tuple[Any, ...] | None = None
     index: Any = None  # of a pandas frame
-    array: NDArray[Any] | None = None  # what a dense design reads
+    array: NDArray[Any] | None = None  # what a dense design reads, if that is one array
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
     origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
     mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
@@ -43,6 +43,10 @@ class Data(NamedTuple):
     def is_stored(self) -> bool:
         """Whether X lies in this process's memory, so that copying its columns is cheap."""
         return not isinstance(self.design, CallbackDesign)
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.design, DenseDesign)
 
     @property
     def is_operator(self) -> bool:
@@ -80,7 +84,15 @@ def read_data(X: Matrix) -> Data:
         return remote_data(X, {})
     if not is_frame(X):
         return _read_operator(X) if is_operator(X) else _read_values(X)
-    return _read_values(frame_values(X))._replace(feature_names=column_names(X), index=row_index(X))
+    return _read_frame(X)._replace(feature_names=column_names(X), index=row_index(X))
+
+
+def _read_frame(frame: Any) -> Data:
+    parts = frame_parts(frame)
+    if len(parts) == 1:
+        return _read_values(parts[0])
+    check_shape(frame.shape)
+    return Data(DenseDesign.side_by_side([np.asfortranarray(_readable(part)) for part in parts]))
 
 
 def _read_values(X: Matrix) -> Data:

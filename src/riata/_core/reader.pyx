@@ -29,13 +29,12 @@ cdef class RowReader(Workspace):
             count = (<SparseDesign>self.design).start[i + 1] - first
             indices = narrow(<SparseDesign>self.design, first, count, self.indices)
             data = self.design.data + first * stride
+        elif self.design.by_columns:
+            (<DenseDesign>self.design).read_across(i, 0, count, self.values)
+            return line(count, indices, self.values)
         else:
-            stride, step = (
-                (<DenseDesign>self.design).item_stride, (<DenseDesign>self.design).line_stride
-            )
-            if self.design.by_columns:
-                stride, step = step, stride
-            data = self.design.data + i * step
+            stride = (<DenseDesign>self.design).item_stride
+            data = self.design.data + i * (<DenseDesign>self.design).line_stride
         if self.design.is_double and stride == sizeof(double):
             return line(count, indices, <const double*>data)
         self.design.read(data, stride, count, self.values)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from riata._core.dense import DenseDesign
 from riata._data import Data
 from riata._routes.base import Solutions
 from riata._types import Floats, Integers
@@ -33,7 +34,7 @@ class Predictor:
 
     @cached_property
     def columns(self) -> Any:
-        """The used columns of an X that is not an array, which all folds pick their rows from."""
+        """The used columns of an X that is not dense, which all folds pick their rows from."""
         columns = self.data.design.take(self.used)
         return columns.tocsr() if self.data.design.sparse else columns
 
@@ -41,7 +42,7 @@ class Predictor:
         """`X[rows] @ w + b`, as rows x alphas x outputs, for one run of alphas after another."""
         n_alphas, width = len(targets[0].summaries), len(targets) * self.outputs
         step = max(1, self.block // (width * max(len(rows), len(self.used))))
-        in_place = self.data.array is not None or self.data.is_operator
+        in_place = self.data.is_dense or self.data.is_operator
         picked = None if in_place else self.columns[rows]
         multiply = self._operator_product if self.data.is_operator else self._dense_product
         for first in range(0, n_alphas, step):
@@ -78,15 +79,11 @@ class Predictor:
         return product
 
     def _dense_product(self, rows: Integers, coefs: Floats) -> Floats:
-        array, used = self.data.array, self.used
-        assert array is not None
+        design, used = self.data.design, self.used
+        assert isinstance(design, DenseDesign)
         product = np.empty((len(rows), coefs.shape[1]))
         step = max(32, TILE // max(len(used), 1))
         for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            if abs(array.strides[0]) < abs(array.strides[1]):  # read in the order of memory
-                tile = array.T[used[:, None], some].T
-            else:
-                tile = array[some] if len(used) == array.shape[1] else array[some[:, None], used]
-            np.matmul(tile.astype(np.float64, copy=False), coefs, out=product[first : first + step])
+            some = slice(first, first + step)
+            np.matmul(design.pick(rows[some], used), coefs, out=product[some])
         return product

@@ -156,7 +156,10 @@ def _checked_rows(options: Options) -> Any:
         Moments(data.design, options.weights, True).arrays()
     except ColumnError as error:
         raise data.column_error(error.args[0]) from None
-    return data.design.take(range(options.n_features)).tocsr() if data.array is None else data.array
+    if data.array is not None:
+        return data.array
+    columns = data.design.take(range(options.n_features))
+    return columns.tocsr() if data.design.sparse else columns
 
 
 def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:

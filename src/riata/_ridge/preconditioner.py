@@ -9,8 +9,6 @@ are orthogonal to Q. With W = [H, Q], Woodbury's identity inverts it there:
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 
@@ -75,9 +73,8 @@ def _light_squares(form: StandardForm, heavy: Integers) -> Floats:
     """The square of each row's length, without the heavy columns."""
     design, factors = form.design, form.plain_scale**2
     factors[heavy] = 0
-    array: Any = form.options.data.array
-    flipped = design.transposed() if isinstance(design, SparseDesign) else DenseDesign(array.T)
-    cross, _, raw = flipped.sums([form.means * factors, factors, factors])
+    assert isinstance(design, DenseDesign | SparseDesign)
+    cross, _, raw = design.transposed().sums([form.means * factors, factors, factors])
     total = np.maximum(raw - 2 * cross + form.means**2 @ factors, 0)
     for _, block in form.column_blocks(np.setdiff1d(form.offset, heavy)):  # which would cancel
         total += squares(block)

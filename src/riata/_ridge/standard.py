@@ -16,6 +16,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from riata._arrays import filled, is_sparse
+from riata._core.dense import DenseDesign
 from riata._core.moments import Moments
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
@@ -167,19 +168,20 @@ class StandardForm:
         """Copies of Z's live columns, a few rows at a time."""
         live, shift = self.live, self.means[self.live]
         height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
-        source: Any = self.options.data.array
-        mapped = self.options.data.mapped
-        if source is None and mapped is None:
-            source = self.design.take(live).tocsr()
+        data, n = self.options.data, len(self.roots)
+        source: Any = None if data.is_dense or data.mapped else self.design.take(live).tocsr()
         # A large mean is itself rounded, which leaves a little of the constant in its column.
         drift = np.zeros(len(self.scale))
         for features, block in self.column_blocks(self.offset):
             drift[features] = self.weights @ block
-        for first in range(0, len(self.roots), height):
+        for first in range(0, n, height):
             rows = slice(first, first + height)
-            band = source[rows] if mapped is None else mapped.band(rows).take(live)
-            band = band.toarray() if is_sparse(band) else band
-            band = (band if band.shape[1] == len(live) else band[:, live]) - shift
+            if isinstance(data.design, DenseDesign):
+                band: Any = data.design.pick(np.arange(*rows.indices(n)), live)
+            else:
+                band = source[rows] if data.mapped is None else data.mapped.band(rows).take(live)
+                band = band.toarray() if is_sparse(band) else band
+            band -= shift
             band *= self.scale[live]
             if len(self.offset):
                 band -= drift[live]

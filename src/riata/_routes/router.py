@@ -99,7 +99,7 @@ class Router:
         plain = options.loss == "squared" and options.groups is None and options.l1_ratio > 0
         # Its first use makes the Gram matrix in a pass of its own.
         cheap = self.has_gram or n_targets > WAVE or options.data.design.entries <= CACHED_ENTRIES
-        dense = options.data.array is not None
+        dense = options.data.is_dense
         return plain and cheap and dense and self._gram_pays(FIT_PASSES * n_targets)
 
     def repeats(self, session: Session) -> Repeats:
