@@ -66,7 +66,7 @@ cdef class Descent(Subproblem):
             take_new_form(self)
         elif newton_pays(self, sweeps_left * sweep_cost):
             finish_with_newton(self)
-        elif not self.settled:
+        elif not (self.settled or (self.is_rough and self.n_iter + 1 == self.max_iter)):
             extrapolate(self, <Hessian>self.form)
         return 0
 

@@ -33,6 +33,7 @@ LARGEST_FILE_COPY = 2**22  # entries in a working set, where a Gram matrix could
 FILE_PASS = 10  # what a pass over a file costs, in passes over memory
 # What the working-set route costs, in passes over X: from a given start, from zero, and for a path.
 WARM_PASSES, FIT_PASSES, PATH_PASSES = 5, 20, 50
+DENSE_FIT_PASSES = 12  # from zero, where a Gram matrix and BLAS speed up the working set too
 CACHED_ENTRIES = 2**18  # of an X so small that one more pass costs less than a new problem
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 
@@ -168,7 +169,8 @@ class Router:
     def _descend(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_path = isinstance(request.alphas, Grid) or len(request.alphas) > 8
         is_warm = not is_path and tasks[0].coef_init is not None
-        each = PATH_PASSES if is_path else WARM_PASSES if is_warm else FIT_PASSES
+        cold = DENSE_FIT_PASSES if self.options.data.is_dense else FIT_PASSES
+        each = PATH_PASSES if is_path else WARM_PASSES if is_warm else cold
         # One fit from a start could never repay a Gram matrix, so it counts only once it is done.
         self.passes += each * (len(tasks) - is_warm)
         outcome = self._on_engine(
