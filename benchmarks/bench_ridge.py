@@ -1,24 +1,19 @@
 """Ridge beside SciPy's `lsqr` and scikit-learn, with the accuracy that each one reaches."""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, lsqr
 from sklearn import linear_model
 
 import riata
 
 from .measures import unit
 from .problems import SHAPES, problem
+from .references import ACCURACY, centred_lsqr
 
 PENALTY = 1.0  # scikit-learn's default alpha, which is n times riata's
-ACCURACY = 1e-6  # of the null objective: what riata promises by default
 
 
 def by_lsqr(X, y, tolerance):
-    means = X.mean(axis=0)
-    centred = LinearOperator(
-        X.shape, lambda w: X @ w - means @ w, lambda r: r @ X - r.sum() * means, dtype=float
-    )
-    return lsqr(centred, y - y.mean(), np.sqrt(PENALTY), tolerance, tolerance, iter_lim=10**5)[0]
+    return centred_lsqr(X, y, np.sqrt(PENALTY), atol=tolerance, btol=tolerance, iter_lim=10**5)[0]
 
 
 class Ridge:

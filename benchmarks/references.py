@@ -68,13 +68,18 @@ def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):
     return result.x
 
 
-def ridge_lsqr(X, y, alpha, steps):
-    """The objective after so many steps, with X centred implicitly."""
-    means, y = X.mean(axis=0), y - y.mean()
+def centred_lsqr(X, y, damping, **settings):
+    """`lsqr` with an intercept: X is centred implicitly."""
+    means = X.mean(axis=0)
     centred = LinearOperator(
         X.shape, lambda w: X @ w - means @ w, lambda r: r @ X - r.sum() * means, dtype=float
     )
-    result = lsqr(centred, y, np.sqrt(len(y) * alpha), atol=0, btol=0, conlim=0, iter_lim=steps)
+    return lsqr(centred, y - y.mean(), damping, **settings)
+
+
+def ridge_lsqr(X, y, alpha, steps):
+    """The objective after so many steps."""
+    result = centred_lsqr(X, y, np.sqrt(len(y) * alpha), atol=0, btol=0, conlim=0, iter_lim=steps)
     return result[4] ** 2 / (2 * len(y))  # the norm of the damped residual
 
 
