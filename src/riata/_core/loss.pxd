@@ -13,13 +13,13 @@ cdef struct Local:
 
 
 cdef enum:
-    STRIP = 256
+    AT_ONCE = 256
 
 
-cdef struct Strip:  # the `Local` of each of some rows
-    double value[STRIP]
-    double residual[STRIP]
-    double curvature[STRIP]
+cdef struct Locals:  # the `Local` of each of some rows
+    double value[AT_ONCE]
+    double residual[AT_ONCE]
+    double curvature[AT_ONCE]
 
 
 cdef class Loss:
@@ -28,7 +28,7 @@ cdef class Loss:
 
     cdef Local at(self, double y, double eta) noexcept nogil
     cdef void at_each(
-        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+        self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil

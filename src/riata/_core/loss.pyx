@@ -32,7 +32,7 @@ cdef class Loss:
         return Local(0, 0, 0)
 
     cdef void at_each(
-        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+        self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil:
         """A loss with exponentials or logarithms overrides this, to take them all at once."""
         for i in range(count):
@@ -50,8 +50,8 @@ cdef class Loss:
         """The mean loss. Sets the rows' residuals and curvatures."""
         cdef double total = 0
         for k in range(rows.outputs):
-            for strip in range(pieces(rows.count, STRIP)):
-                total += evaluate_strip(self, rows, k, strip * STRIP)
+            for piece in range(pieces(rows.count, AT_ONCE)):
+                total += evaluate_some(self, rows, k, piece * AT_ONCE)
         return total
 
     cdef double gap(self, Rows rows, const double* dual, double shrink) noexcept nogil:
@@ -84,25 +84,25 @@ cdef class Loss:
             sums[k] = sums[k] / total if total > 0 else 0
 
 
-cdef inline void put(Strip* strip, Py_ssize_t i, Local local) noexcept nogil:
-    strip.value[i], strip.residual[i] = local.value, local.residual
-    strip.curvature[i] = local.curvature
+cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:
+    out.value[i], out.residual[i] = local.value, local.residual
+    out.curvature[i] = local.curvature
 
 
-cdef double evaluate_strip(Loss loss, Rows rows, Py_ssize_t k, Py_ssize_t first) noexcept nogil:
-    cdef Strip strip
-    count, at = min(rows.count - first, STRIP), k * rows.count + first
+cdef double evaluate_some(Loss loss, Rows rows, Py_ssize_t k, Py_ssize_t first) noexcept nogil:
+    cdef Locals local
+    count, at = min(rows.count - first, AT_ONCE), k * rows.count + first
     weights = rows.weights + first
-    loss.at_each(count, rows.target + at, rows.eta + at, &strip)
+    loss.at_each(count, rows.target + at, rows.eta + at, &local)
     for i in range(count):  # a row with no weight may have overflowed
-        weight, value = weights[i], strip.value[i]
-        residual, curvature = weight * strip.residual[i], weight * strip.curvature[i]
-        strip.value[i] = value if weight > 0 else 0
+        weight, value = weights[i], local.value[i]
+        residual, curvature = weight * local.residual[i], weight * local.curvature[i]
+        local.value[i] = value if weight > 0 else 0
         rows.residual[at + i] = residual if weight > 0 else 0
         rows.curvature[at + i] = curvature if weight > 0 else 0
     if rows.losses:
-        axpy(count, 1, strip.value, rows.losses + first)
-    return dot(count, weights, strip.value)
+        axpy(count, 1, local.value, rows.losses + first)
+    return dot(count, weights, local.value)
 
 
 cdef inline double log_one_plus(double x, double rounded) noexcept nogil:
@@ -138,10 +138,10 @@ cdef class Logistic(Loss):
         return logistic(y, eta, small, log(1 + small))
 
     cdef void at_each(
-        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+        self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil:
-        cdef double small[STRIP]
-        cdef double logarithms[STRIP]
+        cdef double small[AT_ONCE]
+        cdef double logarithms[AT_ONCE]
         for i in range(count):
             small[i] = -fabs(eta[i])
         kernels.exp(count, small)
@@ -178,10 +178,10 @@ cdef class Poisson(Loss):
         return poisson(y, eta, exp(eta), log(y) if y > 0 else 0)
 
     cdef void at_each(
-        self, Py_ssize_t count, const double* y, const double* eta, Strip* out,
+        self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil:
-        cdef double means[STRIP]
-        cdef double logarithms[STRIP]
+        cdef double means[AT_ONCE]
+        cdef double logarithms[AT_ONCE]
         for i in range(count):
             means[i], logarithms[i] = eta[i], max(y[i], DBL_MIN)
         kernels.exp(count, means)

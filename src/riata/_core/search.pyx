@@ -16,7 +16,7 @@ from riata._core.problem cimport MAX_BLOCK, Problem, attempt_at
 from riata._core.screen cimport Screen
 from riata._core.team cimport member
 
-# Of X's entries, past which a scan is cheaper than the doubt. Until the end, it also aids forecasts.
+# Of X's entries, past which a scan is cheaper than the doubt. Until the end, it aids forecasts.
 cdef double SUSPECT_SHARE = 0.05, LAST_SUSPECT_SHARE = 0.2
 
 

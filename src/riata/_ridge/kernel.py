@@ -98,6 +98,5 @@ class KernelDecomposition(Decomposition):
         if self.n_dropped == 0 or matrix.size == 0:
             return matrix
         (vectors, scales), work = self.reflectors, 64 * max(matrix.shape)
-        result: Floats
-        result, *_ = lapack.dormqr(side, transpose, vectors, scales, matrix, work, overwrite_c=True)
-        return result
+        result = lapack.dormqr(side, transpose, vectors, scales, matrix, work, overwrite_c=True)
+        return np.asarray(result[0])

@@ -94,7 +94,7 @@ class Symmetric:
         scaled.flat[:: len(unit) + 1] += alpha * unit * unit
         # The eigenvalues lie between alpha's share of the diagonal and the trace.
         is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
-        norm = 1.0 if is_safe else max(float(lapack.dlange("1", scaled.T)), 1.0)
+        norm = 1.0 if is_safe else max(float(np.linalg.norm(scaled, 1)), 1.0)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=clean)
         if failed or not (
             is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION
