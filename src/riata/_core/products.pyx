@@ -169,8 +169,9 @@ cdef inline const double* as_doubles(
     DenseDesign design, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* buffer,
 ) noexcept nogil:
     """Part of a line: where it lies if it needs no conversion, and else in `buffer`."""
-    if design.is_double and design.item_stride == sizeof(double):
-        return <const double*>(design.data + line * design.line_stride) + first
+    strip = design.strip(line)
+    if strip.is_double and strip.stride == sizeof(double):
+        return <const double*>strip.data + first
     design.read_line(line, first, count, buffer)
     return buffer
 
