@@ -104,3 +104,20 @@ def test_near_twins_and_old_weights_do_not_hide_an_error_along_a_path(seed):
     path = riata.path(X, y, loss="logistic", eps=0.02)
     tight = riata.path(X, y, loss="logistic", eps=0.02, tol=1e-8)
     assert np.max(path.objectives - tight.objectives) <= 5e-7 * path.null_objective
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_predicted_images_do_not_drift_along_a_long_path(loss):
+    """Bounds hold the logistic fit still, and the lasso's columns are too short for a Gram."""
+    rng = np.random.default_rng(0)
+    if loss == "logistic":
+        X, options = rng.normal(size=(200, 5)), {"bounds": (-0.05, 0.05)}
+    else:
+        X, options = sparse.random_array((3000, 6500), density=5e-4, rng=rng).tocsc(), {}
+    y = X @ rng.normal(size=X.shape[1]) + 0.1 * rng.normal(size=X.shape[0])
+    y = y > 0 if loss == "logistic" else y
+    path = riata.path(X, y, loss=loss, alphas=600, **options)
+    eta = path.predict_linear(X)
+    losses = np.logaddexp(0, eta) - y[:, None] * eta if y.dtype == bool else (eta.T - y).T ** 2 / 2
+    objectives = losses.mean(axis=0) + path.alphas * abs(path.coefs).sum(axis=1)
+    assert_allclose(path.objectives, objectives, rtol=1e-11)

@@ -6,6 +6,7 @@ cdef struct Strip:  # where one line lies, and how to read it
     Py_ssize_t stride
     Reader read
     bint is_double
+    Py_ssize_t source  # the number of the array that it lies in
 
 
 cdef class DenseDesign(StoredDesign):

@@ -42,13 +42,13 @@ cdef class DenseDesign(StoredDesign):
         table = np.empty(design.n_columns * sizeof(Strip), np.uint8)
         strip = <Strip*>address(table)
         design.owner, design.strips = (tuple(arrays), table), strip
-        for array in arrays:
+        for source, array in enumerate(arrays):
             if array.ndim != 2 or array.shape[0] != design.n_rows:
                 raise ValueError("the arrays must be 2-D and of one height")
             design.use_values(array)
             for j in range(array.shape[1]):
                 data = design.data + j * array.strides[1]
-                strip[0] = Strip(data, array.strides[0], design.read, design.is_double)
+                strip[0] = Strip(data, array.strides[0], design.read, design.is_double, source)
                 strip += 1
         return design
 
@@ -86,7 +86,7 @@ cdef class DenseDesign(StoredDesign):
         if self.strips:
             return self.strips[line]
         data = self.data + line * self.line_stride
-        return Strip(data, self.item_stride, self.read, self.is_double)
+        return Strip(data, self.item_stride, self.read, self.is_double, 0)
 
     cdef void read_line(
         self, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* out,
@@ -175,10 +175,9 @@ cdef Py_ssize_t even_step(DenseDesign design, Py_ssize_t first, Py_ssize_t last)
     cdef Py_ssize_t step = design.line_stride
     if design.strips and last - first > 1:
         step = design.strips[first + 1].data - start.data
-        for k in range(1, last - first):
-            strip = design.strips[first + k]
-            if not is_plain(strip) or strip.data - start.data != k * step:
-                return 0
+        # Separate arrays may lie evenly by chance, but the result's bits must not depend on that.
+        if design.strips[last - 1].source != start.source:
+            return 0
     return step // <Py_ssize_t>sizeof(double) if is_plain(start) else 0
 
 

@@ -32,7 +32,7 @@ cdef class Planner(Workspace):
     cdef bint plan(self, Block* block) except -1 nogil:
         """Shorten the block until its forecast entrants are few enough, and admit them.
 
-        Says to scout, at `scouting_alpha`, if a single alpha has too many.
+        Says to scout, at `scouting_alpha`, if one alpha has too many or is still too far away.
         """
         cdef bint crowded
         alphas, first = block.alphas, block.first
@@ -47,13 +47,15 @@ cdef class Planner(Workspace):
                 break
             block.last = (first + block.last + 1) // 2
             self.entrants.clear()
-        crowded = aim_scout(self, first, alphas[first], crowded)
+        cdef bint scouts = aim_scout(self, first, alphas[first], crowded)
+        if scouts:
+            block.last = first + 1
         if self.entrants.count or pruned:
             self.admit_strongest()
         if pruned:
             self.pruned_size = self.working_set.n_units
         self.n_attempted, self.has_untried = block.last, False
-        return crowded
+        return scouts
 
     cdef int admit_strongest(self) except -1 nogil:
         self.entrants.keep_strongest(intake(self))

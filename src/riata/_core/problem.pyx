@@ -13,7 +13,7 @@ cdef enum:
     NO_INDEX = -3
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
-    FRESH_IMAGE = 16  # alphas, after which predicted images give way to a computed one
+    IMAGE_PERIOD = 12  # alphas, of which the first two compute their images
 
 cdef double POLISH_WORK = 2e6  # multiply-adds
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
@@ -197,7 +197,8 @@ cdef class Problem(Workspace):
         newer, older = self.images[~index & 1], self.images[index & 1]
         if self.imaged[~index & 1] != index - 1 or self.imaged[index & 1] != index - 2:
             return False
-        if reach == 0 or index % FRESH_IMAGE == 0:
+        # Both images are renewed, or the older one's error would pass for a slope, and grow.
+        if reach == 0 or index % IMAGE_PERIOD < 2:
             return False
         for i in range(length):
             image[i] = newer[i] + reach * (newer[i] - older[i])

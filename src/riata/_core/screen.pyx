@@ -187,13 +187,15 @@ cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budge
     q, size = screen.penalty.outputs, unit_size(screen.penalty, unit)
     if size * q > 1 or not screen.worst:
         reserve(screen, &screen.worst, size * q)
+    cdef bint is_unknown = False
     for i in range(size):
         j = feature_of(screen.penalty, unit, i)
         entries += screen.moments.design.column_entries(j)
         for k in range(q):
             screen.worst[i * q + k] = worst_score(screen, j, j * q + k)
+            is_unknown |= isnan(screen.worst[i * q + k])
     strength = screen.penalty.entry_alpha(unit, screen.worst)
-    if isnan(screen.worst[0]):
+    if is_unknown:
         strength = INFINITY if screen.is_proof else 0
     if strength > screen.threshold:
         found.add(unit, strength)
@@ -202,16 +204,16 @@ cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budge
 
 
 cdef inline double worst_score(Screen screen, Py_ssize_t j, Py_ssize_t c) noexcept nogil:
-    """Of all the scores that the forecasts allow, the one that pulls hardest."""
+    """Of all the scores that the forecasts allow, the one that pulls hardest; NaN if unknown."""
     cdef double high = 0, low = 0
     newer, older = screen.newer.scores[c], older_scan(screen).scores[c]
     reach = screen.moments.reach[j]
     if reach == 0:
         return 0
-    if isnan(newer + older):
-        return NAN
     for forecast in screen.forecasts[:screen.n_forecasts]:
         score = forecast.newer * newer + forecast.older * older
+        if isnan(score + forecast.margin * reach):
+            return NAN
         high = max(high, score + forecast.margin * reach)
         low = min(low, score - forecast.margin * reach)
     return high if pull(screen.penalty, j, high) >= pull(screen.penalty, j, low) else low

@@ -30,7 +30,7 @@ cdef class Subproblem(Workspace):
     cdef double progress, remaining
     cdef bint settled, is_exact
     cdef bint is_gradual        # slow to make coefficients zero, and to take in a late one
-    cdef bint is_rough          # only a scout, so that an exact step would be wasted
+    cdef bint is_rough          # only a scout, which a dear exact step would be wasted on
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil
     cdef int forget_curvature(self) except -1 nogil

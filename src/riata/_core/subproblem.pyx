@@ -15,7 +15,7 @@ cdef enum:
 
 
 cdef class Subproblem(Workspace):
-    """Subclasses are the methods. This class keeps H in the cheaper of its two forms."""
+    """Subclasses are the methods. This class keeps H as columns or as a matrix."""
 
     def __init__(self, Terms terms, WorkingSet held, ColumnHessian columns, Hessian given=None):
         self.terms, self.batch, self.columns = terms, held.batch, columns
