@@ -29,7 +29,7 @@ import riata
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 300)))
 # Uneven free columns, constant counts, free columns that span the rows, and slow coupled outputs.
-RARE_SEEDS = [3802, 4821, 7794, 8026, 4399, 6941, 9551, 12978, 6221]
+RARE_SEEDS = [3802, 4821, 7794, 8026, 4399, 6941, 9551, 12978, 6221, 10221]
 LARGEST_POWER = 498  # 2**498 is 1e150, and scaling by a power of two is exact
 ORDINARY = 2.0**120  # with units inside 1e-36 to 1e36, no fit may be refused
 TOL = 1e-4

@@ -350,7 +350,10 @@ cdef bint wants_polish(Problem problem) noexcept nogil:
         return False
     # Coupled outputs converge only linearly, so they get more rounds where a round costs little.
     cost = problem.sub.columns.sweep_cost(0) if problem.sub.columns is not None else POLISH_WORK
-    if problem.n_polishes >= max(MAX_POLISHES, min(POLISH_WORK / cost, 10.0 * MAX_POLISHES)):
+    # Still more while the gap does not prove the estimate, which a flat valley can deceive.
+    cdef bint is_proven = problem.gap <= problem.tol / 100 * problem.null_objective
+    rounds = MAX_POLISHES * (10.0 if is_proven else 100.0)
+    if problem.n_polishes >= max(MAX_POLISHES, min(POLISH_WORK / cost, rounds)):
         return False
     problem.n_polishes += 1
     return problem.violation > EXACT or not (
