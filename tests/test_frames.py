@@ -159,6 +159,7 @@ def test_a_tall_frame_is_read_in_place(library):
     assert read_data(frame).array is None
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="older pandas copies a slice of mixed columns")
 def test_a_wide_frame_with_a_column_added_is_mostly_read_in_place():
     array = np.asfortranarray(rng.normal(size=(200, 12_000)))
     frame = pd.concat([pd.DataFrame(array, copy=False), pd.Series(range(200))], axis=1)

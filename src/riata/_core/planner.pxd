@@ -18,6 +18,8 @@ cdef class Planner(Workspace):
     cdef bint is_gradual         # as its team's method is
     cdef bint is_continuing      # the last plan was a scout by continuation
     cdef double scouting_alpha
+    cdef double waypoint         # the last, on the way to the alpha of this index
+    cdef Py_ssize_t waypoint_index
     cdef uint8_t* used           # by slot
 
     cdef int admit_initial(self) except -1 nogil

@@ -14,6 +14,7 @@ cdef enum:
 
 cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
 cdef double CONTINUATION = 0.3  # a scout's alpha, over the strongest entrant's
+cdef double LEAST_FALL = 0.6
 cdef double ROW_SHARE = 0.04  # of the rows, that a support must reach for descent to continue so
 
 
@@ -25,6 +26,7 @@ cdef class Planner(Workspace):
 
     cdef int admit_initial(self) except -1 nogil:
         self.n_attempted, self.pruned_size, self.is_continuing = 0, 0, False
+        self.waypoint, self.waypoint_index = 0, -1
         for i in range(self.team.size):
             list_initial(<Problem>member(self.team, i), self.entrants)
         return admit(self)
@@ -85,11 +87,14 @@ cdef bint aim_scout(Planner planner, Py_ssize_t index, double alpha, bint crowde
     planner.scouting_alpha, planner.is_continuing = alpha, False
     if not may_continue:
         return crowded and may_scout(planner.team, index)
-    waypoint = CONTINUATION * planner.entrants.strongest()
+    # Waypoints only fall, or one that prunes a feature and one that needs it could take turns.
+    ceiling = LEAST_FALL * planner.waypoint if index == planner.waypoint_index else INFINITY
+    waypoint = min(CONTINUATION * planner.entrants.strongest(), ceiling)
     # The first scan is of the null model, so it says nothing of a start that the caller gave.
     cdef bint is_warm = planner.n_attempted == 0 and (<Problem>member(planner.team, 0)).initial
     if alpha < waypoint < INFINITY and not is_warm:
         planner.scouting_alpha, planner.is_continuing = waypoint, True
+        planner.waypoint, planner.waypoint_index = waypoint, index
         planner.entrants.keep_strongest(planner.entrants.count_above(waypoint))
     if planner.is_gradual:  # it goes on until no unit is missing
         planner.is_continuing = planner.entrants.count_above(planner.scouting_alpha) > 0
@@ -153,7 +158,8 @@ cdef int count_used(Planner planner, Py_ssize_t first) except -1 nogil:
 cdef bint prune(Planner planner, Py_ssize_t first) except -1 nogil:
     """Drop the unused units, once they are most of a working set that has grown a lot."""
     enough = max(3 * planner.n_used, 1.5 * planner.pruned_size, LEAST_INTAKE // 2)
-    if planner.is_continuing and planner.is_gradual:  # a zero costs such a step as much as any
+    if planner.is_gradual and planner.is_continuing and planner.scouting_alpha == planner.waypoint:
+        # A gradient step costs as much for a zero as for any other coordinate.
         enough = max(1.5 * planner.n_used, LEAST_INTAKE // 2)
     if planner.has_untried or planner.working_set.n_units < enough:
         return False
