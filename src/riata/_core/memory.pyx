@@ -38,12 +38,12 @@ cdef class Workspace:
         cdef Header old = (<Header*>array[0])[-1] if array[0] else Header(0, self.n_allocations)
         if not array[0]:
             add_allocation(self)
-        size = max(size, old.capacity + old.capacity // 2, <size_t>SMALLEST)
+        # `realloc` moves a very large block without a copy, but would copy others into small pages.
+        cdef bint remaps = old.capacity >= REMAPPED
+        size = max(size, old.capacity + old.capacity // (2 if remaps else 1), <size_t>SMALLEST)
         cdef size_t unit = HUGE_PAGE if size >= HUGE_PAGE // 2 else CACHE_LINE
         size = (size + unit - 1) // unit * unit
-        # `realloc` moves a very large block without a copy, but would copy others into small pages.
         cdef char* old_block = self.allocations[old.number]
-        cdef bint remaps = old.capacity >= REMAPPED
         cdef size_t old_offset = array[0] - old_block, total = size + unit + CACHE_LINE
         block = <char*>PyMem_RawRealloc(old_block if remaps else NULL, total)
         if not block:

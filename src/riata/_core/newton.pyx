@@ -3,13 +3,14 @@
 There the objective is a quadratic, with minimum at (H + diag(l2)) d = score - l1 sign(w) - l2 w.
 """
 
-from libc.math cimport INFINITY, copysign
+from libc.math cimport INFINITY, copysign, fabs
 
 from riata._core.memory cimport copy, extend, reserve
 from riata._core.simd cimport dot
 from riata._core.terms cimport Terms, clip, is_smooth
 
 cdef double GEMM_SPEED = 5
+cdef double NEGLIGIBLE = 1e-11  # a violation, as a share of the L1 weight
 
 
 cdef class Newton(Workspace):
@@ -63,6 +64,7 @@ cdef class Newton(Workspace):
         Returns the decrease of the objective. Call `plan` first.
         """
         cdef double decrease = 0
+        cdef bint is_there = sub.n_iter == 0  # as a prediction is, between two kinks of a path
         self.update_factor(sub, hessian)
         reserve(self, &self.residual, self.factor.size)
         reserve(self, &self.direction, self.factor.size)
@@ -71,6 +73,9 @@ cdef class Newton(Workspace):
             w = sub.coef[c]
             score = sub.slope[c] - hessian.product(c // sub.outputs, self.output)
             self.residual[i] = score - copysign(sub.terms.l1[c], w) - sub.terms.l2[c] * w
+            is_there &= fabs(self.residual[i]) <= NEGLIGIBLE * sub.terms.l1[c]
+        if is_there:
+            return 0
         copy(sub.size, sub.coef, sub.step)  # where the step began
         while self.factor.size and advance(self, sub.terms, sub.coef, &decrease):
             sub.batch.runner.poll()

@@ -27,6 +27,11 @@ cdef inline Py_ssize_t unit_size(Penalty penalty, Py_ssize_t unit) noexcept nogi
     return penalty.unit_start[unit + 1] - penalty.unit_start[unit] if penalty.unit_start else 1
 
 
+cdef inline bint has_plain_units(Penalty penalty) noexcept nogil:
+    """Whether each is one feature with one score."""
+    return penalty.outputs == 1 and not penalty.unit_start
+
+
 cdef inline Py_ssize_t feature_of(Penalty penalty, Py_ssize_t unit, Py_ssize_t i) noexcept nogil:
     return penalty.unit_features[penalty.unit_start[unit] + i] if penalty.unit_start else unit
 

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
 from libc.stdint cimport UINT16_MAX, int32_t
 
 from riata._core.memory cimport reserve
-from riata._core.penalty cimport feature_of, pull, unit_size
+from riata._core.penalty cimport feature_of, has_plain_units, pull, unit_size
 from riata._core.simd cimport Scores, axpy, dot, kernels
 from riata._core.spans cimport least_tier
 
@@ -30,7 +30,7 @@ cdef double LOOKAHEAD = 0.6  # a scan takes in the columns that could enter at t
 cdef class Screen(Workspace):
     def __init__(self, Penalty penalty, Moments moments):
         self.penalty, self.moments = penalty, moments
-        self.spans = Spans() if moments.design.sparse and has_plain_units(self) else None
+        self.spans = Spans() if moments.design.sparse and has_plain_units(penalty) else None
         n = moments.design.n_rows
         reserve(self, &self.inverse_roots, n)
         reserve(self, &self.scaled, n * penalty.outputs)
@@ -154,10 +154,6 @@ cdef inline Scan* older_scan(Screen screen) noexcept nogil:
     return &screen.older if screen.n_scans == 2 else &screen.newer
 
 
-cdef inline bint has_plain_units(Screen screen) noexcept nogil:
-    return screen.penalty.outputs == 1 and not screen.penalty.unit_start
-
-
 cdef inline uint16_t tier_at(Screen screen, double alpha, const double* scaled) noexcept nogil:
     return least_tier(alpha, length(screen), scaled) if screen.spans is not None else 0
 
@@ -167,7 +163,7 @@ cdef Py_ssize_t shortlist(
 ) noexcept nogil:
     """List those of `count` units that a quick look cannot rule out."""
     cdef int32_t live[STRETCH]
-    if not has_plain_units(screen):
+    if not has_plain_units(screen.penalty):
         for i in range(count):
             units[i] = first + i
         return count

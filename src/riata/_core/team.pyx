@@ -160,17 +160,23 @@ cdef int descend(Team team, Roll problems) except -1 nogil:
             team.lanes.sweep(running.at, running.count)
         count, running.count = running.count, 0
         for sub in running.at[:count]:
-            if iterate(<Subproblem>sub):
+            if iterate(team, <Subproblem>sub):
                 enrol(&running, sub)
         if team.observer and (<Problem>problems.at[0]).is_quadratic:
             break
     return 0
 
 
-cdef inline bint iterate(Subproblem sub) except -1 nogil:
-    sub.iterate()
-    sub.n_iter += 1
-    return not sub.settled and sub.n_iter < sub.max_iter
+cdef bint iterate(Team team, Subproblem sub) except -1 nogil:
+    """Say if there is more to do. One with a Gram matrix goes on while that is in the cache."""
+    while True:
+        sub.iterate()
+        sub.n_iter += 1
+        if sub.settled or sub.n_iter >= sub.max_iter:
+            return False
+        if team.size == 1 or sub.form == <void*>sub.columns:
+            return True
+        team.working_set.batch.runner.poll()
 
 
 cdef bint is_done(Team team, Problem problem) except -1 nogil:

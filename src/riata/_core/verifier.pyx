@@ -1,12 +1,12 @@
 """Checks a block's attempts against the features outside the working set."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from riata._core.callback cimport CallbackDesign, Selection
 from riata._core.design cimport SCAN
 from riata._core.memory cimport item_at, reserve
-from riata._core.penalty cimport feature_of, unit_size
+from riata._core.penalty cimport Penalty, feature_of, has_plain_units, l1_weight, unit_size
 from riata._core.problem cimport Problem, attempt_at
 from riata._core.screen cimport Screen
 from riata._core.team cimport member
@@ -91,15 +91,21 @@ cdef int score_copies(Verifier verifier, Block block) except -1 nogil:
 cdef int judge_copies(
     Verifier verifier, Block block, Py_ssize_t count, const int32_t* units, Candidates entrants,
 ) except -1 nogil:
-    scores = verifier.scores
+    scores, outputs = verifier.scores, verifier.copies.penalty.outputs
+    cdef bint is_plain = has_plain_units(verifier.copies.penalty)
     for i in range(verifier.team.size):
         problem = member(verifier.team, i)
+        penalty = <void*>(<Problem>problem).penalty
         for index in range(block.first, block.last):
             attempt = attempt_at(<Problem>problem, index)
+            limit = attempt.alpha * (1 + attempt.slack)
             for unit in units[:0 if attempt.verified else count]:
-                entry = (<Problem>problem).penalty.entry_alpha(unit, scores)
-                scores += unit_size(verifier.copies.penalty, unit) * verifier.copies.penalty.outputs
-                if entry > attempt.alpha * (1 + attempt.slack):
+                own, size = scores, unit_size(verifier.copies.penalty, unit) * outputs
+                scores += size
+                if is_plain and fabs(own[0]) <= limit * l1_weight(<Penalty>penalty, unit):
+                    continue
+                entry = (<Penalty>penalty).entry_alpha(unit, own)
+                if entry > limit:
                     attempt.outside = max(attempt.outside, entry)
                     entrants.add(unit, entry)
     return 0
