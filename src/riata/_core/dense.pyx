@@ -162,7 +162,7 @@ cdef void set_size(DenseDesign design, Py_ssize_t n, Py_ssize_t p) noexcept:
     design.entries = <double>n * p
     design.gather_entries = max(design.gather_entries, min(32.0 * n, design.entries / 32))
     if not design.by_columns:  # a gather reads a whole cache line for each entry
-        design.gather_entries = max(design.gather_entries, min(128.0 * n, design.entries / 64))
+        design.gather_entries = max(design.gather_entries, min(56.0 * n, design.entries / 64))
 
 
 cdef inline bint is_plain(Strip strip) noexcept nogil:

@@ -9,7 +9,7 @@ from riata._core.simd cimport SWEEP_LANES, Entry, Line, RowCopy, kernels, line
 
 cdef enum:
     BAND_ROWS = 512
-    PANEL_COLUMNS = 256
+    PANEL_COLUMNS = 120  # so that the scratch of each fold stays small
 
 cdef double LANES_COST = 1.5  # of several sparse layers together, beside one alone
 
