@@ -74,13 +74,22 @@ def test_alpha_zero_gives_the_standard_errors_of_least_squares():
     assert (*fit.coef, *fit.coef_std) == pytest.approx((line.slope, line.stderr))
 
 
-def test_whole_weights_equal_repeated_rows():
+def test_frequency_weights_equal_repeated_rows():
     X, y, _ = case("plain", 12)
     counts = np.arange(60) % 3
-    weighted = riata.ridge_posterior(X, y, sample_weight=counts)
+    weighted = riata.ridge_posterior(X, y, sample_weight=counts, frequency_weights=True)
     repeated = riata.ridge_posterior(X.repeat(counts, axis=0), y.repeat(counts))
     assert weighted.alpha == pytest.approx(repeated.alpha)
     np.testing.assert_allclose(weighted.predict_std(X), repeated.predict_std(X))
+
+
+def test_other_weights_give_the_standard_errors_of_weighted_least_squares():
+    X, y, _ = case("plain", 12)
+    weights, A = 500.0 * (1 + np.arange(60) % 3), np.c_[X, np.ones(60)]
+    inverse = np.linalg.inv(A.T * weights @ A)
+    variance = weights @ (y - A @ inverse @ (A.T * weights @ y)) ** 2 / (60 - 13)
+    found = riata.ridge_posterior(X, y, 0, sample_weight=weights).coef_std
+    np.testing.assert_allclose(found, np.sqrt(variance * inverse.diagonal()[:12]))
 
 
 def test_targets_have_their_own_noise():

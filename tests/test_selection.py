@@ -36,7 +36,9 @@ def test_the_textbook_formulas(criterion, l1_ratio):
 @pytest.mark.parametrize("weight", [None, 3, 1e-3])
 @pytest.mark.parametrize("seed", range(3))
 def test_does_not_choose_to_interpolate(p, weight, seed):
-    path = riata.path(*problem(80, p, seed), eps=1e-5, sample_weight=weight)
+    path = riata.path(
+        *problem(80, p, seed), eps=1e-5, sample_weight=weight, frequency_weights=weight == 3
+    )
     aic, bic, ebic = (path.select(criterion).support for criterion in CRITERIA)
     assert len(ebic) <= len(bic) <= len(aic) < 45
     assert set(ebic) >= {0, 1, 2, 3}
@@ -48,11 +50,14 @@ def test_weights_are_repeats_or_relative(criterion):
     X, y = problem(60, 8)
     counts = np.arange(60) % 4
 
-    def values(X, y, weights=None):
-        return riata.path(X, y, alphas=20, sample_weight=weights).criterion(criterion)
+    def values(X, y, weights=None, **options):
+        return riata.path(X, y, alphas=20, sample_weight=weights, **options).criterion(criterion)
 
-    assert_allclose(values(X, y, counts), values(X.repeat(counts, axis=0), y.repeat(counts)))
-    assert_allclose(values(X, y, counts / 1000), values(X, y, counts * np.pi))
+    repeated = values(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(values(X, y, counts, frequency_weights=True), repeated)
+    assert_allclose(values(X, y, counts), values(X, y, counts * np.pi))
+    with pytest.raises(ValueError, match="sums to 1"):
+        values(X, y, counts / 90, frequency_weights=True)
     assert_allclose(values(X, y, np.full(60, 1 / 60)), values(X, y))
 
 

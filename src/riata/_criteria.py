@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from riata._arrays import choice, number
-from riata._core.values import are_whole
 from riata._types import Floats
 
 if TYPE_CHECKING:
@@ -20,17 +19,19 @@ UNKNOWN_SCALE = ("squared", "huber")
 class Sample(NamedTuple):
     """How much data a fit saw."""
 
-    size: float  # whole-number weights count as repeats; any others are only relative
+    size: float  # the sum of the weights if they count rows, and else `rows`
     rows: int  # of positive weight: as many parameters can fit them exactly
+    weighted: bool = False
 
-    @classmethod
-    def of(cls, sample_weight: Floats) -> Sample:
-        rows = int(np.count_nonzero(sample_weight))
-        return cls(float(sample_weight.sum()) if are_counts(sample_weight) else rows, rows)
-
-
-def are_counts(weights: Floats) -> bool:
-    return are_whole(np.ascontiguousarray(weights, np.float64))
+    def counted(self, frequency_weights: bool) -> Sample:
+        """From a sample whose size is the sum of the weights."""
+        if not frequency_weights:
+            return Sample(self.rows, self.rows, self.weighted)
+        if self.size < min(self.rows, 2):
+            raise ValueError(
+                f"with frequency_weights, sample_weight counts rows, but it sums to {self.size:g}"
+            )
+        return self
 
 
 def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:

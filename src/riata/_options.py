@@ -71,6 +71,7 @@ class Options:
         fit_intercept: bool = True,
         standardize: bool = False,
         sample_weight: Any = None,
+        frequency_weights: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
         offset: Any = None,
@@ -103,8 +104,9 @@ class Options:
         )
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
-        self.weights, self.total_weight, self.sample = self._weights(sample_weight)
-        self.sample = data.sample or self.sample
+        self.weights, sample = self._weights(sample_weight)
+        self.total_weight = sample.size
+        self.sample = (data.sample or sample).counted(flag(frequency_weights, "frequency_weights"))
         self.offset = None if offset is None else self.by_row(offset, "offset")
         if exposure is not None:
             self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)
@@ -172,10 +174,10 @@ class Options:
             return Groups.read(labels, self.n_features)
         return Groups.singletons(self.n_features) if self.multi_task else None
 
-    def _weights(self, sample_weight: Any) -> tuple[Floats, float, Sample]:
+    def _weights(self, sample_weight: Any) -> tuple[Floats, Sample]:
         if sample_weight is None:
             n = self.n_rows
-            return filled(n, 1 / n), n, Sample(n, n)
+            return filled(n, 1 / n), Sample(n, n)
         weights = vector(sample_weight, "sample_weight", self.n_rows, "row of X")
         self.adopt_index(sample_weight, "sample_weight")
         least, largest = extremes(weights)
@@ -183,10 +185,10 @@ class Options:
             raise ValueError("sample_weight must not be negative")
         if largest == 0:
             raise ValueError("sample_weight is zero for every row: some weight must be positive")
-        sample = Sample.of(weights)
+        rows = int(np.count_nonzero(weights))
         weights = weights / largest  # so that the sum cannot overflow
         total = float(np.add.reduce(weights))
-        return weights / total, total * largest, sample
+        return weights / total, Sample(total * largest, rows, least < largest)
 
     def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
         if bounds is None:

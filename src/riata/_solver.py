@@ -41,7 +41,9 @@ class Solver:
         fit_intercept: Whether there is a b. The default is True.
         standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
             in X's units. The default is False.
-        sample_weight: s, not negative. Integer weights equal repeated rows.
+        sample_weight: s, not negative. Integer weights give the same fit as repeated rows.
+        frequency_weights: True says that the weights count rows, so that the sample's size is
+            their sum. It matters only to `Path.select` and `ridge_posterior`. The default is False.
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
         bounds: (lower, upper), scalars or one value per feature.
         offset: A known part of each row's linear predictor.

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._arrays import vector
 from riata._core.moments import ColumnError, Moments
-from riata._criteria import Sample, are_counts
+from riata._criteria import Sample
 from riata._cv.folds import Splitting
 from riata._dask.blocks import Blocks, combined, compute, height, task
 from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with_folds
@@ -41,7 +41,6 @@ class Tally(NamedTuple):
     n_rows: int = 0
     n_present: int = 0  # rows with a positive weight
     total: float = 0.0  # of the weights
-    are_counts: bool = True  # all weights are whole numbers
     is_2d: bool = False
 
 
@@ -81,10 +80,10 @@ def condense(
         tally = _one_pass(blocks.counted(), by_row, splitting, precision)
     if isinstance(tally, Obstacle) or tally.n_rows < p or len(tally.folds) < n_folds:
         return None
-    return _as_rows(tally, blocks, fit_intercept)
+    return _as_rows(tally, blocks, fit_intercept, "sample_weight" in by_row)
 
 
-def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool) -> Condensed:
+def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool, weighted: bool) -> Condensed:
     summaries, p = [tally.folds[label] for label in sorted(tally.folds)], blocks.n_columns
     means = np.array([summary.mean() for summary in summaries])
     _require(*means.shape)
@@ -92,7 +91,7 @@ def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool) -> Condensed:
     origin = np.clip(0, means.min(axis=0), means.max(axis=0)) * fit_intercept
     rows = np.vstack([summary.rows(origin) for summary in summaries])
     folds = np.arange(len(summaries)).repeat(len(rows) // len(summaries))
-    sample = Sample(tally.total if tally.are_counts else tally.n_present, tally.n_present)
+    sample = Sample(tally.total, tally.n_present, weighted)
     data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample, origin=origin)
     weights = np.array([summary.weight for summary in summaries])[folds]
     return Condensed(data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds)
@@ -138,7 +137,7 @@ def _tally(band: Any, by_row: dict[str, Any], precision: Precision) -> Tally | O
             if len(rows := np.flatnonzero((codes == code) & (weights > 0))):
                 folds[name] = Summary.of(X, y, weights, rows, exact)
     n_present = int((weights > 0).sum())
-    return Tally(folds, n, n_present, weights.sum(), are_counts(weights), response.is_2d)
+    return Tally(folds, n, n_present, weights.sum(), response.is_2d)
 
 
 def _weights(by_row: dict[str, Any], options: Options) -> Floats:
@@ -172,7 +171,7 @@ def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:
             folds.setdefault(label, []).append(summary)
     if not all(_fits(len(folds), len(summaries[0].rest)) for summaries in folds.values()):
         return Obstacle.TOO_LARGE
-    _, n_rows, n_present, totals, whole, is_2d = zip(*tallies, strict=True)
+    _, n_rows, n_present, totals, is_2d = zip(*tallies, strict=True)
     with serial_blas:
         merged = {label: Summary.merge(summaries) for label, summaries in folds.items()}
-    return Tally(merged, sum(n_rows), sum(n_present), sum(totals), all(whole), any(is_2d))
+    return Tally(merged, sum(n_rows), sum(n_present), sum(totals), any(is_2d))

@@ -48,7 +48,7 @@ class Inner:
     @property
     def sample_size(self) -> float:
         """Of the task's fold."""
-        return round(self.options.sample.size * float(self.all_weights @ (self.weights > 0)), 6)
+        return round(self.options.sample.rows * float(self.all_weights @ (self.weights > 0)), 6)
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:

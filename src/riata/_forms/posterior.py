@@ -40,7 +40,8 @@ class Posterior(Fit):
     With a 2-D y the targets share alpha, and `noise_std` has one entry for each.
 
     Attributes:
-        noise_std: The noise's standard deviation, for a row of weight 1.
+        noise_std: The noise's standard deviation, for a row of the mean weight, or with
+            `frequency_weights` of weight 1.
         singular_values: The positive ones of X, centred and scaled as for the penalty; falling.
         directions: The right singular vectors, as rows.
         means: Of the columns of X; zeros without an intercept.
@@ -116,8 +117,8 @@ def ridge_posterior(
         alpha: As in `solve` with `l1_ratio=0`. None maximises the evidence, the probability of y
             with the coefficients integrated out.
         noise_std: The noise's standard deviation. By default it maximises the evidence too.
-        **options: `fit_intercept`, `standardize`, `sample_weight`, `offset` and a positive
-            `penalty_factor`. See `Solver`.
+        **options: `fit_intercept`, `standardize`, `sample_weight`, `frequency_weights`, `offset`
+            and a positive `penalty_factor`. See `Solver`.
     """
     alpha = None if alpha is None else number(alpha, "alpha")
     if noise_std is not None and number(noise_std, "noise_std") == 0:

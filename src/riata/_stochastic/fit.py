@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 OPTIONS = (
     *("l1_ratio", "fit_intercept", "standardize", "sample_weight", "penalty_factor", "bounds"),
     *("offset", "exposure", "loss", "huber_delta", "tol", "max_iter", "n_threads", "progress"),
+    "frequency_weights",
 )
 MAX_EPOCHS, MAX_STEPS = 1000, 20_000  # by default, a fit may go on until it has had both
 LEAST_EPOCHS = 8  # that were kept, before slow progress means anything

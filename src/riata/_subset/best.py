@@ -25,7 +25,7 @@ from riata._subset.regression import Regression
 from riata._types import Floats, Integers, Matrix
 
 OPTIONS = (
-    *("fit_intercept", "sample_weight", "offset", "standardize"),
+    *("fit_intercept", "sample_weight", "frequency_weights", "offset", "standardize"),
     *("loss", "n_threads", "progress"),
 )
 LARGEST_TREE = 2**24  # entries in the factors along one branch
