@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 import riata
-from riata._session import usable_cores
+from riata import _threads
+from riata._core.runner import Runner
+from riata._threads import cpu_quota, usable_cores
 
 
 @pytest.mark.parametrize(
@@ -87,6 +90,104 @@ def test_the_default_honours_omp_num_threads(monkeypatch):
     for setting, expected in [("1", 1), ("1,4", 1), ("9999", cores), ("", cores), ("0", cores)]:
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
         assert usable_cores() == expected
+
+
+V1, V2 = "cpu,cpuacct/", "0::/pod/job"
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        (V2, {"pod/job/cpu.max": "max 100000", "pod/cpu.max": "300000 100000"}, 3),
+        (V2, {"pod/job/cpu.max": "10000 100000", "pod/cpu.max": "300000 100000"}, 1),
+        (V2, {"pod/job/cpu.max": "max 100000", "other/cpu.max": "1000 1000"}, None),
+        ("3:cpu,cpuacct:/a", {V1 + "cpu.cfs_quota_us": "200", V1 + "cpu.cfs_period_us": "50"}, 4),
+        ("3:cpu,cpuacct:/", {V1 + "cpu.cfs_quota_us": "-1", V1 + "cpu.cfs_period_us": "50"}, None),
+        (None, {}, None),
+    ],
+)
+def test_a_containers_quota_limits_the_default(groups, files, expected, tmp_path, monkeypatch):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quota(str(tmp_path)) == expected
+    monkeypatch.setattr(_threads, "cpu_quota", lambda: 1)
+    assert usable_cores() == 1
+
+
+class PerThreadBlas(threading.local):
+    """As MKL, where a thread's own limit overrides the process's unless it is 0."""
+
+    internal_api, own = "mkl", 0
+
+    def get_num_threads(self):
+        return self.own or 8
+
+    def set_num_threads(self, count):
+        before, self.own = self.own, count
+        return before
+
+
+def test_a_blas_limit_per_thread_reaches_workers_and_is_restored_for_each_caller(monkeypatch):
+    def overlapping_fit(_):
+        with _threads.serial_blas:
+            together.wait(60)
+            runner = _threads.SerialBlasRunner(2)
+            during = runner.map(lambda _: blas.get_num_threads(), range(4))
+            runner.close()
+            during.append(blas.get_num_threads())
+        return set(during), blas.own
+
+    blas, together = PerThreadBlas(), threading.Barrier(2)
+    monkeypatch.setattr(_threads, "_blas_libraries", lambda per_thread: [blas] * per_thread)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(overlapping_fit, range(2))) == [({1}, 0)] * 2
+
+
+@pytest.mark.parametrize("allowed", [0, 1, 2])
+def test_a_fit_goes_on_with_the_threads_that_can_start(allowed, monkeypatch):
+    def start(thread, really=threading.Thread.start):
+        if threading.active_count() >= before + allowed:
+            raise RuntimeError("can't start new thread")
+        really(thread)
+
+    X = np.random.default_rng(0).normal(size=(2000, 200))
+    expected = riata.cross_validate(X, X[:, 0], alphas=3, n_threads=1).mean_error
+    before = threading.active_count()
+    monkeypatch.setattr(threading.Thread, "start", start)
+    found = riata.cross_validate(X, X[:, 0], alphas=3, n_threads=4, progress=True)
+    assert_array_equal(found.mean_error, expected)
+    assert threading.active_count() == before
+
+
+def test_a_failed_job_reaches_the_caller_and_leaves_the_runner_usable():
+    runner = Runner(3)
+    with pytest.raises(ZeroDivisionError):
+        runner.map(lambda i: 1 / i, range(50))
+    assert runner.map(abs, range(-3, 0)) == [3, 2, 1]
+    runner.close()
+
+
+LATE_FIT = """
+import sys, threading, numpy as np, riata
+
+def fit():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).normal(size=(2000, 200))
+    closed = open(sys.executable, "rb")
+    closed.close()
+    for sys.stderr in (sys.stderr, closed, None):
+        print(riata.cross_validate(X, X[:, 7], n_threads=2, alphas=3, progress=True).best.support)
+
+threading.Thread(target=fit).start()
+"""
+
+
+def test_a_fit_needs_neither_the_main_thread_nor_stderr():
+    output = subprocess.check_output([sys.executable, "-c", LATE_FIT], text=True)
+    assert output.split() == ["[7]"] * 3
 
 
 ENDLESS_FITS = """

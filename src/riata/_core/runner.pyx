@@ -5,8 +5,53 @@ from cpython.time cimport time
 from libc.math cimport fabs
 
 from concurrent import futures
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
 
 cdef double POLL_SECONDS = 0.1  # beside a busy thread, taking the GIL costs milliseconds
+
+
+class Pool:
+    """Threads that share a queue of jobs.
+
+    `ThreadPoolExecutor` fails if a thread cannot start, and once the main thread has ended.
+    """
+
+    def __init__(self, prepare):
+        self.prepare, self.queue, self.threads = prepare, SimpleQueue(), []
+
+    def grow(self, size):
+        """Start threads up to this number, or as far as the system allows."""
+        with suppress(RuntimeError):
+            while len(self.threads) < size:
+                thread = Thread(None, serve, "riata", (self.queue, self.prepare), daemon=True)
+                thread.start()
+                self.threads.append(thread)
+
+    def close(self):
+        self.queue.put(None)
+        for thread in self.threads:
+            thread.join()
+
+    def __del__(self):
+        self.queue.put(None)
+
+
+def serve(queue, prepare):
+    prepare()
+    for work in iter(queue.get, None):
+        attempt(*work)
+        work = None  # an idle thread must keep neither the job's arrays nor its pool alive
+    queue.put(None)  # for the next thread
+
+
+def attempt(job, function, item):
+    if job.set_running_or_notify_cancel():
+        try:
+            job.set_result(function(item))
+        except BaseException as error:
+            job.set_exception(error)
 
 
 cdef class Runner:
@@ -18,9 +63,13 @@ cdef class Runner:
     def __init__(self, int n_threads=1, bint interruptible=True):
         self.n_threads, self.interruptible, self.last_poll = n_threads, interruptible, time()
 
+    @staticmethod
+    def prepare_thread():
+        """Called in each new thread, before its first job."""
+
     def close(self):
         if self.pool is not None:
-            self.pool.shutdown()
+            self.pool.close()
         self.pool = None
 
     def map(self, function, items):
@@ -28,19 +77,21 @@ cdef class Runner:
         if self.n_threads == 1 or self.busy or len(items) < 2:
             return [function(item) for item in items]
         if self.pool is None:
-            self.pool = futures.ThreadPoolExecutor(self.n_threads, "riata")
+            self.pool = Pool(self.prepare_thread)
+        self.pool.grow(min(self.n_threads, len(items)))
+        if not self.pool.threads:
+            return [function(item) for item in items]
         self.busy, jobs = True, []
         try:
             for item in items:
-                jobs.append(self.pool.submit(function, item))
+                jobs.append(futures.Future())
+                self.pool.queue.put((jobs[-1], function, item))
             for job in futures.as_completed(jobs):
                 job.result()
             return [job.result() for job in jobs]
         finally:
             self.cancelled = True
-            for job in jobs:
-                job.cancel()
-            futures.wait(jobs)  # they use the caller's memory
+            futures.wait([job for job in jobs if not job.cancel()])  # they use the caller's memory
             self.busy = self.cancelled = False
 
     cdef int run(self, Job job, void* context, Py_ssize_t count) except -1 nogil:

@@ -19,7 +19,7 @@ from riata._data import Data, read_data
 from riata._options import Options
 from riata._response import read_response
 from riata._routes.router import LARGEST_GRAM
-from riata._session import serial_blas
+from riata._threads import serial_blas
 from riata._types import Floats
 
 SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
