@@ -144,6 +144,7 @@ def test_a_grid_cannot_start_at_infinity():
     [
         ("standardise", "did you mean standardize"),
         ("n_alphas", "did you mean alphas"),
+        ("alpha", "did you mean l1_ratio"),
         ("n_jobs", "did you mean n_threads"),
         ("colour", "options are l1_ratio, fit_intercept"),
     ],

@@ -33,7 +33,8 @@ def pylops_answer():
 
 # In the table's order: y, and the other library's coefficients.
 CASES = [
-    *((y, GLMNET[name]) for name in ("lasso", "unscaled", "ridge", "net", "factors", "limits")),
+    *((y, GLMNET[name]) for name in ("lasso", "unscaled", "ridge", "net", "offset", "origin")),
+    *((y, GLMNET[name]) for name in ("family", "factors", "excluded", "limits")),
     (y > 3, GLMNET["binomial"]),
     (np.floor(np.abs(y)), GLMNET["poisson"]),
     (grades, GLMNET["multinomial"]),
@@ -48,6 +49,10 @@ CASES = [
 @pytest.mark.parametrize(("row", "case"), list(zip(ROWS, CASES, strict=True)))
 def test_the_converted_penalty_gives_the_same_coefficients(row, case):
     (theirs, ours), (target, expected) = row, case
-    s = np.sqrt(np.cov(y, aweights=w if "weights" in theirs else None, ddof=0))
-    fit = riata.solve(X, target, tol=1e-12, **eval(f"dict({ours})", {"s": s, **SYMBOLS}))
+    rest = y - SYMBOLS["o"] if "offset" in theirs else y
+    spread = np.cov(rest, aweights=w if "weights" in theirs else None, ddof=0)
+    symbols = SYMBOLS | {"np": np, "s": np.sqrt(np.mean(y**2) if "intercept" in theirs else spread)}
+    if "Inf" in theirs:
+        symbols["v"] = np.r_[0:5, np.inf]
+    fit = riata.solve(X, target, tol=1e-12, **eval(f"dict({ours})", symbols))
     np.testing.assert_allclose(fit.coef.ravel(), expected, atol=1e-6, err_msg=theirs)

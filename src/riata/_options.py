@@ -21,6 +21,7 @@ from riata._types import Floats
 SOLVERS = ("auto", "cd", "fista", "ista")
 DEFAULT_MAX_ITER = {"auto": 100_000, "cd": 100_000, "fista": 1_000_000, "ista": 1_000_000}
 SYNONYMS = {  # from other libraries
+    "alpha": "l1_ratio (glmnet's alpha), or alphas (its lambda)",
     "family": "loss",
     "n_jobs": "n_threads",
     "normalize": "standardize",
