@@ -54,6 +54,17 @@ def warning_as_both() -> Iterator[None]:
         _convergence.category.reset(token)
 
 
+@contextmanager
+def unchanged_on_error(estimator: Any) -> Iterator[None]:
+    """A fit that fails leaves the earlier one whole, or the estimator unfitted."""
+    before = vars(estimator).copy()
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
 def parameters(cls: type[T]) -> type[T]:
     """Write the `__init__` that scikit-learn asks for, from the fields here and inherited."""
@@ -80,6 +91,13 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     warm_start = False
 
     _needs_offset = False
+    _bound_offset = None  # of the rows that a scorer, which passes no offset, will ask about
+
+    @property
+    def penalty(self) -> Any:
+        """By "l1", `SelectFromModel` knows to keep the support."""
+        ratios = set(np.ravel(getattr(self, "l1_ratio_", getattr(self, "l1_ratio", 0))))
+        return "l1" if ratios == {1} else "l2" if ratios == {0} else "elasticnet"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,15 +107,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
         """The body of every `fit`. Its other arguments reach `_solve` among the options."""
         X = as_matrix(X)
-        self._note_features(X, y)
         given = {name: by_position(each) for name, each in given.items() if each is not None}
-        y = self._read_y(y)
-        if y.ndim == 0 or not (is_lazy(X) or len(y) == X.shape[0]):
-            raise ValueError(f"y has shape {y.shape}, but X has {X.shape[0]} rows")
-        with warning_as_both():
+        with unchanged_on_error(self), warning_as_both():
+            self._note_features(X, y)
+            y = self._read_y(y)
+            if y.ndim == 0 or not (is_lazy(X) or len(y) == X.shape[0]):
+                raise ValueError(f"y has shape {y.shape}, but X has {X.shape[0]} rows")
             fit = self._solve(X, y, self._options() | given)
-        self._needs_offset = fit.model.needs_offset
-        self._keep(fit, _result_type(X, fit))
+            self._needs_offset = fit.model.needs_offset
+            self._keep(fit, _result_type(X, fit))
         return self
 
     def _note_features(self, X: Matrix, y: Any) -> None:
@@ -130,6 +148,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         options["bounds"] = with_sign(self.bounds, self.positive)
         return options
 
+    def _for_engine(self, y: Any, options: dict[str, Any]) -> dict[str, Any]:
+        """The options, once their `sample_weight` is final."""
+        return options
+
     def _start(self, *shape: int) -> Floats | None:
         """The warm start. One of another size belongs to another problem, and is dropped."""
         if not flag(self.warm_start, "warm_start") or getattr(self, "coef_", None) is None:
@@ -148,10 +170,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         if coefs.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
         intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
-        eta = linear(read_data(X), coefs, intercepts, by_position(offset), self._needs_offset)[:, 0]
+        offset = self._read_offset(self._bound_offset if offset is None else offset)
+        eta = linear(read_data(X), coefs, intercepts, offset, self._needs_offset)[:, 0]
         if _is_float32(self.coef_) and _is_float32(X):
             eta = eta.astype(np.float32)
         return eta if coef.ndim == 2 else eta[:, 0]
+
+    def _read_offset(self, offset: Any) -> Any:
+        """As it is added to the product with `coef_`."""
+        return by_position(offset)
 
     @property
     def sparse_coef_(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,15 +10,14 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from riata._arrays import is_sparse, label_array, real_array, vector
+from riata._arrays import floats, is_sparse, label_array, number, real_array, vector
 from riata._estimators.base import LinearModel, parameters, row_weights
 from riata._results import Fit
-from riata._types import Integers, Matrix
+from riata._types import Floats, Integers, Matrix
 
 ABSENT = -50.0  # a linear predictor whose probability is lost in rounding
 
@@ -31,6 +31,13 @@ def _are_plain_labels(y: Any) -> bool:
     if y.dtype.kind == "f":
         return not (y % 1).any()
     return y.dtype.kind in "biuU" or set(map(type, y)) in ({str}, {int}, {bool})
+
+
+def unboxed(labels: Any) -> Any:
+    """scikit-learn does not take numbers in an array of objects for labels."""
+    labels = np.asarray(labels)
+    is_boxed = labels.dtype == object and not any(isinstance(each, str) for each in labels.flat)
+    return np.array(labels.tolist()) if is_boxed else labels
 
 
 @parameters
@@ -64,7 +71,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def score(self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
         predicted = self.predict(X) if offset is None else self.predict(X, offset)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        return float(accuracy_score(unboxed(y), unboxed(predicted), sample_weight=sample_weight))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix."""
@@ -105,12 +112,17 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         weights = row_weights(y, options)
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             totals = np.bincount(y, weights)
-            factors = totals.mean() / np.where(totals > 0, totals, 1)
+            factors = totals[totals > 0].mean() / np.where(totals > 0, totals, 1)
         else:
-            factors = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=self.classes_
-            )
+            factors = _class_factors(self.class_weight, list(self.classes_))
         return options | {"sample_weight": weights * factors[y]}
+
+    def _for_engine(self, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
+        """The engine takes no column of the offset for a class that has no weight."""
+        if np.shape(options.get("offset", 0))[1:] != self.classes_.shape:
+            return options
+        columns = present_rows(floats(options["offset"], "offset").T, y, options)
+        return options | {"offset": columns.T}
 
     def _warm_start(self, X: Matrix, y: Integers, options: dict[str, Any]) -> Any:
         rows = len(self.classes_) if options["loss"] == "multinomial" else 1
@@ -136,8 +148,20 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         self.n_iter_: Any = np.array([fit.n_iter])
 
 
+def _class_factors(given: Any, classes: list[Any]) -> Floats:
+    """A class that is not named weighs 1, unless a name that is no class suggests a mistake."""
+    if not isinstance(given, Mapping):
+        raise ValueError(f'class_weight must be a dict, "balanced" or None, not {given!r}')
+    if (unnamed := set(classes) - set(given)) and (unknown := set(given) - set(classes)):
+        raise ValueError(
+            f"The classes, {np.array(sorted(unnamed)).tolist()}, are not in class_weight, "
+            f"and y has none of its {list(unknown)}"
+        )
+    return np.array([number(given.get(label, 1), "class_weight") for label in classes])
+
+
 def present_rows(coef: Any, y: Integers, options: dict[str, Any]) -> Any:
-    """A start for the engine: of a multinomial's rows, those whose class has some weight."""
+    """Of a row for each class of a multinomial, those whose class has some weight."""
     if coef is None or options["loss"] != "multinomial" or "sample_weight" not in options:
         return coef
     weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")

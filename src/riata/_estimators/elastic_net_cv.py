@@ -12,7 +12,7 @@ from riata._arrays import real_array
 from riata._cv.validate import cross_validate
 from riata._estimators.base import parameters, with_jobs
 from riata._estimators.elastic_net import Descent
-from riata._estimators.paths import enet_path, lasso_path
+from riata._estimators.paths import enet_path, lasso_path, with_count
 from riata._estimators.regressor import MultiTask, SingleTarget
 from riata._estimators.tuning import Metadata, Tuned
 from riata._results import Fit
@@ -23,6 +23,7 @@ from riata._types import Matrix
 class PathSearch(Descent, Tuned):
     eps: float = 1e-3
     alphas: Any = 100
+    n_alphas: Any = "deprecated"
     verbose: Any = False
     n_jobs: int | None = None
 
@@ -41,14 +42,15 @@ class PathSearch(Descent, Tuned):
         for i, value in enumerate(self.alphas if isinstance(self.alphas, list | tuple) else ()):
             check_scalar(value, f"alphas[{i}]", Real, min_val=0.0)
         folds = self._folds(X, y, options.pop("metadata"))
-        result = cross_validate(X, y, alphas=self.alphas, eps=self.eps, cv=folds, **options)
+        alphas = with_count(self.alphas, self.n_alphas)
+        result = cross_validate(X, y, alphas=alphas, eps=self.eps, cv=folds, **options)
         by_ratio = result.by_l1_ratio
         curves = [by_ratio[ratio] for ratio in np.ravel(options["l1_ratio"]).tolist()]
         errors = np.array([curve.fold_errors for curve in curves])
         # scikit-learn counts the folds alike, whatever their weights.
         ratio, alpha = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
         fit = curves[ratio].path[alpha]
-        has_own_grids = len(curves) > 1 and np.ndim(self.alphas) == 0
+        has_own_grids = len(curves) > 1 and np.ndim(alphas) == 0
         self.alphas_ = (
             np.array([each.alphas for each in curves]) if has_own_grids else result.alphas
         )
@@ -77,6 +79,7 @@ class ElasticNetCV(OneTarget):
     Args:
         l1_ratio: One value, or a list to choose from.
         alphas: The values, or how many to space geometrically from `alpha_max` to `eps` times it.
+        n_alphas: The older name for that count.
         cv: A number of consecutive folds (5 by default), a splitter, or (train, test) pairs.
         n_jobs: If positive, the default for `n_threads`.
         verbose: If true, the default for `progress`.

@@ -161,4 +161,13 @@ class GLMClassifier(Classifier, GLM):
         options = self._with_class_weight(y, options)
         fit = self._solve_or_choose(X, self.classes_[y], options, self._warm_start(X, y, options))
         self.classes_ = np.asarray(fit.classes)  # without any that have no weight
+        self._fitted_loss = fit.loss
         return fit
+
+    def _read_offset(self, offset: Any) -> Any:
+        """A multinomial of two classes keeps their difference, so the same goes for its offset."""
+        loss = getattr(self, "_fitted_loss", self.loss)
+        if offset is None or loss != "multinomial" or len(self.classes_) > 2:
+            return super()._read_offset(offset)
+        offset = floats(offset, "offset")
+        return np.diff(offset) if offset.shape[1:] == (2,) else np.zeros_like(offset)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import brier_score_loss, log_loss, make_scorer
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from riata._arrays import choice, count, flag, number
+from riata._arrays import choice, count, flag, label_array, number
 from riata._estimators.base import parameters, row_weights, with_jobs, with_solver
-from riata._estimators.classifier import ABSENT, Classifier, present_rows
-from riata._estimators.tuning import ScoredFolds, best_index, read_grid
+from riata._estimators.classifier import ABSENT, Classifier, present_rows, unboxed
+from riata._estimators.tuning import ScoredFolds, best_index, read_grid, scored_folds, with_offset
 from riata._results import Fit, Path
 from riata._solver import solve
-from riata._types import Floats, Matrix
+from riata._types import Floats, Integers, Matrix
 
 LOGISTIC_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
@@ -42,7 +44,8 @@ class LogisticModel(Classifier):
         return NAMED_RATIOS.get(self.penalty)
 
     def _solve_at(self, X: Matrix, y: Any, options: dict[str, Any], C: float, start: Any) -> Fit:
-        return solve(X, y, 1 / C / row_weights(y, options).sum(), coef_init=start, **options)
+        alpha = 1 / C / row_weights(y, options).sum()
+        return solve(X, y, alpha, coef_init=start, **self._for_engine(y, options))
 
 
 @parameters
@@ -106,7 +109,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
     Attributes:
         C_, l1_ratio_: The choice.
         Cs_, l1_ratios_: The grid.
-        scores_, n_iter_: folds x ratios x Cs.
+        scores_, n_iter_: folds x ratios x Cs. A fold whose scores are NaN takes no part.
         coefs_paths_: folds x ratios x Cs x rows of `coef_` x features, and last any intercept.
     """
 
@@ -117,17 +120,28 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
     refit: bool = True
     use_legacy_attributes: bool = False
 
-    def score(self, X: Matrix, y: Any, sample_weight: Any = None, **params: Any) -> float:  # type: ignore[override]
+    _untuned = LogisticRegression
+
+    def score(
+        self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> float:
         """The score that `scoring` names."""
-        keywords = self._route("score", sample_weight, params).score
-        return float(self._labelled_scorer(self.classes_)(self, X, y, **keywords))
+        y = column_or_1d(label_array(y, "y"))
+        metadata = self._route("score", sample_weight, params)
+        if callable(self.scoring):
+            return float(self.scoring(with_offset(self, offset), X, y, **metadata.score))
+        eta = np.asarray(self._linear(X, offset))
+        check_consistent_length(eta, y)
+        rows, keywords = metadata.held_out(np.arange(len(y)), len(y))
+        return self._score_named([eta[rows]], unboxed(y[rows]), keywords)[0]
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         metadata = options.pop("metadata")
         options = self._with_class_weight(y, options)
         self._set_grid()
-        folds = self._folds(X, self.classes_[y], metadata)
-        if any(np.ptp(y[train]) == 0 for train, _ in folds):
+        folds = self._folds(X, unboxed(self.classes_)[y], metadata)
+        weights = row_weights(y, options)
+        if any(np.count_nonzero(np.bincount(y[i], weights[i])) == 1 for i, _ in folds):
             raise ValueError("cv leaves a fold only one class to train on: use stratified folds")
         shape = len(folds), len(self.l1_ratios_), len(self.Cs_)
         fits = np.empty(shape, object)
@@ -136,16 +150,18 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
             own = options | {"l1_ratio": ratio}
             for i, trial in enumerate(self._trials(X, y, own, 1 / self.Cs_, folds, metadata)):
                 path, self.scores_[i, k] = trial
-                fits[i, k] = [self._with_every_class(fit) for fit in path]
-        self._keep_paths(fits)
+                fits[i, k] = list(path)
         # Among equal scores the earliest C wins, and then the earliest ratio.
-        scores = self.scores_.T.reshape(-1, len(fits))
+        scores = self.scores_.T.reshape(len(self.Cs_) * len(self.l1_ratios_), len(fits))
+        (scored,) = np.nonzero(scored_folds(scores.T))
+        scores = scores[:, scored]
+        self._keep_paths(fits)
         refit = flag(self.refit, "refit")
         best = best_index(scores.sum(axis=1, keepdims=True) if refit else scores)
         at_C, at_ratio = np.divmod(best, len(self.l1_ratios_))
         self.C_: Any = float(self.Cs_[at_C].mean())
         self.l1_ratio_: Any = float(self.l1_ratios_[at_ratio].mean())
-        mean = _average(fits[np.arange(len(fits)), at_ratio, at_C])
+        mean = self._with_every_class(_average(fits[scored, at_ratio, at_C]))
         if not refit:
             return mean
         start = present_rows(mean.coef, y, options)
@@ -166,9 +182,10 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         self.l1_ratios_ = read_grid(ratios, "l1_ratios")
 
     def _keep_paths(self, fits: Any) -> None:
-        paths = np.array([np.atleast_2d(fit.coef) for fit in fits.flat])
+        whole = [self._with_every_class(fit) for fit in fits.flat]
+        paths = np.array([np.atleast_2d(fit.coef) for fit in whole])
         if self.fit_intercept:
-            paths = np.dstack([paths, [np.ravel(fit.intercept) for fit in fits.flat]])
+            paths = np.dstack([paths, [np.ravel(fit.intercept) for fit in whole]])
         self.coefs_paths_: Any = paths.reshape(fits.shape + paths.shape[1:])
         self.n_iter_ = np.reshape([fit.n_iter for fit in fits.flat], fits.shape)
 
@@ -192,39 +209,42 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         self.C_ = np.full(len(labels), self.C_)
         self.l1_ratio_ = np.full(len(labels), self.l1_ratio_)
 
-    def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Any) -> Floats:
-        present = super()._held_out(path, X, offset, rows)
+    def _excusing(self, y: Any) -> AbstractContextManager[None]:
+        """Many metrics refuse rows that lack a class."""
+        return suppress(ValueError) if len(np.unique(y)) < len(self.classes_) else nullcontext()
+
+    def _predictors(self, path: Path, X: Matrix, offset: Any, rows: Any) -> Floats:
+        present = super()._predictors(path, X, offset, rows)
         if path.loss != "multinomial":
             return present
-        etas = np.full((*present.shape[:2], len(self.classes_)), ABSENT)
+        absent = present.max(axis=-1, keepdims=True) + ABSENT
+        etas: Floats = absent.repeat(len(self.classes_), axis=-1)
         etas[..., path.classes] = present
         return etas
 
-    def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
-        model = LogisticRegression()
-        model.classes_ = self.classes_
-        return float(self.scoring(self._candidate(model, fit), X, self.classes_[y], **keywords))
-
     def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
-        model = Predicted()
-        if self.scoring == "neg_log_loss":  # the default, whose scorer would cost more than the fit
-            logs = model.predict_log_proba(np.concatenate(etas)).reshape(len(etas), len(y), -1)
-            logs = logs[:, np.arange(len(y)), y].clip(LEAST_LOG_PROBABILITY)
-            return np.average(logs, axis=1, weights=keywords.get("sample_weight"))
-        model.classes_ = np.arange(len(self.classes_))
-        scorer = self._labelled_scorer(model.classes_)
-        return [scorer(model, eta, y, **keywords) for eta in etas]
+        if self.scoring != "neg_log_loss":  # the default, whose scorer would cost more than the fit
+            return self._score_named(etas, unboxed(self.classes_)[y], keywords)
+        logs = Predicted().predict_log_proba(np.concatenate(etas)).reshape(len(etas), len(y), -1)
+        logs = logs[:, np.arange(len(y)), y].clip(LEAST_LOG_PROBABILITY)
+        return np.average(logs, axis=1, weights=keywords.get("sample_weight"))
 
-    def _labelled_scorer(self, labels: Any) -> Any:
-        if callable(self.scoring) or self.scoring not in LABELLED_LOSSES:
-            return self._scorer("accuracy")
-        # Told the labels, it can judge rows that lack some of them.
-        return make_scorer(
-            LABELLED_LOSSES[self.scoring],
-            response_method="predict_proba",
-            greater_is_better=False,
-            labels=labels,
-        )
+    def _score_named(self, etas: Any, labels: Any, keywords: dict[str, Any]) -> list[float]:
+        """Of two classes, named scorers take the label 1 as positive: here, else the second."""
+        model = Predicted()
+        model.classes_ = classes = unboxed(self.classes_)
+        if len(classes) == 2 and 1 not in classes.tolist():
+            model.classes_ = np.arange(2)
+            labels = np.select([labels == each for each in classes], [0, 1], -1)
+        scorer = self._scorer("accuracy")
+        if self.scoring in LABELLED_LOSSES:  # told the labels, it can judge rows that lack some
+            scorer = make_scorer(
+                LABELLED_LOSSES[self.scoring],
+                response_method="predict_proba",
+                greater_is_better=False,
+                labels=model.classes_,
+            )
+        return [float(scorer(model, eta, labels, **keywords)) for eta in etas]
 
 
 class Predicted(Classifier):
@@ -236,6 +256,28 @@ class Predicted(Classifier):
 
 def _average(fits: Any) -> Fit:
     """Nothing is proven about the mean of several fits."""
-    coef = np.mean([fit.coef for fit in fits], axis=0)
-    intercept = np.mean([fit.intercept for fit in fits], axis=0)
-    return replace(fits[0], coef=coef, intercept=intercept, dual_gap=np.nan)  # type: ignore[no-any-return]
+    mean: Any = {"dual_gap": np.nan}
+    if all(np.array_equal(fit.classes, fits[0].classes) for fit in fits):
+        mean["coef"] = np.mean([fit.coef for fit in fits], axis=0)
+        mean["intercept"] = np.mean([fit.intercept for fit in fits], axis=0)
+    else:
+        classes, rows = _average_contrasts(fits)
+        model = fits[0].model._replace(classes=classes)
+        mean |= {"coef": rows[:, :-1], "intercept": rows[:, -1], "model": model}
+    return replace(fits[0], **mean)  # type: ignore[no-any-return]
+
+
+def _average_contrasts(fits: Any) -> tuple[Integers, Floats]:
+    """The classes of any of these multinomials, and a row of coefficients and intercept for each.
+
+    A fit fixes only the differences among its own classes, so the mean is the least-squares match
+    to those.
+    """
+    classes = np.unique(np.concatenate([fit.classes for fit in fits]))
+    normal, right = 0.0, 0.0
+    for fit in fits:
+        own = np.equal.outer(classes, fit.classes)
+        centred = own - own.mean(axis=1, keepdims=True)
+        normal += centred @ centred.T
+        right += centred @ np.column_stack([fit.coef, fit.intercept])
+    return classes, np.linalg.pinv(normal, rcond=1e-10, hermitian=True) @ right

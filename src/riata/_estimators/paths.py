@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import real_array
+from riata._arrays import count, real_array
 from riata._estimators.base import SHARED_OPTIONS, warning_as_both, with_sign
 from riata._solver import path
 from riata._types import Matrix
@@ -14,6 +14,13 @@ from riata._types import Matrix
 # There is nowhere to return an intercept.
 FORWARDED = {*SHARED_OPTIONS, "sample_weight", "offset", "max_features"} - {"fit_intercept"}
 WITHOUT_EFFECT = {"random_state", "selection", "do_screening", "check_input"}
+
+
+def with_count(alphas: Any, n_alphas: Any) -> Any:
+    """The `alphas` option, given scikit-learn's older `n_alphas` too. Listed values prevail."""
+    if np.ndim(alphas) == 0 and n_alphas != "deprecated":
+        return count(n_alphas, "n_alphas")
+    return 100 if alphas is None else alphas
 
 
 def enet_path(
@@ -57,10 +64,7 @@ def enet_path(
         options["multi_task"] = True
     if verbose:
         options.setdefault("progress", True)
-    if np.ndim(alphas) == 0 and n_alphas != "deprecated":
-        alphas = n_alphas
-    elif alphas is None:
-        alphas = 100
+    alphas = with_count(alphas, n_alphas)
     with warning_as_both():
         fits = path(X, y, alphas=alphas, eps=eps, l1_ratio=l1_ratio, fit_intercept=False, **options)
     coefs = np.moveaxis(fits.coefs.toarray().reshape(len(fits), *y.shape[1:], -1), 0, -1)

@@ -10,7 +10,7 @@ import numpy as np
 from riata._arrays import choice, flag, number, vector
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
-from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid
+from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
 from riata._response import read_response
 from riata._results import Fit
 from riata._session import Session
@@ -77,7 +77,7 @@ class RidgeCV(RidgeModel, ScoredFolds):
         cv: None leaves out each row in turn, for about the price of one fit. Otherwise a number
             of consecutive folds, a splitter, or (train, test) pairs.
         scoring: A scorer or its name. The default is minus the mean squared error for
-            leave-one-out, and R^2 for folds.
+            leave-one-out and folds of one row, and R^2 for other folds.
         store_cv_results: Keep `cv_results_`. Leave-one-out only.
         alpha_per_target: Choose an alpha for each target. Leave-one-out only.
         gcv_mode: Accepted, and without effect.
@@ -96,6 +96,8 @@ class RidgeCV(RidgeModel, ScoredFolds):
     store_cv_results: bool = False
     alpha_per_target: bool = False
 
+    _untuned = Ridge
+
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         choice(self.gcv_mode or "auto", "gcv_mode", ("auto", "svd", "eigen"))
         for name in ("store_cv_results", "alpha_per_target"):
@@ -107,12 +109,21 @@ class RidgeCV(RidgeModel, ScoredFolds):
             residuals = _left_out_residuals(solver, y, alphas / weights.sum())
             scores = self._score_rows(y, residuals, weights, metadata)
         else:
-            trials = self._trials(X, y, options, alphas, self._folds(X, y, metadata), metadata)
-            scores = np.mean([each for _, each in trials], axis=0)
+            scores = self._score_folds(X, y, options, alphas, metadata)
         best = best_index(scores)
         self.alpha_ = alphas[best]
         self.best_score_ = np.take_along_axis(scores, best[None], axis=0)[0]
         return _solve_each(solver, y, np.atleast_1d(self.alpha_) / weights.sum())
+
+    def _score_folds(
+        self, X: Matrix, y: Any, options: dict[str, Any], alphas: Floats, metadata: Metadata
+    ) -> Floats:
+        folds, judge = self._folds(X, y, metadata), self
+        if self.scoring is None and all(len(y[test]) < 2 for _, test in folds):  # R^2 needs two
+            judge = RidgeCV(scoring="neg_mean_squared_error")
+        trials = judge._trials(X, y, options, alphas, folds, metadata)
+        scores = np.array([each for _, each in trials]).reshape(len(folds), len(alphas))
+        return np.asarray(scores[scored_folds(scores)].mean(axis=0))
 
     def _score_rows(self, y: Any, residuals: Floats, weights: Floats, metadata: Metadata) -> Floats:
         """A score for each alpha, or alpha and target. `residuals` is (alphas, *y.shape)."""
@@ -123,18 +134,18 @@ class RidgeCV(RidgeModel, ScoredFolds):
                 -results.mean(axis=1) if separate else -results.reshape(-1, y.size).mean(axis=1)
             )
         else:
-            results, keywords = y - residuals, metadata.score
-            parts = [np.s_[:, k] for k in range(y.shape[1])] if separate else [()]
+            results = y - residuals
+            rows, keywords = metadata.held_out(np.arange(len(y)), len(y))
+            parts = [(rows, k) for k in range(y.shape[1])] if separate else [(rows,)]
             table = [self._score_linear(results[:, *k], y[k], keywords) for k in parts]
             scores = np.transpose(table) if separate else table[0]
         if self.store_cv_results:
             self.cv_results_ = np.moveaxis(results, 0, -1)
         return np.asarray(scores)
 
-    def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
-        return float(self.scoring(self._candidate(Ridge(), fit), X, y, **keywords))
-
     def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
+        if self.scoring is None and len(y) < 2:
+            return np.nan
         scores = _plain_r2(etas, y, **keywords) if self.scoring is None else None
         if scores is None:
             return [self._scorer("r2")(Predicted(), eta, y, **keywords) for eta in etas]

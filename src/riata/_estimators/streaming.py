@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._arrays import generator, number, vector
 from riata._data import read_stored
-from riata._estimators.base import as_matrix, by_position, parameters
+from riata._estimators.base import as_matrix, by_position, parameters, unchanged_on_error
 from riata._estimators.regressor import SingleTarget
 from riata._options import Options
 from riata._response import read_response
@@ -65,21 +65,25 @@ class StreamingElasticNet(SingleTarget):
         self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None
     ) -> Self:
         """Make one pass over these rows, which need not be kept."""
-        X, stream = as_matrix(X), getattr(self, "_stream", None)
+        given = {"sample_weight": by_position(sample_weight), "offset": by_position(offset)}
+        with unchanged_on_error(self):
+            self._learn(as_matrix(X), y, given)
+        return self
+
+    def _learn(self, X: Matrix, y: Any, given: dict[str, Any]) -> None:
+        stream = getattr(self, "_stream", None)
         if stream is None:
             self._note_features(X, y)
             stream = Stream(X.shape[1], generator(self.random_state))
         else:
             self._check_features(X)
             self._adopt(stream)
-        given = {"sample_weight": by_position(sample_weight), "offset": by_position(offset)}
         options, target = _read(X, self._read_y(y), self._options() | given)
         stream.learn(X, target, number(self.alpha, "alpha"), options, self._settings())
-        self._needs_offset = offset is not None
+        self._needs_offset = given["offset"] is not None
         for name in ("dual_gap_", "n_iter_", "history_"):
             self.__dict__.pop(name, None)
         self._publish(stream)
-        return self
 
     def _options(self) -> dict[str, Any]:
         options = super()._options() | {"l1_ratio": self.l1_ratio}

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +17,7 @@ from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import indexable
 
-from riata._arrays import floats
+from riata._arrays import floats, vector
 from riata._data import read_data
 from riata._estimators.base import LinearModel, parameters, row_weights
 from riata._frames import is_lazy
@@ -23,11 +26,29 @@ from riata._solver import Solver
 from riata._types import Floats, Integers, Matrix
 
 
+class HeldOut(NamedTuple):
+    """The rows that a score is for, and the scorer's keywords for them."""
+
+    rows: Integers
+    keywords: dict[str, Any]
+
+
 class Metadata(NamedTuple):
-    """Keywords for the splitter and for the scorer."""
+    """Keywords for the splitter and for the scorer, and the weights that the user gave."""
 
     split: dict[str, Any]
     score: dict[str, Any]
+    weights: Any
+
+    def held_out(self, rows: Integers, n_rows: int) -> HeldOut:
+        """A row of no weight is absent, even for a scorer that takes no weights."""
+        keywords = dict(self.score)
+        if self.weights is not None:
+            weights = vector(self.weights, "sample_weight", n_rows, "row of X")
+            rows = rows[weights[rows] > 0]
+            if keywords.get("sample_weight") is self.weights:
+                keywords["sample_weight"] = weights
+        return HeldOut(rows, {name: _cut(each, rows, n_rows) for name, each in keywords.items()})
 
 
 @parameters
@@ -58,16 +79,18 @@ class Tuned(LinearModel):
 
     def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> Metadata:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        taken = weights if _takes_weights(get_scorer(self.scoring)) else {}
         if not get_config()["enable_metadata_routing"]:
             if params:
                 raise ValueError(
                     f"passing {sorted(params)} to {method} is only supported if "
                     "enable_metadata_routing=True: see sklearn.set_config"
                 )
-            return Metadata({}, weights)
+            return Metadata({}, taken, sample_weight)
         routed = process_routing(self, method, **weights, **params)
         split = routed.splitter.split if method == "fit" else {}
-        return Metadata(split, routed.scorer.score if callable(self.scoring) else weights)
+        score = routed.scorer.score if callable(self.scoring) else taken
+        return Metadata(split, score, sample_weight)
 
     def _folds(self, X: Matrix, y: Any, metadata: Metadata) -> list[tuple[Integers, Integers]]:
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
@@ -78,6 +101,9 @@ class Tuned(LinearModel):
 class ScoredFolds(Tuned):
     """For strengths that multiply a summed loss, so that each fold has alphas of its own."""
 
+    scoring: Any
+    _untuned: type[LinearModel]
+
     def _trials(
         self,
         X: Matrix,
@@ -87,48 +113,76 @@ class ScoredFolds(Tuned):
         folds: list[tuple[Integers, Integers]],
         metadata: Metadata,
     ) -> Iterator[tuple[Iterator[Fit], Floats]]:
-        """For each fold, the fit to its training rows at each strength, and their test scores."""
+        """For each fold, the fit to its training rows at each strength, and their test scores.
+
+        A score that the held-out rows leave undefined is NaN.
+        """
         data = X if is_lazy(X) else read_data(X)
         rows, given = np.arange(len(y)), row_weights(y, options)
         places = np.argsort(np.argsort(-strengths))  # of the strengths in the path
-        for fold in folds:
+        for k, fold in enumerate(folds):
             train, test = (rows[each] for each in fold)
             weights = given * np.bincount(train, minlength=len(rows))
-            solver = Solver(data, **options | {"sample_weight": weights})
-            path = solver.path(y, alphas=strengths / weights.sum())
-            keywords = {name: _cut(each, test, len(rows)) for name, each in metadata.score.items()}
-            if callable(self.scoring):  # it may look at X and at the coefficients
-                if is_lazy(X) and hasattr(X, "columns"):
-                    raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
-                held_out = take_rows(indexable(X)[0], test)
-                scores = [self._score_fit(fit, held_out, y[test], keywords) for fit in path]
-            else:
-                etas = self._held_out(path, data, options.get("offset"), test)
-                scores = self._score_linear(etas, y[test], keywords)
-            yield map(path.__getitem__, places), np.asarray(scores)[places]
+            if not weights.any():
+                raise ValueError(f"cv leaves fold {k} no training rows with a positive weight")
+            own = self._for_engine(y, options | {"sample_weight": weights})
+            path = Solver(data, **own).path(y, alphas=strengths / weights.sum())
+            held, scores = metadata.held_out(test, len(rows)), np.full(len(path), np.nan)
+            if len(held.rows):
+                with self._excusing(y[held.rows]):
+                    if callable(self.scoring):  # it may look at X and at the coefficients
+                        scores[:] = self._score_models(path, X, y, options.get("offset"), held)
+                    else:
+                        etas = self._predictors(path, data, own.get("offset"), held.rows)
+                        scores[:] = self._score_linear(etas, y[held.rows], held.keywords)
+            yield map(path.__getitem__, places), scores[places]
 
-    def _held_out(self, path: Path, X: Matrix, offset: Any, rows: Integers) -> Floats:
+    def _excusing(self, y: Any) -> AbstractContextManager[None]:
+        """Suppresses what a scorer may rightly raise for this held-out y."""
+        return nullcontext()
+
+    def _predictors(self, path: Path, X: Matrix, offset: Any, rows: Integers) -> Floats:
         """The linear predictors of these rows, for each alpha."""
         return np.asarray(path.predict_linear(X, offset))[rows].swapaxes(0, 1)
-
-    def _score_fit(self, fit: Fit, X: Matrix, y: Any, keywords: dict[str, Any]) -> float:
-        raise NotImplementedError
 
     def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
         """A score for each of the linear predictors."""
         raise NotImplementedError
 
-    def _candidate(self, model: Any, fit: Fit) -> Any:
-        """`model`, as if fitted to this estimator's X with the result `fit`."""
+    def _score_models(self, path: Path, X: Matrix, y: Any, offset: Any, held: HeldOut) -> Any:
+        if is_lazy(X) and hasattr(X, "columns"):
+            raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
+        X, offset = take_rows(indexable(X)[0], held.rows), _cut(offset, held.rows, len(y))
+        y = self.classes_[y[held.rows]] if is_classifier(self) else y[held.rows]
+        models = (with_offset(self._candidate(fit), offset) for fit in path)
+        return [self.scoring(model, X, y, **held.keywords) for model in models]
+
+    def _candidate(self, fit: Fit) -> Any:
+        """The estimator for one penalty, as if fitted to this one's X with the result `fit`."""
+        model = self._untuned()
+        for name in vars(self).keys() & {"classes_", "feature_names_in_", "n_features_in_"}:
+            setattr(model, name, getattr(self, name))
         model._keep(fit, np.float64)
         model._needs_offset = fit.model.needs_offset
-        vars(model).update(
-            {name: each for name, each in vars(self).items() if name.endswith("_in_")}
-        )
         return model
 
     def _scorer(self, default: str) -> Any:
         return get_scorer(default if self.scoring is None else self.scoring)
+
+
+def with_offset(model: LinearModel, offset: Any) -> LinearModel:
+    """A copy that adds this offset unasked, since a scorer passes none."""
+    model = copy.copy(model)
+    model._bound_offset = offset
+    return model
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """What `make_scorer` returns takes them, and fails if the metric inside does not."""
+    if scorer is None:
+        return True
+    taken = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in taken)
 
 
 def read_grid(values: Any, name: str, *, allow_infinite: bool = False) -> Floats:
@@ -139,9 +193,22 @@ def read_grid(values: Any, name: str, *, allow_infinite: bool = False) -> Floats
     return grid.copy()
 
 
+def scored_folds(scores: Floats) -> Any:
+    """Which rows of a table of folds x candidates have a score. The others take no part."""
+    is_scored = np.isfinite(scores).any(axis=1)
+    if not is_scored.any():
+        raise ValueError(
+            "scoring is undefined on every fold of cv, whose held-out rows are too few, or lack "
+            "a class or any weight: use fewer folds, or another scoring"
+        )
+    return is_scored
+
+
 def best_index(scores: Floats) -> Any:
     """Along the first axis, the first of the highest scores. An undefined score never wins."""
-    return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+    if np.isnan(scores).all(axis=0).any():
+        raise ValueError("scoring is undefined for every penalty that was tried")
+    return np.nanargmax(scores, axis=0)
 
 
 def _cut(value: Any, rows: Integers, n_rows: int) -> Any:
