@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Oracle
 from problems import random_matrix, random_response, random_signal
 from promise import assert_promise
-from scipy import sparse, special, stats
+from scipy import sparse, special
 
 import riata
 
@@ -65,8 +65,8 @@ def test_exposure_is_the_exponential_of_an_offset():
 
 def test_the_default_huber_delta_is_robust():
     wild = np.where(np.arange(len(y)) < 4, 1e9, y)
-    delta = 1.345 * stats.median_abs_deviation(wild, scale="normal")
     fit = riata.solve(X, wild, 0.02, loss="huber", tol=1e-12)
+    delta = fit.huber_delta
     tame = riata.solve(X, np.minimum(wild, 100), 0.02, loss="huber", huber_delta=delta, tol=1e-9)
     assert_allclose(fit.coef, tame.coef, atol=1e-3)
 

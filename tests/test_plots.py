@@ -125,3 +125,41 @@ def test_without_matplotlib_only_plots_fail():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'ImportError: plots need matplotlib: pip install "riata[plot]"' in run.stderr
+
+
+STANDARDISED = {
+    "solve": lambda X, y, **options: riata.solve(X, y, 0.01, **options),
+    "ridge": lambda X, y, **options: riata.solve(X, y, 0.01, l1_ratio=0, **options),
+    "folds": lambda X, y, **options: riata.cross_validate(X, y, alphas=9, **options).best,
+    "relax": lambda X, y, **options: riata.relax(riata.solve(X, y, 0.01, **options), X, y),
+    "mcp": lambda X, y, **options: riata.solve_penalized(X, y, 0.01, penalty="mcp", **options),
+    "subset": lambda X, y, **options: riata.best_subset(X, y, 3, **options),
+    "stochastic": lambda X, y, **options: riata.solve_stochastic(X, y, 0.01, **options),
+}
+
+
+@pytest.mark.parametrize("kind", STANDARDISED)
+def test_standardised_fits_rank_by_effect(kind):
+    Z = np.random.default_rng(0).standard_normal((100, 3))
+    fit = STANDARDISED[kind](Z * [1e4, 1, 1e-3], Z @ [3, -2, 1], standardize=True)
+    assert fit.top() == list(enumerate(fit.coef))
+    widths = [bar.get_width() for bar in fit.plot().patches]
+    np.testing.assert_allclose(widths, Z.std(axis=0) * [3, -2, 1], atol=0.05)
+    assert fit._repr_html_().index(">x0") < fit._repr_html_().index(">x2")
+
+
+def test_a_standardised_path_names_its_strongest_curve_and_keeps_only_used_scales():
+    Z = np.random.default_rng(0).standard_normal((100, 30))
+    path = riata.path(Z * np.geomspace(1e4, 1, 30), 3 * Z[:, 0] + Z[:, 29], standardize=True)
+    assert path.plot(top=1).get_legend().get_texts()[0].get_text() == "x0"
+    assert np.flatnonzero(path[1].model.scales).tolist() == [0]
+
+
+def test_the_error_and_the_positive_class_are_named():
+    X = np.random.default_rng(0).standard_normal((100, 3))
+    labels = np.where(X[:, 0] + X[::-1, 1] > 0, "spam", "ham")
+    cv = riata.cross_validate(X, labels, loss="logistic", scoring="auc", alphas=5)
+    assert cv.plot().get_ylabel() == "1 - AUC"
+    assert "1 - AUC" in repr(cv)
+    for text in (repr(cv), repr(cv.best), cv.best.plot().get_title()):
+        assert "positive class 'spam'" in text

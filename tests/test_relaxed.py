@@ -130,3 +130,17 @@ def test_cross_validation_refusals(arguments, named):
     X, y, _ = case("plain", 12)
     with pytest.raises(ValueError, match=named):
         riata.cross_validate(X, y, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("sample_weight", np.arange(40.0)), ("bounds", (0, 1))]
+)
+def test_relax_asks_for_what_a_fit_does_not_keep(name, value):
+    X = np.random.default_rng(0).standard_normal((40, 2))
+    y = 2 * X[:, 0] + X[:, 1] + X[:, 0] ** 2
+    fit = riata.solve(X, y, 0.01, **{name: value})
+    with pytest.raises(ValueError, match=name):
+        riata.relax(fit, X, y)
+    for given in ({name: value}, {name: None}):
+        expected = riata.solve(X, y, 0, **given).coef
+        np.testing.assert_allclose(riata.relax(fit, X, y, **given).coef, expected, atol=1e-6)

@@ -12,13 +12,9 @@ y[-24::3] -= rng.uniform(8, 14, 8)
 
 _, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
 ax.plot(X, y, "k.")
-for name, options in [
-    ("squared", {}),
-    ("Huber, default delta", {"loss": "huber"}),
-    ("Huber, delta at the noise", {"loss": "huber", "huber_delta": 0.4}),
-]:
-    fit = riata.solve(X, y, 0.01, **options)
-    ax.plot(X, fit.predict(X), label=f"{name}: slope {fit.coef[0]:.2f}")
+for loss in ("squared", "huber"):
+    fit = riata.solve(X, y, 0.01, loss=loss)
+    ax.plot(X, fit.predict(X), label=f"{loss}: slope {fit.coef[0]:.2f}")
 ax.set(xlabel="x", ylabel="y", title="the true slope is 0.5")
 ax.legend()
 

@@ -31,6 +31,8 @@ def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bo
 
 def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
     """From a dense row for each independent target."""
+    if model.scales is not None:
+        model = model.using(np.flatnonzero(fits.coefs))
     if is_2d:
         objective, _, gap, null, _, n_iter, converged, _ = fits.summaries.T.copy()
         counts = converged.astype(bool), n_iter.astype(int)
@@ -49,9 +51,10 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
     intercepts = np.concatenate([each.intercepts.reshape(-1, outputs) for each in targets], axis=1)
     if model.loss == "multinomial":
         intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
+    coefs = coefficients(targets, outputs, model.n_features)
     return Path(
         alphas,
-        coefficients(targets, outputs, model.n_features),
+        coefs,
         intercepts if is_2d or outputs > 1 else intercepts[:, 0],
         fields["objective"],
         fields["loss"],
@@ -60,7 +63,7 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
         fields["converged"].astype(bool),
         fields["n_iter"].astype(int),
         fields["df"],
-        model,
+        model.using(coefs.indices),
     )
 
 

@@ -48,7 +48,12 @@ def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:
         return np.asarray((2 * n * losses + price * df).sum(axis=1))
     # The variance is estimated by the mean squared residual, which rounding bounds from below.
     floor = np.maximum(1e-14 * np.asarray(path.null_objective), np.finfo(float).tiny)
-    values = outputs * n * np.log(2 * np.maximum(losses, floor) / outputs) + price * df
+    # Outliers bound it from above, and what they add to the loss past that counts linearly.
+    cap = np.array(model.tame_variance or np.inf)
+    floor = np.where(cap < np.inf, np.finfo(float).tiny, floor)
+    variance, cap = 2 * np.maximum(losses, floor) / outputs, np.maximum(cap, np.finfo(float).tiny)
+    misfit = np.log(np.minimum(variance, cap)) + np.maximum(variance - cap, 0) / cap
+    values = outputs * n * misfit + price * df
     if 2 * model.n_features > model.sample.rows:
         values += outputs * n * _saturation(df / outputs + 2, model.sample.rows)
     return np.asarray(values.sum(axis=1))

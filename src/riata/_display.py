@@ -29,6 +29,10 @@ def feature_label(result: Result, j: int) -> str:
     return f"x{j}" if names is None else plain(names[j])
 
 
+def effect_label(result: Result) -> str:
+    return "coefficient" if result.model.scales is None else "effect per standard deviation"
+
+
 def output_labels(result: Result, n_outputs: int) -> list[str]:
     if result.loss == "multinomial":
         return [plain(label) for label in result.classes]
@@ -38,6 +42,8 @@ def output_labels(result: Result, n_outputs: int) -> list[str]:
 def fit_html(fit: Fit) -> str:
     coefs, features = np.atleast_2d(fit.coef), fit._leading(MOST_ROWS)
     outputs = output_labels(fit, len(coefs)) if fit.coef.ndim == 2 else ["coefficient"]
+    if fit.coef.ndim == 1 and fit.model.scales is not None:
+        coefs, outputs = np.vstack([coefs, fit._effects]), [*outputs, effect_label(fit)]
     rows = [[feature_label(fit, j), *coefs[:MOST_OUTPUTS, j]] for j in features]
     if rest := len(fit.support) - len(features):
         rows.append([f"and {rest:,} more"])

@@ -17,7 +17,7 @@ from riata._core.values import largest_magnitude
 from riata._data import VALUE_RANGE, read_data
 from riata._frames import is_frame, row_index
 from riata._options import refuse
-from riata._response import Response
+from riata._prediction import Model
 from riata._results import Fit
 from riata._routes.base import EngineRoute
 from riata._routes.repeats import Repeats, gram_problem
@@ -142,7 +142,8 @@ def solve_gram(
         repeats = Repeats(given.repeater, len(scores))
         fits = repeats.solve(alpha, np.ascontiguousarray(columns.T), squares, starts, session)
     check_summaries(fits.summaries, [alpha], checked)
-    return gather_fits(alpha, fits, solver._model(Response([], is_2d, None)), is_2d)
+    model = Model.of(checked, scales=given.scale if checked.standardize else None)
+    return gather_fits(alpha, fits, model, is_2d)
 
 
 def _refuse_rows(options: dict[str, Any]) -> None:

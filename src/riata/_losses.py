@@ -40,19 +40,6 @@ def with_exposure(offset: Floats | None, exposure: Floats, name: str) -> Floats:
     return np.log(exposure) if offset is None else (np.atleast_2d(offset.T) + np.log(exposure.T)).T
 
 
-def default_huber_delta(y: Floats, weights: Floats) -> float:
-    """From the median absolute deviation, or the mean one if most values tie."""
-    deviations = np.abs(y - _median(y, weights))
-    spread = 1.4826 * _median(deviations, weights) or 1.2533 * float(deviations @ weights)
-    return HUBER_WIDTH * (spread or 1.0)
-
-
-def _median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    middle = np.searchsorted(np.cumsum(weights[order]), [0.5 - 1e-10, 0.5 + 1e-10])
-    return float(values[order[middle]].mean())
-
-
 def predict(name: str, eta: Floats, classes: NDArray[Any] | None) -> Any:
     """Means or labels. The multinomial loss uses up the last axis."""
     if classes is None:

@@ -82,7 +82,7 @@ class Options:
         n_threads: int | None = None,
         progress: bool | None = None,
         loss: str = "squared",
-        huber_delta: float | None = None,
+        huber_delta: Any = None,
         exposure: Any = None,
         feature_groups: Any = None,
         multi_task: bool = False,
@@ -162,12 +162,15 @@ class Options:
         if self.standardize:
             self.data = Data(MeasuredOperator(design))
 
-    def _huber_delta(self, huber_delta: float) -> float:
+    def _huber_delta(self, huber_delta: Any) -> Floats:
         if self.loss != "huber":
             raise ValueError(f"huber_delta is for loss='huber', not loss={self.loss!r}")
-        if number(huber_delta, "huber_delta") == 0:
+        if np.ndim(huber_delta) == 0:
+            number(huber_delta, "huber_delta")
+        deltas = floats(huber_delta, "huber_delta")
+        if not (deltas > 0).all():
             raise ValueError("huber_delta must be greater than 0")
-        return float(huber_delta)
+        return deltas.copy()
 
     def _groups(self, labels: Any) -> Groups | None:
         if labels is not None:

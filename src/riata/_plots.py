@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import textwrap
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riata._arrays import choice, count
 from riata._cv.result import CrossValidation
-from riata._display import feature_label, output_labels, plain
+from riata._display import effect_label, feature_label, output_labels, plain
 from riata._results import Fit, Path
 from riata._types import Floats
 
@@ -20,12 +22,13 @@ except ImportError as error:
     raise ImportError('plots need matplotlib: pip install "riata[plot]"') from error
 
 MOST_CURVES = 300  # more would only fill the picture with grey
+TITLE_WIDTH = 64  # letters
 COLOURS = [f"C{i}" for i in range(10) if i != 7]  # the seventh is grey, like the unnamed curves
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name may hold $ or _
 
 
 def plot_fit(fit: Fit, top: int, ax: Axes | None) -> Axes:
-    features, coefs = fit._leading(count(top, "top")), np.atleast_2d(fit.coef)
+    features, coefs = fit._leading(count(top, "top")), fit._effects
     ax, rows, height = _axes(ax), np.arange(len(features)), 0.8 / len(coefs)
     bars = [
         ax.barh(rows - 0.4 + (k + 0.5) * height, coef[features], height)
@@ -34,15 +37,16 @@ def plot_fit(fit: Fit, top: int, ax: Axes | None) -> Axes:
     ax.set_yticks(rows, [feature_label(fit, j) for j in features], **LITERAL)
     ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_xlabel("coefficient")
+    ax.set_xlabel(effect_label(fit))
     shown = f"largest {len(rows)} of " if len(rows) < len(fit.support) else ""
-    ax.set_title(f"{fit.model}, alpha={fit.alpha:.3g}: {shown}{len(fit.support):,} features")
+    _title(ax, f"{fit.model}, alpha={fit.alpha:.3g}: {shown}{len(fit.support):,} features")
     if 1 < len(coefs) <= 10 and features:
         _legend(ax, bars, output_labels(fit, len(coefs)))
     return ax
 
 
 def plot_path(path: Path, x: str, top: int, ax: Axes | None) -> Axes:
+    path = _as_effects(path)
     positions, label = _positions(path, choice(x, "x", ("alpha", "df", "norm")))
     top, is_ours, coefs = count(top, "top", 0), ax is None, path.coefs
     # The area under a curve favours the features that enter early and stay large.
@@ -63,8 +67,18 @@ def plot_path(path: Path, x: str, top: int, ax: Axes | None) -> Axes:
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
         _legend(ax, lines, _curve_labels(path, drawn[:top]), **(beside if is_ours else {}))
     shown = f": leading {len(drawn)} of {len(used):,} curves" if len(drawn) < len(used) else ""
-    ax.set(xlabel=label, ylabel="coefficient", title=f"{path.model} path{shown}")
+    ax.set(xlabel=label, ylabel=effect_label(path))
+    _title(ax, f"{path.model} path{shown}")
     return ax
+
+
+def _as_effects(path: Path) -> Path:
+    """With coefficients in the units that were penalised."""
+    if path.model.scales is None:
+        return path
+    coefs = path.coefs.copy()
+    coefs.data *= path.model.scales[coefs.indices % path.model.n_features]
+    return replace(path, coefs=coefs)
 
 
 def _positions(path: Path, x: str) -> tuple[Floats, str]:
@@ -96,8 +110,9 @@ def plot_validation(cv: CrossValidation, ax: Axes | None) -> Axes:
     for name, i, style in (("alpha_min", cv.index_min, "--"), ("alpha_1se", cv.index_1se, ":")):
         label = f"{name} = {alphas[i]:.3g}, {len(cv.path[i].support):,} features"
         ax.axvline(alphas[i], color="0.25", linestyle=style, linewidth=1, label=label)
-    ax.set(xlabel="alpha", title=f"{cv.path.model}, {len(cv.fold_weights):,} folds")
-    ax.set_ylabel(plain(cv.scoring), **LITERAL)
+    ax.set_xlabel("alpha")
+    _title(ax, f"{cv.path.model}, {len(cv.fold_weights):,} folds")
+    ax.set_ylabel(plain(cv._error_name), **LITERAL)
     ax.legend(fontsize="small")
     return ax
 
@@ -125,6 +140,11 @@ def _axes(ax: Axes | None) -> Axes:
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be a matplotlib Axes, not {type(ax).__name__}")
     return ax
+
+
+def _title(ax: Axes, text: str) -> None:
+    """It may name a class, and so be long."""
+    ax.set_title(textwrap.fill(text, TITLE_WIDTH), **LITERAL)
 
 
 def _alpha_axis(ax: Axes, alphas: Floats) -> None:

@@ -40,9 +40,19 @@ class Model(NamedTuple):
     fit_intercept: bool = True
     penalty: str = ""  # its name, if it is not the elastic net
     relax: float | None = None  # the share of the penalised fit, in a mix with its refit
+    bounded: bool = False
+    huber_deltas: tuple[float, ...] = ()  # one for each independent target
+    tame_variance: tuple[float, ...] = ()  # for each too: see `with_tame_variance`
+    scales: Floats | None = None  # the deviations of standardised columns; 0 for unused ones
 
     @classmethod
-    def of(cls, options: Options, classes: NDArray[Any] | None = None) -> Model:
+    def of(
+        cls,
+        options: Options,
+        classes: NDArray[Any] | None = None,
+        huber_deltas: tuple[float, ...] = (),
+        scales: Floats | None = None,
+    ) -> Model:
         return cls(
             options.loss,
             options.l1_ratio,
@@ -53,7 +63,19 @@ class Model(NamedTuple):
             classes,
             options.multi_task,
             options.fit_intercept,
+            bounded=options.bounded,
+            huber_deltas=huber_deltas,
+            scales=scales,
         )
+
+    def using(self, entries: Any) -> Model:
+        """With only the scales of these flat coefficients, so that a sparse fit's file is small."""
+        if self.scales is None:
+            return self
+        features, scales = entries % self.n_features, np.zeros(self.n_features)
+        # A constant column is penalised as it is.
+        scales[features] = np.where(self.scales[features] > 0, self.scales[features], 1)
+        return self._replace(scales=scales)
 
     @property
     def names(self) -> list[Any] | None:
@@ -76,6 +98,8 @@ class Model(NamedTuple):
         penalty = self.penalty or penalty
         if self.relax is not None:
             penalty += f" relaxed to gamma={self.relax:g}"
+        if self.classes is not None and self.loss != "multinomial":
+            penalty += f" (positive class {self.classes.tolist()[1]!r})"
         return penalty if self.loss == "squared" else f"{self.loss} {penalty}"
 
     def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import ENCODING_HINT, floats, label_array
+from riata._arrays import ENCODING_HINT, floats, label_array, vector
 from riata._core.loss import Loss
 from riata._core.values import extremes, largest_magnitude
 from riata._data import VALUE_RANGE
-from riata._losses import CLASSIFIERS, default_huber_delta, engine_loss
+from riata._losses import CLASSIFIERS, HUBER_WIDTH, engine_loss
 from riata._options import Options
+from riata._pilot import noise_stds
 from riata._types import Floats
 
 
@@ -28,6 +29,7 @@ class Response(NamedTuple):
     parts: list[Part]
     is_2d: bool
     classes: NDArray[Any] | None
+    huber_deltas: tuple[float, ...] = ()  # one for each part
 
 
 class Targets(NamedTuple):
@@ -38,8 +40,19 @@ class Targets(NamedTuple):
     is_2d: bool
     classes: NDArray[Any] | None
 
+    def width(self, options: Options) -> int:
+        """The outputs of each independent problem."""
+        return len(self.values) if options.multi_task or options.loss == "multinomial" else 1
+
     def split(self, options: Options) -> Response:
-        return Response(_split(self.values, self.offsets, options), self.is_2d, self.classes)
+        width, parts = self.width(options), []
+        deltas = _huber_deltas(self, width, options)
+        for k in range(len(self.values) // width):
+            own = slice(k * width, (k + 1) * width)
+            offset = None if self.offsets is None else self.offsets[own]
+            loss = engine_loss(options.loss, deltas[k] if deltas else None)
+            parts.append(Part(self.values[own], offset, loss))
+        return Response(parts, self.is_2d, self.classes, deltas)
 
 
 def read_response(y: Any, options: Options) -> Response:
@@ -128,21 +141,13 @@ def _check_values(targets: Floats, options: Options) -> None:
             raise ValueError("y is zero in every row, so the best intercept is minus infinity")
 
 
-def _split(targets: Floats, offsets: Floats | None, options: Options) -> list[Part]:
-    width = len(targets) if options.multi_task or options.loss == "multinomial" else 1
-    parts = []
-    for first in range(0, len(targets), width):
-        target = targets[first : first + width]
-        offset = None if offsets is None else offsets[first : first + width]
-        parts.append(Part(target, offset, _loss(target, offset, options)))
-    return parts
-
-
-def _loss(target: Floats, offset: Floats | None, options: Options) -> Loss | None:
-    if options.loss == "squared":
-        return None
-    delta = options.huber_delta
-    if options.loss == "huber" and delta is None:
-        rest = target if offset is None else target - offset
-        delta = float(np.median([default_huber_delta(y, options.weights) for y in rest]))
-    return engine_loss(options.loss, delta)
+def _huber_deltas(targets: Targets, width: int, options: Options) -> tuple[float, ...]:
+    """One for each part of `width` outputs, or none for another loss."""
+    n_parts, given = len(targets.values) // width, options.huber_delta
+    if options.loss != "huber":
+        return ()
+    if given is not None:
+        return tuple(vector(given, "huber_delta", n_parts, "independent target").tolist())
+    rest = targets.values if targets.offsets is None else targets.values - targets.offsets
+    stds = np.reshape(noise_stds(rest, options), (n_parts, width))
+    return tuple((HUBER_WIDTH * np.median(stds, axis=1)).tolist())

@@ -43,6 +43,12 @@ class Result(Saveable):
         """The sorted labels, for a classifier."""
         return self.model.classes
 
+    @property
+    def huber_delta(self) -> Any:
+        """The Huber loss's delta, or an array of them for several independent targets."""
+        deltas = self.model.huber_deltas
+        return np.array(deltas) if len(deltas) > 1 else next(iter(deltas), None)
+
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         raise NotImplementedError
 
@@ -97,15 +103,22 @@ class Fit(Result):
     def top(self, k: int = 10, *, feature_names: Any = None) -> list[tuple[Any, Any]]:
         """Up to k (feature, coefficient) pairs, largest first.
 
+        After `standardize=True`, size is the coefficient times its column's standard deviation.
         A feature goes by its name in `feature_names` or in a data frame, and else by its number.
         """
         chosen = self._leading(count(k, "k", 0))
         names = self.model.named(feature_names).feature_names
         return [(j if names is None else names[j], self.coef[..., j].tolist()) for j in chosen]
 
+    @property
+    def _effects(self) -> Floats:
+        """outputs x features, in the units that were penalised."""
+        coefs, scales = np.atleast_2d(self.coef), self.model.scales
+        return coefs if scales is None else coefs * scales
+
     def _leading(self, k: int) -> list[int]:
         support = self.support
-        sizes = np.abs(np.atleast_2d(self.coef)[:, support]).max(axis=0)
+        sizes = np.abs(self._effects[:, support]).max(axis=0)
         return [int(j) for j in support[np.argsort(-sizes, kind="stable")[:k]]]
 
     def plot(self, *, top: int = 20, feature_names: Any = None, ax: Axes | None = None) -> Axes:
@@ -187,7 +200,7 @@ class Path(Result):
             _entry(self.dual_gaps, i),
             _entry(self.converged, i),
             _entry(self.n_iter, i),
-            self.model,
+            self.model.using(self.coefs.indices[entries]),
         )
 
     def __iter__(self) -> Iterator[Fit]:
@@ -215,6 +228,8 @@ class Path(Result):
         self, x: str = "alpha", *, top: int = 8, feature_names: Any = None, ax: Axes | None = None
     ) -> Axes:
         """Draw the coefficients along the path: the 300 curves with most area, if there are more.
+
+        After `standardize=True`, each is multiplied by its column's standard deviation.
 
         Args:
             x: "alpha", "df", or "norm", which is the L1 norm, or for ridge the L2 norm.

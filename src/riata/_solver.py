@@ -14,11 +14,13 @@ from riata._data import read_data
 from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._options import Options
+from riata._outliers import with_tame_variance
 from riata._prediction import Model
 from riata._response import Response, Targets, read_response, read_targets
 from riata._results import Fit, Path
 from riata._routes.base import Outcome, Request, Task
 from riata._routes.router import Router
+from riata._scales import deviations
 from riata._session import Session
 from riata._types import Callback, Floats, Matrix
 
@@ -49,8 +51,8 @@ class Solver:
         offset: A known part of each row's linear predictor.
         loss: "squared" (the default), "huber", "poisson", "logistic", "squared_hinge" or
             "multinomial". The last three take labels of any type that can be sorted.
-        huber_delta: Where the Huber loss turns linear. The default is 1.345 robust standard
-            deviations of y.
+        huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
+            The default is 1.345 robust standard deviations of the residuals of a pilot fit.
         exposure: For the Poisson loss, a positive number per row whose logarithm is an offset.
         feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
             group, and `penalty_factor` has one entry per group, in the labels' sorted order.
@@ -106,7 +108,8 @@ class Solver:
         outcome = self._run(self._tasks(response), Request(grid, None, max_features, wants_df=True))
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
-        return make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
+        fits = make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
+        return with_tame_variance(fits, response, self._options)
 
     def alpha_max(self, y: Any) -> float:
         """See `riata.alpha_max`."""
@@ -151,8 +154,11 @@ class Solver:
             raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
         return starts.reshape(count, p)
 
-    def _model(self, response: Response | Targets) -> Model:
-        return Model.of(self._options, response.classes)
+    def _model(self, response: Response | Targets, router: Router | None = None) -> Model:
+        """`router` is the one that made the fits, if the solver's own did not."""
+        deltas = response.huber_deltas if isinstance(response, Response) else ()
+        scales = deviations(router or self._router) if self._options.standardize else None
+        return Model.of(self._options, response.classes, deltas, scales)
 
 
 def _prepared(X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1) -> tuple[Solver, Any]:

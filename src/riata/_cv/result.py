@@ -33,6 +33,7 @@ class CrossValidation(Saveable):
     train_error: Floats
     scoring: str
     _candidates: tuple[CrossValidation, ...] = ()
+    _outlier_errors: Floats | float = 0.0  # in each fold's error at every alpha
 
     @property
     def alphas(self) -> Floats:
@@ -74,12 +75,16 @@ class CrossValidation(Saveable):
 
     @property
     def std_error(self) -> Floats:
-        """The standard error of `mean_error`. One fold gives no spread, and so NaN."""
+        """The standard error of `mean_error`. One fold gives no spread, and so NaN.
+
+        Under the Huber loss, it leaves out what far outliers add to the error at every alpha.
+        """
         n_folds = len(self.fold_weights)
         if n_folds == 1:
             return np.full(len(self.alphas), np.nan)
         with np.errstate(invalid="ignore"):  # an infinite error has no spread either
-            spread = (self.fold_errors - self.mean_error[:, None]) * np.sqrt(self.fold_weights)
+            errors, weights = self.fold_errors - self._outlier_errors, self.fold_weights
+            spread = (errors - weighted_mean(errors, weights)[:, None]) * np.sqrt(weights)
         # hypot adds squares that float64 could not hold.
         return np.asarray(np.hypot.reduce(spread, axis=1) / np.sqrt(n_folds - 1))
 
@@ -112,6 +117,10 @@ class CrossValidation(Saveable):
         """The fit on all rows at `alpha_1se`."""
         return self.path[self.index_1se]
 
+    @property
+    def _error_name(self) -> str:
+        return "1 - AUC" if self.scoring == "auc" else self.scoring
+
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the held-out and training errors and both choices, on `ax` or in a new figure."""
         from riata._plots import plot_validation
@@ -127,7 +136,7 @@ class CrossValidation(Saveable):
         errors, spreads = self.mean_error, self.std_error
         choices = [
             f"{name}={self.alphas[i]:.4g} ({len(self.path[i].support):,} features, "
-            f"{self.scoring} {errors[i]:.4g} +/- {spreads[i]:.2g})"
+            f"{self._error_name} {errors[i]:.4g} +/- {spreads[i]:.2g})"
             for name, i in (("alpha_min", self.index_min), ("alpha_1se", self.index_1se))
         ]
         return (

@@ -111,6 +111,11 @@ class Trials:
         alphas, summaries = map(np.concatenate, zip(*self.fitted, strict=True))
         check_summaries(summaries, alphas, self.options, unbounded=self.unbounded)
 
+    @property
+    def latest(self) -> Router:
+        """The router that has measured X."""
+        return next(iter(self.routers.values()), self.alone)
+
     def _router(self, batch: range) -> Router:
         """The latest is kept, so other ratios and further alphas reuse its Gram matrices."""
         if not batch:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -21,6 +22,7 @@ from riata._forms.relaxed import read_relax
 from riata._frames import is_lazy
 from riata._grid import Grid, read_alphas
 from riata._options import changed, refuse
+from riata._outliers import outlier_errors, with_tame_variance
 from riata._response import read_response
 from riata._routes.base import Request
 from riata._solver import Solver
@@ -105,11 +107,16 @@ def cross_validate(
         for ratio, form in candidates:
             trials.form = form
             curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(candidates))
-            model = solver._model(response)._replace(l1_ratio=ratio)
+            model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             model = model if form is None else form.label(model)
             path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
             training = weighted_mean(curve.training, weights)
-            results.append(CrossValidation(path, curve.held_out, weights, training, scorer.name))
+            path = with_tame_variance(path, response, checked)
+            result = CrossValidation(path, curve.held_out, weights, training, scorer.name)
+            if checked.loss == "huber" and scorer.kind != "function":
+                excess = outlier_errors(result.best, response, checked, folds, scorer)
+                result = replace(result, _outlier_errors=excess)
+            results.append(result)
     trials.check()
     return winner(results)
 

@@ -16,7 +16,7 @@ from riata._data import Data
 from riata._frames import is_lazy
 from riata._grid import read_alphas
 from riata._options import Options
-from riata._response import read_response
+from riata._response import read_targets
 from riata._routes.base import WAVE
 
 BY_ROW = ("sample_weight", "offset", "exposure")
@@ -71,9 +71,11 @@ def _for_scanning(
     if splitting is not None:
         splitting = _with_pairs(Splitting(*(given[name] for name in Splitting._fields)), data, y)
         n_folds = splitting.cv if is_count(splitting) else WAVE
-    parts = read_response(y, Options(data, **options)).parts
+    checked = Options(data, **options)
+    targets = read_targets(y, checked)
+    width = targets.width(checked)
     assert isinstance(data.design, RemoteDesign)
-    data.design.reserve(len(parts) * (1 + n_folds), len(parts[0].target))
+    data.design.reserve(len(targets.values) // width * (1 + n_folds), width)
     return Call(data, y, options, splitting)
 
 

@@ -33,16 +33,15 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
 
     Args:
         gamma: From 0 (no shrinkage is left) to 1 (the coefficients of `fit`).
-        **options: See `Solver`. The loss, `fit_intercept` and `multi_task` default to the fit's.
-            A fit does not keep its `sample_weight`, `offset`, `bounds` or `huber_delta`, so pass
-            those again.
+        **options: See `Solver`. The loss, `huber_delta`, `fit_intercept`, `standardize` and
+            `multi_task` default to the fit's. If it had `sample_weight`, `offset` or `bounds`, they
+            must be passed again; None refits without the weights or the bounds.
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a riata.Fit, not {type(fit).__name__}")
     gamma, model = number(gamma, "gamma", 0, 1), fit.model
     refuse_keywords("relax", options, "l1_ratio", "penalty_factor", "feature_groups")
-    kept = {"loss": fit.loss, "fit_intercept": model.fit_intercept, "multi_task": model.multi_task}
-    solver, y = _prepared(X, y, kept | options, UNPENALISED)
+    solver, y = _prepared(X, y, _with_kept(fit, options), UNPENALISED)
     checked, response = solver._options, read_response(y, solver._options)
     _check_match(fit, checked, response.classes)
     tasks, outputs = solver._tasks(response), len(response.parts[0].target)
@@ -64,6 +63,22 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
     outcome = Outcome(np.array([fit.alpha]), solutions, unbounded=unbounded)
     model = solver._model(response)._replace(l1_ratio=fit.l1_ratio, penalty=model.penalty)
     return finish(outcome, checked, model._replace(relax=gamma), response)
+
+
+def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, and those that the fit keeps. It asks for the ones that it does not keep."""
+    model = fit.model
+    for name, had in (("sample_weight", model.sample.weighted), ("bounds", model.bounded)):
+        if had and name not in options:
+            raise ValueError(
+                f"the fit had {name}, which it does not keep: pass {name} to relax too, "
+                f"or {name}=None to refit without"
+            )
+    kept = {name: getattr(model, name) for name in ("loss", "fit_intercept", "multi_task")}
+    kept["standardize"] = model.scales is not None
+    if options.get("loss", fit.loss) == "huber" and options.get("huber_delta") is None:
+        return kept | options | {"huber_delta": fit.huber_delta}
+    return kept | options
 
 
 def _check_match(fit: Fit, options: Options, classes: Any) -> None:

@@ -108,7 +108,7 @@ def solve_stochastic(
     response = read_response(y, shared)
     if len(response.parts) > 1:
         raise ValueError("solve_stochastic takes one target, but y has several columns")
-    part, model = response.parts[0], Model.of(shared, response.classes)
+    part, model = response.parts[0], Model.of(shared, response.classes, response.huber_deltas)
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
     held_out = None if validation is None else Validation(validation, model, part.loss)
     with Session(shared) as session:
@@ -121,6 +121,8 @@ def solve_stochastic(
         lower_bound, null = _certify(best, part, alpha, moments, session)
     if not history["kept"].any():
         warn("Every epoch diverged, so this is the start: lower learning_rate, or raise max_iter.")
+    if shared.standardize:
+        model = model._replace(scales=moments.arrays()[1]).using(np.flatnonzero(best.coef))
     gap = max(best.objective - lower_bound, 0.0)
     outcome = best.objective, null, gap, gap <= 2 * shared.tol * null, len(history)
     return StochasticFit(best.coef.copy(), best.intercept, alpha, *outcome, model, history)

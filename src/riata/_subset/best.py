@@ -18,6 +18,7 @@ from riata._response import read_response
 from riata._results import Fit
 from riata._routes.base import Request, Task
 from riata._routes.router import Router
+from riata._scales import deviations
 from riata._session import Session
 from riata._solver import solve
 from riata._subset.local import fit_subset, swap, threshold
@@ -80,6 +81,7 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
         problem = Regression(settings, target, session.runner)
         features, share, n_nodes = _choose(problem, target, k, budget, session)
         coef, intercept, objective = _refit(features, target, problem.null, session)
+        scales = deviations(Router(settings, [settings.weights])) if settings.standardize else None
     null = problem.null
     gap = 0.0 if share is None else max(objective - share * null, 0.0)
     if share is not None:
@@ -88,7 +90,7 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
             f"{gap:.3g} above the lower bound. Raise budget (now {budget:g}), or use a smaller k "
             "or fewer features."
         )
-    model = Model.of(settings)
+    model = Model.of(settings, scales=scales).using(features)
     return SubsetFit(coef, intercept, 0.0, objective, null, gap, share is None, n_nodes, model, k)
 
 
