@@ -152,6 +152,56 @@ def test_least_squares_keeps_the_digits_that_a_gram_matrix_loses(kind):
     assert_allclose(riata.solve(*lazy(kind, X, y), 0).coef, riata.solve(X, y, 0).coef, rtol=1e-4)
 
 
+def ill_conditioned(kind):
+    rng = np.random.default_rng(0)
+    Z, noise = rng.standard_normal((300, 4)), 0.1 * rng.standard_normal(300)
+    if kind == "powers":
+        age = rng.uniform(20, 70, 300)
+        return np.vander(age, 11)[:, :-1], np.sin(age / 3) + noise
+    if kind == "huge row":
+        return np.r_[[[1e9, 1e9, 0, 0]], Z[1:]], np.r_[0, Z[1:, 0] - Z[1:, 1]] + noise
+    return np.c_[Z[:, :3], Z[:, 0] + kind * Z[:, 3]], Z[:, 1] + Z[:, 3] + noise
+
+
+@pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
+@pytest.mark.parametrize(("blocks", "l1_ratio"), [("plain", 1), ("sparse", 0)])
+@pytest.mark.parametrize("kind", ["powers", "huge row", 1e-6, 1e-9])
+def test_a_tiny_alpha_keeps_the_digits_that_a_gram_matrix_loses(kind, blocks, l1_ratio):
+    X, y = ill_conditioned(kind)
+    fit = riata.solve(*lazy(blocks, X, y), 1e-14, l1_ratio=l1_ratio, max_iter=1000)
+    Z = (X - X.mean(0)) / X.std(0)
+    coef = np.linalg.lstsq(Z, y - y.mean(), rcond=1e-15)[0] / X.std(0)
+
+    def objective(w):
+        penalty = np.abs(w).sum() if l1_ratio else w @ w / 2
+        return np.var(y - X.astype(np.longdouble) @ w) / 2 + 1e-14 * penalty
+
+    excess = objective(fit.coef) - objective(coef)
+    assert excess <= fit.dual_gap
+    assert excess <= 1e-6 * fit.null_objective or (l1_ratio and not fit.converged)
+    assert_allclose(fit.objective, float(objective(fit.coef)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("blocks", [np.asarray, sparse.csr_array])
+def test_one_hot_columns_still_take_one_pass(blocks):
+    X, y, codes = problem(TALL)
+    X, passes = np.c_[X, np.eye(3)[codes]], []
+    watched = da.from_array(X).map_blocks(lambda b: passes.append(1) or blocks(b), meta=X)
+    riata.cross_validate(watched, y + codes, alphas=5)
+    assert len(passes) == 1
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+def test_blocks_of_the_sparse_package(shape):
+    form = pytest.importorskip("sparse").COO
+    X, y, _ = problem(shape, 0.3)
+    blocks, targets = (each.map_blocks(form.from_numpy) for each in lazy("grid uneven", X, y))
+    expected = riata.solve(X, y, 0.5, **TIGHT)
+    for given in (blocks, blocks.rechunk({1: -1}), form.from_numpy(X)):
+        fit = riata.solve(given, targets, 0.5, **TIGHT)
+        assert_allclose(np.asarray(fit.predict(given)), expected.predict(X), atol=1e-6)
+
+
 def test_a_tall_frame_is_read_once_and_leaves_no_long_vector():
     height, n_parts, reads = 20_000, 50, collections.Counter()
 

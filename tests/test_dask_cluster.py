@@ -4,7 +4,9 @@ import logging
 import os
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -45,6 +47,17 @@ def test_sparse_blocks_and_a_lazy_prediction(client):
     blocks = da.from_array(X, (60, 200)).map_blocks(sparse.csr_matrix).persist()
     fit = assert_as_in_memory(blocks, X, y > 0, loss="logistic")
     assert_allclose(fit.predict_proba(blocks).compute(), fit.predict_proba(X))
+
+
+def test_a_frame_that_is_merged_between_workers(client):
+    X, y = problem((200, 4))
+    left = pd.DataFrame(X, columns=list("abcd")).assign(y=y, key=np.arange(200) % 20)
+    right = dd.from_pandas(pd.DataFrame({"key": range(20)}), 2)
+    frame = dd.from_pandas(left, 3).merge(right, on="key", broadcast=False)
+    fit = riata.Lasso(0.1).fit(frame[list("abcd")], frame.y)
+    assert_allclose(fit.coef_, riata.solve(X, y, 0.1).coef, atol=1e-3)
+    with pytest.raises(ValueError, match="same shuffle"):
+        riata.solve(frame[list("abcd")].values, frame.y.values, 0.1)
 
 
 @pytest.mark.parametrize(("shape", "fatal_read"), [((2000, 20), 3), ((120, 400), 14)])

@@ -1,12 +1,16 @@
-"""pandas and polars frames give the fit that their numbers would."""
+"""Frames of any library give the fit that their numbers would."""
 
 from decimal import Decimal
 
+import narwhals
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import linear_model
 
 import riata
 from riata import _frames
@@ -31,6 +35,12 @@ FRAMES = {
     "partly sparse": PANDAS.astype({"garden": pd.SparseDtype(bool)}),
     "sparse around 1": PANDAS.astype({"rooms": pd.SparseDtype(int, 1)}),
     "rows reversed": PANDAS[::-1].copy()[::-1],
+    "sparse around NA": PANDAS.astype({"size": pd.SparseDtype(float, pd.NA)}),
+    "pandas on Arrow": PANDAS.convert_dtypes(dtype_backend="pyarrow"),
+    "Arrow": pa.table(COLUMNS),
+    "Arrow chunks": pa.concat_tables([pa.table(COLUMNS)[:11], pa.table(COLUMNS)[11:]]),
+    "record batch": pa.record_batch(COLUMNS),
+    "narwhals": narwhals.from_native(PANDAS),
     "polars": POLARS,
     "chunks": pl.concat([POLARS[:11], POLARS[11:]], rechunk=False),
     "decimals": POLARS.with_columns(rooms=pl.Series(map(Decimal, COLUMNS["rooms"].tolist()))),
@@ -76,6 +86,8 @@ def test_a_frame_of_targets(library):
         PANDAS.assign(town=pd.Timestamp(0)),
         FRAMES["sparse"].assign(town="Ely"),
         POLARS.with_columns(town=pl.lit("Ely")),
+        pa.table(COLUMNS | {"town": ["Ely"] * 30}),
+        pa.table(COLUMNS | {"town": pa.array(COLUMNS["rooms"]).dictionary_encode()}),
         POLARS.with_columns(town=pl.lit("Ely").cast(pl.Categorical)),
     ],
 )
@@ -91,6 +103,9 @@ def test_text_and_categories_are_refused_with_advice(frame):
         PANDAS.assign(age=pd.array([None] + [1] * 29, "Int64")),
         PANDAS.assign(age=pd.array([None] + [True] * 29, "boolean")),
         PANDAS.assign(age=pd.arrays.SparseArray([np.nan] + [1] * 29)),
+        PANDAS.assign(age=pd.arrays.SparseArray([np.nan] + [1] * 29, fill_value=pd.NA)),
+        pa.table(COLUMNS | {"age": [None] + [1] * 29}),
+        pa.table(COLUMNS | {"age": [None] + [True] * 29}),
         POLARS.with_columns(age=pl.Series([None] + [1] * 29)),
         POLARS.with_columns(age=pl.Series([None] + [True] * 29)),
     ],
@@ -119,6 +134,7 @@ def test_a_series_of_factors_must_follow_the_columns():
     ("frame", "message"),
     [
         (PANDAS.iloc[:, ::-1], "order differs"),
+        (pa.table(PANDAS.iloc[:, ::-1]), "order differs"),
         (POLARS.drop("size"), "missing 'size'"),
         (PANDAS.assign(age=1), "unseen 'age'"),
     ],
@@ -143,6 +159,56 @@ def test_a_column_may_be_named_like_an_attribute():
     assert_allclose(
         riata.Lasso(0.1).fit(frame, y).predict(frame), riata.solve(X, y, 0.1).predict(X)
     )
+
+
+@pytest.mark.parametrize(
+    "wrap", [pa.table, pa.record_batch, lambda c: narwhals.from_native(pa.table(c))]
+)
+def test_estimators_keep_the_names_of_any_frame(wrap):
+    options = {"cv": 3, "scoring": lambda model, X, y: model.score(X, y)}
+    model = riata.RidgeCV(**options).fit(wrap(COLUMNS), y)
+    assert list(model.feature_names_in_) == list(COLUMNS)
+    assert_allclose(model.predict(wrap(COLUMNS)), riata.RidgeCV(**options).fit(X, y).predict(X))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(wrap(dict(reversed(COLUMNS.items()))))
+
+
+@pytest.mark.parametrize("wrap", [lambda frame: frame, pa.table])
+def test_scikit_learns_names_read_numeric_categories_as_numbers(wrap):
+    plain = PANDAS.assign(rooms=PANDAS.rooms**2)
+    frame, target = wrap(plain.astype({"rooms": "category"})), pd.Series(y, dtype="category")
+    expected = linear_model.Ridge().fit(plain, y).predict(plain)
+    assert_allclose(riata.Ridge().fit(frame, target).predict(frame), expected, rtol=1e-6)
+    assert_allclose(*(riata.lasso_path(each, y, alphas=3)[1] for each in (frame, plain)))
+    with pytest.raises(ValueError, match="one-hot"):
+        riata.GLMRegressor(0.1).fit(frame, y)
+
+
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="older polars has no such type")
+@pytest.mark.usefixtures("reading")
+def test_integers_of_128_bits():
+    rooms = COLUMNS["rooms"]
+    frame = POLARS.cast({"rooms": pl.Int128})
+    found, expected = (
+        riata.cross_validate(A, k, sample_weight=k, cv=labels, alphas=[1, 0.5]).fold_errors
+        for A, k, labels in [(frame, frame["rooms"], frame.select("rooms")), (X, rooms, rooms)]
+    )
+    assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("name", ["split", "dtype", "ndim", "toarray"])
+def test_a_frame_of_fold_labels_may_have_any_name(name):
+    labels = np.arange(30) % 3
+    found = riata.cross_validate(X, y, cv=pd.DataFrame({name: labels}), alphas=3)
+    assert_allclose(found.fold_errors, riata.cross_validate(X, y, cv=labels, alphas=3).fold_errors)
+
+
+def test_sparse_labels():
+    Y, options = np.c_[y > 1, y > 3], {"loss": "logistic", "alphas": [0.1], "cv": 2}
+    found = riata.cross_validate(X, sparse.csr_array(Y), scoring="misclassification", **options)
+    expected = riata.cross_validate(X, Y, scoring="misclassification", **options)
+    assert_allclose(found.best.coef, expected.best.coef)
+    assert_allclose(found.fold_errors, expected.fold_errors)
 
 
 def mixed_columns(n, p):

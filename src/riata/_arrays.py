@@ -15,12 +15,62 @@ from riata._core.values import largest_magnitude
 from riata._types import Floats
 
 INTEGERS, BOOLEANS = (int, np.integer), (bool, np.bool_)
+WIDE_INTEGERS = {"Int128", "UInt128"}
+CATEGORICAL = ("categor", "enum", "dictionary")  # how the names of such types begin
 ENCODING_HINT = "turn text and categories into numbers first, for example by one-hot encoding"
 
 
 def is_sparse(value: Any) -> bool:
     """Unlike SciPy's test, this does not narrow `value` to a type that has no attributes."""
     return sparse.issparse(value)
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask array, frame or series, or the blocks of one."""
+    return type(value).__module__.startswith(("dask.array", "dask.dataframe", "riata._dask"))
+
+
+def is_a(value: Any, library: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the caller has not."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def from_pydata(value: Any) -> Any:
+    """An array of the `sparse` package as SciPy's, or as NumPy's if SciPy has no such kind."""
+    if not is_a(value, "sparse", "SparseArray"):
+        return value
+    if value.ndim != 2 or value.fill_value != 0:
+        return value.todense()
+    entries = value.asformat("coo")
+    return sparse.csr_array((entries.data, tuple(entries.coords)), entries.shape)
+
+
+def dense_array(value: Any) -> NDArray[Any]:
+    """`np.asarray`, also for what that fails on: sparse arrays, and polars' 128-bit integers."""
+    if type(value) is np.ndarray:
+        return value
+    value = from_pydata(value.to_native() if is_a(value, "narwhals", "Series") else value)
+    if is_sparse(value):
+        return np.asarray(value.toarray())
+    if is_a(value, "pandas", "Series") and hasattr(value.dtype, "fill_value"):
+        return _from_sparse_series(value.array)
+    if is_a(value, "polars", "Series") and str(value.dtype) in WIDE_INTEGERS:
+        return np.array(value.to_list())
+    if is_a(value, "polars", "DataFrame") and WIDE_INTEGERS & set(map(str, value.dtypes)):
+        return np.array(value.rows())
+    if is_lazy(value) and value.ndim:
+        from riata._dask.blocks import Blocks
+
+        Blocks.of(value).check_alone()
+        return dense_array(value.compute())
+    return np.asarray(value)
+
+
+def _from_sparse_series(array: Any) -> NDArray[Any]:
+    """pandas fails to fill in `pd.NA`, so NaN takes its place."""
+    if _is_missing(array.fill_value) and array.sp_index.ngaps:
+        array = type(array)(array.sp_values, array.sp_index, fill_value=np.nan)
+    return np.asarray(array)
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:
@@ -41,16 +91,14 @@ def _plain_array(value: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} must be an array, not None")
     if type(value).__name__ == "LazyFrame":
         raise TypeError(f"{name} is a lazy frame: pass {name}.collect()")
-    if hasattr(value, "iloc") and isinstance(getattr(value, "dtype", None), np.dtype):
-        return np.asarray(value.to_numpy())  # a pandas series, at a tenth of the cost
-    if is_sparse(value):
-        return np.asarray(value.toarray())
+    if is_a(value, "pandas", "Series") and isinstance(value.dtype, np.dtype):
+        return np.asarray(value.to_numpy())  # at a tenth of the cost
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries: fill them in or drop their rows")
-    if str(getattr(value, "dtype", "")).lower().startswith(("categor", "enum")):
+    if hasattr(type(value), "dtype") and str(value.dtype).lower().startswith(CATEGORICAL):
         raise ValueError(f"{name} is categorical: {ENCODING_HINT}")
     try:
-        return np.asarray(value)
+        return dense_array(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
 
@@ -103,7 +151,7 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
 
 def label_array(value: Any, name: str) -> NDArray[Any]:
     """Labels of any type, none of which may be missing."""
-    labels = np.asarray(value)
+    labels = dense_array(value)
     given = np.asarray(value, object) if isinstance(value, list | tuple) else labels  # not "nan"
     if labels.dtype.kind in "fc":
         floats(labels, name)

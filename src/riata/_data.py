@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from riata._arrays import is_sparse, real_array
+from riata._arrays import from_pydata, is_lazy, is_sparse, real_array
 from riata._core.callback import CallbackDesign
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
-from riata._frames import column_names, frame_parts, is_frame, is_lazy, row_index
+from riata._frames import as_frame, column_names, frame_parts, row_index
 from riata._mapped import MappedDesign, map_of
 from riata._operator import OperatorDesign, is_operator
 from riata._types import Floats, Matrix
@@ -21,6 +22,7 @@ from riata._types import Floats, Matrix
 if TYPE_CHECKING:
     from riata._criteria import Sample
 
+BY_ROW = ("sample_weight", "offset", "exposure")  # the options with a value for each row
 LARGEST_SIDE = 2**31 - 1
 VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
 
@@ -33,6 +35,7 @@ class Data(NamedTuple):
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
     origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
     mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
+    fetch: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # see `_dask.order.Order`
 
     @property
     def streamed(self) -> Design:
@@ -81,10 +84,11 @@ def read_data(X: Matrix) -> Data:
     if is_lazy(X):
         from riata._dask.design import remote_data
 
-        return remote_data(X, {})
-    if not is_frame(X):
-        return _read_operator(X) if is_operator(X) else _read_values(X)
-    return _read_frame(X)._replace(feature_names=column_names(X), index=row_index(X))
+        return remote_data(X, {})[0]
+    frame = as_frame(X)
+    if frame is None:
+        return _read_operator(X) if is_operator(X) else _read_values(from_pydata(X))
+    return _read_frame(frame)._replace(feature_names=column_names(frame), index=row_index(frame))
 
 
 def _read_frame(frame: Any) -> Data:

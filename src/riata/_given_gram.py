@@ -15,7 +15,7 @@ from riata._core.repeater import GramRepeater, Repeater
 from riata._core.runner import Runner
 from riata._core.values import largest_magnitude
 from riata._data import VALUE_RANGE, read_data
-from riata._frames import is_frame, row_index
+from riata._frames import as_frame, column_names, row_index
 from riata._options import refuse
 from riata._prediction import Model
 from riata._results import Fit
@@ -39,7 +39,8 @@ class GivenGram:
         self.deviations = np.sqrt(np.abs(self.matrix.diagonal()))
         self.scale = np.where(self.deviations > 0, self.deviations, 1)
         self.options = options | {"fit_intercept": False}
-        self.names = tuple(gram.columns) if is_frame(gram) else None
+        frame = as_frame(gram)
+        self.names = None if frame is None else column_names(frame)
         self.solver = self.solver_on(self.matrix)  # it checks the options, and solves nothing
         with Session(self.solver._options):
             self._factorise()

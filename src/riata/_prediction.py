@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._arrays import filled, floats, vector
+from riata._arrays import filled, floats, is_lazy, vector
 from riata._core.dense import DenseDesign
 from riata._core.design import Design
 from riata._core.sparse import SparseDesign
 from riata._criteria import Sample
 from riata._data import Data, read_data
-from riata._frames import is_lazy, row_index
+from riata._frames import row_index
 from riata._losses import with_exposure
 from riata._operator import OperatorDesign
 from riata._options import Options

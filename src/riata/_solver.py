@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import count, floats, number
+from riata._arrays import count, floats, is_lazy, number
 from riata._assembly import gather_fits, make_fit, make_path, translated
 from riata._convergence import check_outcome, check_summaries
-from riata._data import read_data
-from riata._frames import is_lazy
+from riata._data import BY_ROW, read_data
 from riata._grid import read_alphas
 from riata._options import Options
 from riata._outliers import with_tame_variance
@@ -37,8 +36,8 @@ class Solver:
     X and the options, and starts afresh.
 
     Args:
-        X: A 2-D array, a SciPy sparse matrix or array, a pandas or polars frame, a Dask array or
-            frame, or a linear operator: anything with `shape`, `matvec` and `rmatvec`.
+        X: A 2-D array, a SciPy sparse matrix or array, a frame that narwhals reads, a Dask array
+            or frame, or a linear operator: anything with `shape`, `matvec` and `rmatvec`.
         l1_ratio: From 1 (the default, lasso) to 0 (ridge).
         fit_intercept: Whether there is a b. The default is True.
         standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
@@ -66,9 +65,11 @@ class Solver:
     """
 
     def __init__(self, X: Matrix, **options: Any) -> None:
-        self._options = Options(read_data(X), **options)
+        data, self._given = read_data(X), (X, options)
+        if data.fetch is not None:
+            options = options | data.fetch({name: options.get(name) for name in BY_ROW})
+        self._options, self._fetch = Options(data, **options), data.fetch
         self._router = Router(self._options, [self._options.weights])
-        self._given = X, options
 
     def __reduce__(self) -> tuple[Any, ...]:
         X, options = self._given
@@ -85,7 +86,7 @@ class Solver:
         alpha = number(alpha, "alpha")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        targets = read_targets(y, self._options)
+        targets = read_targets(self._local(y), self._options)
         if alpha > 0 and callback is None and self._router.has_repeats_for(len(targets.values)):
             return self._repeat(targets, alpha, coef_init)
         response = targets.split(self._options)
@@ -104,7 +105,7 @@ class Solver:
         if max_features is not None:
             max_features = count(max_features, "max_features", 0)
         grid = read_alphas(alphas, eps, self._options)
-        response = read_response(y, self._options)
+        response = read_response(self._local(y), self._options)
         outcome = self._run(self._tasks(response), Request(grid, None, max_features, wants_df=True))
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
@@ -113,11 +114,15 @@ class Solver:
 
     def alpha_max(self, y: Any) -> float:
         """See `riata.alpha_max`."""
-        tasks = self._tasks(read_response(y, self._options))
+        tasks = self._tasks(read_response(self._local(y), self._options))
         if self._options.l1_ratio == 0:
             raise ValueError("with l1_ratio=0 no alpha makes the coefficients zero")
         with Session(self._options) as session:
             return self._router.alpha_max(tasks, session)
+
+    def _local(self, y: Any) -> Any:
+        """y in memory, with its rows in the order of a Dask X's."""
+        return y if self._fetch is None else self._fetch({"y": y})["y"]
 
     def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit:
         count = len(targets.values)
@@ -161,12 +166,14 @@ class Solver:
         return Model.of(self._options, response.classes, deltas, scales)
 
 
-def _prepared(X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1) -> tuple[Solver, Any]:
+def _prepared(
+    X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1, eps: float | None = None
+) -> tuple[Solver, Any]:
     """A solver for this one y, and y as it takes it. Knowing y, one pass may do for a Dask X."""
     if is_lazy(X):
         from riata._dask.arguments import localise
 
-        X, y, options, _ = localise(X, y, options, alphas)
+        X, y, options, _ = localise(X, y, options, alphas, eps)
     return Solver(X, **options), y
 
 
@@ -211,7 +218,7 @@ def path(
         max_features: End the path before its support grows past this.
         **options: See `Solver`.
     """
-    solver, y = _prepared(X, y, options, alphas)
+    solver, y = _prepared(X, y, options, alphas, eps)
     fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
     return translated(fits, solver._options.data.origin)
 

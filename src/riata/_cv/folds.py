@@ -83,7 +83,7 @@ class Splitting(NamedTuple):
             rng = generator(self.random_state)
             labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, rng)
             return _from_labels(labels, weights)
-        if hasattr(cv, "split"):
+        if is_splitter(cv):
             extra = {} if groups is None else {"groups": self.groups}
             return _from_pairs(cv.split(X, y, **extra), weights)
         if not isinstance(cv, Iterable):
@@ -93,6 +93,11 @@ class Splitting(NamedTuple):
         if is_labels(cv):
             return _from_labels(label_codes(cv, "cv", options), weights)
         return _from_pairs(cv, weights)
+
+
+def is_splitter(cv: Any) -> bool:
+    """A string has a `split` too, and so has a frame with a column of that name."""
+    return not isinstance(cv, str) and callable(getattr(cv, "split", None))
 
 
 def is_labels(cv: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import choice, floats
+from riata._arrays import choice, dense_array, floats
 from riata._losses import CLASSIFIERS, LOSSES, predict, probabilities
 from riata._options import Options
 from riata._response import Response
@@ -34,7 +34,7 @@ class Scorer:
         self.function, self.weighted = scoring if callable(scoring) else None, weighted
         self.name = _read_name(scoring, self.loss)
         self.kind = self.name if self.function is None else "function"
-        self.y = floats(y, "y") if self.classes is None else np.asarray(y)
+        self.y = floats(y, "y") if self.classes is None else dense_array(y)
         self.n_targets = self.y.size // len(self.y)
         self.offset = None if options.offset is None else options.offset.reshape(len(self.y), 1, -1)
         coded = [self.y.T] if self.classes is None else [part.target for part in self.parts]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import count, number
+from riata._arrays import count, is_lazy, number
 from riata._assembly import make_path, translated
 from riata._cv.classes import check_folds, strata
 from riata._cv.folds import Splitting
@@ -19,7 +19,6 @@ from riata._cv.trials import Curve, Stages, Trials
 from riata._forms.form import UNPENALISED, Form
 from riata._forms.penalized import read_penalty
 from riata._forms.relaxed import read_relax
-from riata._frames import is_lazy
 from riata._grid import Grid, read_alphas
 from riata._options import changed, refuse
 from riata._outliers import outlier_errors, with_tame_variance
@@ -81,7 +80,9 @@ def cross_validate(
 
         needs_rows = scoring not in (None, "deviance")
         inner = alphas if forms == [None] else UNPENALISED
-        X, y, options, splitting = localise(X, y, options, inner, ratios, splitting, needs_rows)
+        X, y, options, splitting = localise(
+            X, y, options, inner, eps, ratios, splitting, needs_rows
+        )
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
     candidates = list(product(ratios, forms))

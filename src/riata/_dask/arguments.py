@@ -7,19 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._cv.folds import Splitting
-from riata._dask.blocks import Blocks, compute, is_array
+from riata._cv.folds import Splitting, is_splitter
+from riata._dask.blocks import Blocks
 from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
-from riata._dask.tall import Precision, condense
-from riata._data import Data
-from riata._frames import is_lazy
+from riata._dask.precision import Precision
+from riata._dask.tall import condense
+from riata._data import BY_ROW, Data
 from riata._grid import read_alphas
 from riata._options import Options
 from riata._response import read_targets
 from riata._routes.base import WAVE
-
-BY_ROW = ("sample_weight", "offset", "exposure")
 
 
 class Call(NamedTuple):
@@ -34,6 +32,7 @@ def localise(
     y: Any,
     options: dict[str, Any],
     alphas: Any = 1,
+    eps: float | None = None,
     ratios: Sequence[float] = (),
     splitting: Splitting | None = None,
     needs_rows: bool = False,
@@ -46,26 +45,22 @@ def localise(
     by_row = {"y": y} | {name: options[name] for name in BY_ROW if options.get(name) is not None}
     rest = {name: value for name, value in options.items() if name not in BY_ROW}
     checked = Options(blocks.probe(), **rest)
-    grid = read_alphas(alphas, None, checked)
+    grid = read_alphas(alphas, eps, checked)
     if checked.loss == "squared" and "exposure" not in by_row and not needs_rows:
-        is_ridge = 0 in (*ratios, checked.l1_ratio)
-        is_unpenalised = not callable(grid) and 0 in grid
-        precision = Precision(dense=is_ridge or is_unpenalised, sparse=is_unpenalised)
-        found = condense(blocks, by_row, splitting, precision, checked.fit_intercept)
+        precision = Precision(grid, ratios or [checked.l1_ratio], checked)
+        found = condense(blocks, by_row, splitting, precision)
         if found is not None:
             # The offset has been taken off y, but the model must still ask for one to predict.
             rest |= {"sample_weight": found.weights, "offset": 0 if "offset" in by_row else None}
             return Call(found.data, found.y, rest, Splitting(found.folds, None, None))
-    return _for_scanning(X, by_row, rest, splitting)
+    return _for_scanning(blocks, by_row, rest, splitting)
 
 
 def _for_scanning(
-    X: Any, by_row: dict[str, Any], rest: dict[str, Any], splitting: Splitting | None
+    blocks: Blocks, by_row: dict[str, Any], rest: dict[str, Any], splitting: Splitting | None
 ) -> Call:
-    given = by_row | (splitting._asdict() if splitting else {})
-    lazy = {name: value for name, value in given.items() if is_lazy(value)}
-    data = remote_data(X, {name: v for name, v in lazy.items() if not is_array(v)})
-    given |= zip(lazy, compute(list(lazy.values())), strict=True)
+    data, given = remote_data(blocks, by_row | (splitting._asdict() if splitting else {}))
+    data = data._replace(fetch=None)  # all that has rows is now in memory, and in order
     y, options = given["y"], rest | {name: given[name] for name in by_row if name != "y"}
     n_folds = 0
     if splitting is not None:
@@ -81,7 +76,7 @@ def _for_scanning(
 
 def _with_pairs(splitting: Splitting, data: Data, y: Any) -> Splitting:
     """A splitter wants X only for its shape, so it is shown one that takes no memory."""
-    if isinstance(splitting.cv, str) or not hasattr(splitting.cv, "split"):
+    if not is_splitter(splitting.cv):
         return splitting
     X = np.broadcast_to(0.0, (data.design.n_rows, data.design.n_columns))
     extra = {} if splitting.groups is None else {"groups": splitting.groups}

@@ -2,43 +2,71 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import numpy as np
 from dask.delayed import delayed
 from scipy import sparse
 
-from riata._arrays import is_sparse
+from riata._arrays import dense_array, from_pydata, is_lazy, is_sparse
 from riata._data import Data, read_data
-from riata._frames import column_names, is_lazy
+from riata._frames import column_names, row_index
 
 FAN_IN = 4  # results that one task combines, and so has in memory at once
+# Dask's names for tasks that move rows. The first kind leaves them in the order of their arrival,
+# and the second in one that depends on the partitions.
+UNORDERED = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")
+SHUFFLES = re.compile(f"{UNORDERED.pattern}|simpleshuffle|taskshuffle|broadcastjoin")
+APART = (
+    "{} do not come from the same shuffle or merge, after which Dask's rows have no fixed order: "
+    "pass both as columns of one Dask frame, or persist that frame before you make arrays from it"
+)
 
 
-class Blocks(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks:
     """A *band* is one row of the grid. Graphs are not fused, so X and y share common tasks."""
 
     grid: list[list[Any]]
     heights: tuple[int, ...] | None  # of the bands, if known
     widths: tuple[int, ...]
+    _meta: Any  # an empty block, under Dask's name for it
+    shuffles: frozenset[str]  # the names of those in the graph
     names: tuple[Any, ...] | None = None
+    is_fixed: bool = False  # whether each pass is known to give the same rows in the same order
+    has_divisions: bool = False
+
+    ndim = 2
 
     @classmethod
     def of(cls, value: Any) -> Blocks:
+        if isinstance(value, Blocks):
+            return value
         if not is_array(value):
-            parts = value.simplify().to_delayed(optimize_graph=False)
-            names = column_names(value) if value.ndim == 2 else None
-            width = 1 if names is None else len(names)
-            return cls([[part] for part in parts], None, (width,), names)
+            return cls._of_frame(value)
+        is_fixed = len(value.dask.layers) == 1  # as when it is persisted, or read from an array
         if np.isnan(value.shape[1:]).any():
             value = value.copy().compute_chunk_sizes()
         grid = value.to_delayed(optimize_graph=False).reshape(value.numblocks[0], -1).tolist()
         heights = None if np.isnan(value.shape[0]) else value.chunks[0]
-        return cls(grid, heights, value.chunks[1] if value.ndim > 1 else (1,))
+        widths, shuffles = value.chunks[1] if value.ndim > 1 else (1,), _shuffles(value.dask)
+        return cls(grid, heights, widths, value._meta, shuffles, is_fixed=is_fixed and not shuffles)
+
+    @classmethod
+    def _of_frame(cls, frame: Any) -> Blocks:
+        parts = frame.to_delayed(optimize_graph=False)
+        shuffles = _shuffles(parts[0].dask)
+        if not shuffles:  # dropping unused columns would give X and y a shuffle each
+            parts = frame.simplify().to_delayed(optimize_graph=False)
+        names = column_names(frame) if frame.ndim == 2 else None
+        grid, widths = [[part] for part in parts], (1 if names is None else len(names),)
+        return cls(grid, None, widths, frame._meta, shuffles, names, False, frame.known_divisions)
 
     @classmethod
     def of_matrix(cls, X: Any) -> Blocks:
@@ -53,6 +81,13 @@ class Blocks(NamedTuple):
     def n_columns(self) -> int:
         return sum(self.widths)
 
+    @property
+    def shape(self) -> tuple[float, int]:
+        return sum(self.heights or [np.nan]), self.n_columns
+
+    def map(self, function: Callable[[Any], Any]) -> Blocks:
+        return replace(self, grid=[[task(function, block) for block in row] for row in self.grid])
+
     def bands(self) -> list[Any]:
         return [row[0] if len(row) == 1 else task(_join, row) for row in self.grid]
 
@@ -60,7 +95,7 @@ class Blocks(NamedTuple):
         """With known heights, at the price of a pass if they were not."""
         if self.heights is not None:
             return self
-        return self._replace(heights=compute([task(height, row[0]) for row in self.grid]))
+        return replace(self, heights=compute([task(height, row[0]) for row in self.grid]))
 
     def probe(self) -> Data:
         """One row of zeros, on which arguments can be checked before any work is done."""
@@ -72,54 +107,106 @@ class Blocks(NamedTuple):
         Where heights are unknown, arguments with as many bands are taken to be cut alike.
         """
         given = {name: value for name, value in by_row.items() if value is not None}
+        self.check_shuffles(given)
         cuts = {name: self._cut(value, name) for name, value in given.items()}
         if any(cut is None for cut in cuts.values()):
             return self.counted().beside(given)
         return [{name: cut[i] for name, cut in cuts.items() if cut} for i in range(len(self.grid))]
 
+    def check_shuffles(self, by_row: dict[str, Any]) -> None:
+        """Refuse an argument whose rows cannot be matched to these by their position."""
+        for name, value in by_row.items():
+            if not _has_rows(value):
+                continue
+            sides = [self, Blocks.of(value)] if is_lazy(value) else [self]
+            apart = self.shuffles ^ sides[1].shuffles if is_lazy(value) else self.shuffles
+            kinds = UNORDERED if len(self.grid) == len(sides[-1].grid) else SHUFFLES
+            if any(map(kinds.search, apart)) and not all(side._is_ordered() for side in sides):
+                raise ValueError(APART.format(f"X and {name}"))
+
+    def check_alone(self) -> None:
+        """Refuse an argument that is to be matched to the rows of an X in memory."""
+        if any(map(UNORDERED.search, self.shuffles)) and not self._is_ordered():
+            raise ValueError(APART.format("X and a Dask argument"))
+
+    def _is_ordered(self) -> bool:
+        """Sorting by an index with no ties leaves one possible order, even after a shuffle."""
+        if not self.shuffles:
+            return True
+        return self.has_divisions and all(compute([task(_is_sorted, row[0]) for row in self.grid]))
+
     def _cut(self, value: Any, name: str) -> list[Any] | None:
-        if not is_lazy(value) and not hasattr(value, "iloc"):
-            value = np.asanyarray(value.toarray() if is_sparse(value) else value)
+        if not is_lazy(value) and row_index(value) is None and not np.ma.isMaskedArray(value):
+            value = dense_array(value)
         if value.ndim == 0:
             return [value] * len(self.grid)
         if self.heights is None:
             bands = Blocks.of(value).bands() if is_lazy(value) else []
             return bands if len(bands) == len(self.grid) else None
         if not is_lazy(value):
-            self._check_length(len(value), name)
-            return [constant(_rows(value, rows)) for rows in spans(self.heights)]
+            check_length(len(value), sum(self.heights), name)
+            return [constant(rows_of(value, rows)) for rows in spans(self.heights)]
         other = Blocks.of(value).counted()
         assert other.heights is not None
-        self._check_length(sum(other.heights), name)
+        check_length(sum(other.heights), sum(self.heights), name)
         if other.heights == self.heights:
             return other.bands()
         sources = list(zip(other.bands(), spans(other.heights), strict=True))
         starts = [span.start for _, span in sources]
         return [_recut(sources, starts, rows) for rows in spans(self.heights)]
 
-    def _check_length(self, length: int, name: str) -> None:
-        n_rows = sum(self.heights or ())
-        if length != n_rows:
-            raise ValueError(
-                f"{name} needs one value or row for each of the {n_rows} rows of X, not {length}"
-            )
+
+def check_length(length: int, n_rows: int, name: str) -> None:
+    if length != n_rows:
+        raise ValueError(
+            f"{name} needs one value or row for each of the {n_rows} rows of X, not {length}"
+        )
 
 
 def _recut(sources: list[tuple[Any, slice]], starts: list[int], rows: slice) -> Any:
     """These rows, from the bands that overlap them."""
     first = bisect_right(starts, rows.start) - 1
     pieces = [
-        task(_rows, band, slice(max(rows.start - span.start, 0), rows.stop - span.start))
+        task(rows_of, band, slice(max(rows.start - span.start, 0), rows.stop - span.start))
         for band, span in sources[first : max(bisect_left(starts, rows.stop), first + 1)]
     ]
-    return pieces[0] if len(pieces) == 1 else task(np.concatenate, pieces)
+    return pieces[0] if len(pieces) == 1 else task(stack, pieces)
 
 
-def _rows(values: Any, rows: slice) -> Any:
-    return getattr(values, "iloc", values)[rows]
+def _shuffles(graph: Any) -> frozenset[str]:
+    names = {key[0] for key in graph if isinstance(key, tuple)}
+    return frozenset(filter(SHUFFLES.search, map(str, names)))
+
+
+def _is_sorted(part: Any) -> bool:
+    return bool(part.index.is_monotonic_increasing and part.index.is_unique)
+
+
+def _has_rows(value: Any) -> bool:
+    """Unlike a scalar, a name or a splitter."""
+    return not isinstance(value, str) and getattr(value, "ndim", np.iterable(value)) > 0
+
+
+def rows_of(values: Any, rows: Any) -> Any:
+    values = from_pydata(values)
+    if is_sparse(values):
+        return values.tocsr()[rows]
+    return values[rows] if row_index(values) is None else values.iloc[rows]
+
+
+def stack(bands: list[Any]) -> Any:
+    """The bands of an argument such as y, as one dense array or pandas object."""
+    if row_index(bands[0]) is not None:
+        from dask.dataframe.dispatch import concat
+
+        return concat([band for band in bands if len(band)] or bands[:1], uniform=True)
+    if any(map(np.ma.is_masked, bands)):
+        return np.ma.concatenate(bands)
+    return np.concatenate(list(map(dense_array, bands)))
 
 
 def _join(blocks: list[Any]) -> Any:
+    blocks = list(map(from_pydata, blocks))
     if any(map(is_sparse, blocks)):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.ma.hstack(blocks) if any(map(np.ma.is_masked, blocks)) else np.hstack(blocks)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from riata._core.callback import CallbackDesign
 from riata._dask.blocks import Blocks, combined, compute, constant, height, spans, task
+from riata._dask.order import Order
 from riata._dask.room import require, vector_bytes
 from riata._data import Data, check_shape, read_data
-from riata._options import Options
 from riata._types import Floats, Integers
 
 GATHER_ENTRIES = 2**23  # of columns with a large mean, which are measured from copies
@@ -125,49 +125,26 @@ def require_vectors(n_rows: int, n_columns: int, n_problems: int = 1, outputs: i
     return size
 
 
-class Survey(NamedTuple):
-    """Of some blocks in one column of the grid."""
-
-    heights: list[int]
-    counts: Any  # of each column's entries; one number for all, if no block is sparse
-
-    @classmethod
-    def of(cls, block: Any, series: dict[str, Any]) -> Survey:
-        if 0 in block.shape:
-            return cls([height(block)], 0)
-        data = read_data(block)
-        for name, values in series.items():
-            if len(values) == height(block):
-                Options(data).check_index(values, name)
-        if not data.design.sparse:
-            return cls([height(block)], height(block))
-        return cls([height(block)], data.design.column_sizes())
-
-    @classmethod
-    def merge(cls, parts: list[Survey]) -> Survey:
-        heights = [size for part in parts for size in part.heights]
-        return cls(heights, sum(np.asarray(part.counts, float) for part in parts))
+def _counts(block: Any) -> Any:
+    """Of each column's entries, or if the block is dense one number for all."""
+    if 0 in block.shape:
+        return 0
+    design = read_data(block).design
+    return np.asarray(design.column_sizes(), float) if design.sparse else height(block)
 
 
-def remote_data(X: Any, series: dict[str, Any]) -> Data:
-    """One pass finds X's shape and sparsity, and compares its index with those of Dask `series`."""
-    blocks = Blocks.of_matrix(X)
-    if blocks.heights is not None:
-        require_vectors(sum(blocks.heights), blocks.n_columns)
-    alike = {name: each for name, each in series.items() if each.npartitions == len(blocks.grid)}
-    bands = list(zip(blocks.grid, blocks.beside(alike if blocks.names else {}), strict=True))
-    found = compute(
-        [
-            combined(Survey.merge, [task(Survey.of, row[j], own) for row, own in bands])
-            for j in range(len(blocks.widths))
-        ]
-    )
-    heights, counts = tuple(found[0].heights), None
-    require_vectors(sum(heights), blocks.n_columns)
-    check_shape((sum(heights), blocks.n_columns))
-    if any(np.ndim(each.counts) for each in found):
-        pairs = zip(found, blocks.widths, strict=True)
-        counts = np.concatenate([np.broadcast_to(each.counts, width) for each, width in pairs])
-    design = RemoteDesign(blocks._replace(heights=heights), counts)
+def remote_data(X: Any, by_row: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
+    """X, and the arguments in memory with their rows in the order that X will keep."""
+    blocks = Blocks.of_matrix(X).counted()
+    shape = int(blocks.shape[0]), blocks.n_columns
+    require_vectors(*shape)
+    check_shape(shape)
+    order = Order(blocks)
+    by_row = order.fetch(by_row)
+    columns = zip(*blocks.map(_counts).grid, strict=True)
+    found, counts = compute([combined(sum, list(column)) for column in columns]), None
+    if any(map(np.ndim, found)):
+        counts = np.concatenate(list(map(np.broadcast_to, found, blocks.widths)), dtype=float)
+    design = RemoteDesign(order.blocks, counts)
     design.reserve(1, 1)
-    return Data(design, blocks.names)
+    return Data(design, blocks.names, fetch=order.fetch), by_row

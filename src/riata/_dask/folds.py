@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count, generator, vector
-from riata._cv.folds import Splitting, deal, is_labels, label_codes
+from riata._arrays import count, generator, is_lazy, vector
+from riata._cv.folds import Splitting, deal, is_labels, is_splitter, label_codes
 from riata._dask.blocks import Blocks, spans, task
 from riata._data import read_data
-from riata._frames import is_lazy
 from riata._options import Options
 from riata._types import Integers
 
@@ -51,7 +50,7 @@ def is_count(splitting: Splitting) -> bool:
 def labels_each_row(splitting: Splitting) -> bool:
     """Whether a row's fold can be known without a list of all rows."""
     cv = splitting.cv
-    if is_count(splitting) or hasattr(cv, "split"):
+    if is_count(splitting) or is_splitter(cv):
         return is_count(splitting)
     is_given = is_lazy(cv) or (hasattr(cv, "__len__") and is_labels(cv))
     return is_given and splitting.groups is None

@@ -26,5 +26,13 @@ def predict_lazily(method: Callable[..., Any], X: Any, by_row: dict[str, Any]) -
     return da.concatenate(parts)
 
 
+def as_array(blocks: Blocks) -> Any:
+    """The Dask array that has these blocks, whose heights are known."""
+    bands = zip(blocks.bands(), blocks.heights or (), strict=True)
+    return da.concatenate(
+        [da.from_delayed(band, (size, blocks.n_columns), meta=blocks._meta) for band, size in bands]
+    )
+
+
 def _predict(method: Callable[..., Any], band: Any, by_row: dict[str, Any], empty: Any) -> Any:
     return method(band, **by_row) if height(band) else empty

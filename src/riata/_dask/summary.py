@@ -71,7 +71,7 @@ class Summary(NamedTuple):
         if self.exact:
             packed = lapack.dgeqrt(min(32, root.shape[1]), root)[0]
             return self._replace(root=np.triu(packed[: root.shape[1]]))
-        return self._replace(root=root[:0].copy(), gram=self._covariance())
+        return self._replace(root=root[:0].copy(), gram=self.covariance())
 
     def rows(self, origin: Floats | float) -> Floats:
         """One more row than there are columns. Plus `origin`, they have this summary.
@@ -79,7 +79,7 @@ class Summary(NamedTuple):
         They are mean + sqrt(k) H R, where R' R is the covariance and the k x (k - 1) matrix H,
         from a Householder reflection, has orthonormal columns that sum to 0.
         """
-        root = self.root if self.gram is None else _cholesky(self._covariance())
+        root = self.root if self.gram is None else _root(self.covariance())
         k, total = len(self.rest) + 1, root.sum(axis=0)
         rows = np.zeros((k, k - 1))
         rows[1 : 1 + len(root)] = np.sqrt(k) * root
@@ -87,7 +87,7 @@ class Summary(NamedTuple):
         rows[0] = total
         return rows + self.mean(origin)
 
-    def _covariance(self) -> Floats:
+    def covariance(self) -> Floats:
         product = self.root.T @ self.root
         return product if self.gram is None else product + self.gram
 
@@ -119,9 +119,14 @@ def _of_sparse(rows: Any, weights: Floats) -> Summary:
     return Summary(weights.sum(), anchor, rest, np.empty((0, len(mean))), gram, False)
 
 
-def _cholesky(covariance: Floats) -> Floats:
-    """A root with as many rows as the rank, which is judged with columns of unit length."""
-    lengths = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    units = np.where(lengths > 0, lengths, 1)
+def pivoted_cholesky(covariance: Floats) -> tuple[Floats, Integers, Floats]:
+    """The correlations' root, with as many rows as their rank; its columns; and the deviations."""
+    spreads = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    units = np.where(spreads > 0, spreads, 1)
     packed, pivots, rank, _ = lapack.dpstrf(covariance / units / units[:, None])
-    return np.asarray(np.triu(packed[:rank])[:, np.argsort(pivots)] * lengths)
+    return np.triu(packed[:rank]), pivots.astype(np.intp) - 1, spreads
+
+
+def _root(covariance: Floats) -> Floats:
+    root, order, spreads = pivoted_cholesky(covariance)
+    return np.asarray(root[:, np.argsort(order)] * spreads)

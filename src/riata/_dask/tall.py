@@ -13,6 +13,7 @@ from riata._criteria import Sample
 from riata._cv.folds import Splitting
 from riata._dask.blocks import Blocks, combined, compute, height, task
 from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with_folds
+from riata._dask.precision import Precision
 from riata._dask.room import require
 from riata._dask.summary import Summary
 from riata._data import Data, read_data
@@ -44,13 +45,6 @@ class Tally(NamedTuple):
     is_2d: bool = False
 
 
-class Precision(NamedTuple):
-    """Which kinds of block must be condensed by QR. See `Summary`."""
-
-    dense: bool
-    sparse: bool
-
-
 class Condensed(NamedTuple):
     """A small problem with the same objective, on all rows and in each fold."""
 
@@ -65,7 +59,6 @@ def condense(
     by_row: dict[str, Any],
     splitting: Splitting | None,
     precision: Precision,
-    fit_intercept: bool,
 ) -> Condensed | None:
     """None if X is wide, or the folds need a list of the rows."""
     p = blocks.n_columns
@@ -75,12 +68,17 @@ def condense(
     if p > LARGEST_GRAM or not _fits(n_folds, p) or sum(blocks.heights or [p]) < p:
         return None
     _require(n_folds, p)
-    tally = _one_pass(blocks, by_row, splitting, precision)
+    tally = _one_pass(blocks, by_row, splitting, precision.starts_with_qr())
     if tally is Obstacle.UNEVEN:
-        tally = _one_pass(blocks.counted(), by_row, splitting, precision)
+        blocks = blocks.counted()
+        tally = _one_pass(blocks, by_row, splitting, precision.starts_with_qr())
     if isinstance(tally, Obstacle) or tally.n_rows < p or len(tally.folds) < n_folds:
         return None
-    return _as_rows(tally, blocks, fit_intercept, "sample_weight" in by_row)
+    if not all(map(precision.is_met, tally.folds.values())):
+        tally = _one_pass(blocks, by_row, splitting, (True, True))
+    if isinstance(tally, Obstacle):
+        return None
+    return _as_rows(tally, blocks, precision.options.fit_intercept, "sample_weight" in by_row)
 
 
 def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool, weighted: bool) -> Condensed:
@@ -107,15 +105,16 @@ def _require(n_folds: int, width: int) -> None:
 
 
 def _one_pass(
-    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, precision: Precision
+    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, by_qr: tuple[bool, bool]
 ) -> Tally | Obstacle:
+    """`by_qr` is for dense blocks, and for sparse ones."""
     pairs = zip(blocks.bands(), with_folds(blocks, by_row, splitting), strict=True)
-    tallies = [task(_tally, band, own, precision) for band, own in pairs]
+    tallies = [task(_tally, band, own, by_qr) for band, own in pairs]
     result: Tally | Obstacle = compute([combined(_merge, tallies)])[0]
     return result
 
 
-def _tally(band: Any, by_row: dict[str, Any], precision: Precision) -> Tally | Obstacle:
+def _tally(band: Any, by_row: dict[str, Any], by_qr: tuple[bool, bool]) -> Tally | Obstacle:
     n = height(band)
     if any(getattr(value, "ndim", 0) and height(value) != n for value in by_row.values()):
         return Obstacle.UNEVEN
@@ -130,7 +129,7 @@ def _tally(band: Any, by_row: dict[str, Any], precision: Precision) -> Tally | O
     names, codes = distinct(labels, "cv", options)
     if not _fits(len(names), options.n_features + y.shape[1]):
         return Obstacle.TOO_LARGE
-    exact = precision.sparse if options.data.design.sparse else precision.dense
+    exact = by_qr[options.data.design.sparse]
     with serial_blas:
         X, folds = _checked_rows(options), {}
         for code, name in enumerate(names):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +16,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from riata import _convergence
-from riata._arrays import choice, count, filled, flag, floats, real_array, vector
+from riata._arrays import choice, count, filled, flag, floats, is_a, is_lazy, real_array, vector
 from riata._data import read_data
-from riata._frames import column_names, is_frame, is_lazy, row_index
+from riata._frames import as_frame, categories_as_numbers, column_names, row_index
 from riata._options import SOLVERS
-from riata._prediction import linear
+from riata._prediction import Method, linear
 from riata._results import Fit
 from riata._types import Floats, Matrix
 
@@ -65,6 +67,22 @@ def unchanged_on_error(estimator: Any) -> Iterator[None]:
         raise
 
 
+def rows_together(method: Method) -> Method:
+    """Fetches y and the like in one pass with a Dask X, whose rows then keep that pass's order."""
+
+    @functools.wraps(method)
+    def call(self: Any, X: Matrix, *args: Any, **keywords: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, *args, **keywords)
+        from riata._dask.order import in_order
+
+        names = list(inspect.signature(method).parameters)[2:]
+        X, given = in_order(self._matrix(X), dict(zip(names, args, strict=False)) | keywords)
+        return method(self, X, **given)
+
+    return cast(Method, call)
+
+
 @dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
 def parameters(cls: type[T]) -> type[T]:
     """Write the `__init__` that scikit-learn asks for, from the fields here and inherited."""
@@ -90,6 +108,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     positive = False
     warm_start = False
 
+    _takes_categories = True  # those that are numbers, as numbers
     _needs_offset = False
     _bound_offset = None  # of the rows that a scorer, which passes no offset, will ask about
 
@@ -104,9 +123,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
+    @rows_together
     def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
         """The body of every `fit`. Its other arguments reach `_solve` among the options."""
-        X = as_matrix(X)
+        X = self._matrix(X)
         given = {name: by_position(each) for name, each in given.items() if each is not None}
         with unchanged_on_error(self), warning_as_both():
             self._note_features(X, y)
@@ -117,6 +137,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             self._needs_offset = fit.model.needs_offset
             self._keep(fit, _result_type(X, fit))
         return self
+
+    def _matrix(self, X: Matrix) -> Matrix:
+        X = as_matrix(X)
+        return without_categories(X) if self._takes_categories else X
 
     def _note_features(self, X: Matrix, y: Any) -> None:
         """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
@@ -163,15 +187,21 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")  # raises
-        X = as_matrix(X)
+        X = self._matrix(X)
         self._check_features(X)
         coef = floats(self.coef_, "coef_")
         coefs = np.atleast_2d(coef)
         if coefs.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
         intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
-        offset = self._read_offset(self._bound_offset if offset is None else offset)
-        eta = linear(read_data(X), coefs, intercepts, offset, self._needs_offset)[:, 0]
+        offset = self._bound_offset if offset is None else offset
+        product = functools.partial(self._product, coefs, intercepts)
+        if is_lazy(X):
+            from riata._dask.predict import predict_lazily
+
+            eta = predict_lazily(product, X, {"offset": offset}).compute()
+        else:
+            eta = product(X, offset)
         if _is_float32(self.coef_) and _is_float32(X):
             eta = eta.astype(np.float32)
         return eta if coef.ndim == 2 else eta[:, 0]
@@ -179,6 +209,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _read_offset(self, offset: Any) -> Any:
         """As it is added to the product with `coef_`."""
         return by_position(offset)
+
+    def _product(self, coefs: Floats, intercepts: Floats, X: Matrix, offset: Any = None) -> Floats:
+        offset = self._read_offset(offset)
+        return linear(read_data(X), coefs, intercepts, offset, self._needs_offset)[:, 0]
 
     @property
     def sparse_coef_(self) -> Any:
@@ -219,11 +253,22 @@ def row_weights(y: Any, options: dict[str, Any]) -> Floats:
 
 
 def as_matrix(X: Matrix) -> Matrix:
-    if not hasattr(X, "shape"):
+    if (frame := as_frame(X)) is not None:
+        X = frame
+    elif not hasattr(X, "shape"):
         X = real_array(X, "X")
     if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
         check_array(X, accept_sparse=True, input_name="X")  # raises, in the words that users know
     return X
+
+
+def without_categories(X: Matrix) -> Matrix:
+    """With numbers in the place of a frame's categories that are numbers."""
+    if not is_lazy(X):
+        return categories_as_numbers(as_frame(X)) if _names(X) else X
+    from riata._dask.blocks import Blocks
+
+    return Blocks.of_matrix(X).map(categories_as_numbers) if _names(X) else X
 
 
 def by_position(value: Any) -> Any:
@@ -232,19 +277,25 @@ def by_position(value: Any) -> Any:
 
 
 def _names(X: Matrix) -> tuple[Any, ...]:
-    return column_names(X) if hasattr(X, "columns") else ()
+    frame = as_frame(_header(X))
+    return () if frame is None else column_names(frame)
 
 
 def _header(X: Matrix) -> Matrix:
     """scikit-learn does not see a Dask frame's names, so it is shown the empty pandas one."""
-    return X._meta if is_lazy(X) and hasattr(X, "columns") else X
+    if is_lazy(X) and as_frame(X._meta) is not None:
+        return X._meta
+    return X.to_native() if is_a(X, "narwhals", "DataFrame") else X
 
 
 def _is_float32(X: Matrix) -> bool:
-    if is_frame(X):
-        if hasattr(X, "iat") and not isinstance(X.iat[0, 0], np.float32):
+    X = X._meta if is_lazy(X) else X
+    if is_a(X, "pandas", "DataFrame"):
+        if len(X) and not isinstance(X.iat[0, 0], np.float32):
             return False  # pandas is slow to list its types
         return all(str(dtype).lower() == "float32" for dtype in X.dtypes)
+    if as_frame(X) is not None:
+        return all(str(dtype) == "Float32" for dtype in X.schema.values())
     return getattr(getattr(X, "dtype", None), "type", None) is np.float32
 
 

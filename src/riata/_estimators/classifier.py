@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from riata._arrays import floats, is_sparse, label_array, number, real_array, vector
-from riata._estimators.base import LinearModel, parameters, row_weights
+from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
 from riata._results import Fit
 from riata._types import Floats, Integers, Matrix
 
@@ -68,6 +68,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         """The log of `predict_proba`, finite even where that underflows."""
         return special.log_softmax(self._scores(X, offset), axis=1)
 
+    @rows_together
     def score(self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
         predicted = self.predict(X) if offset is None else self.predict(X, offset)

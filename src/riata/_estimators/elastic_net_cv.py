@@ -15,6 +15,7 @@ from riata._estimators.elastic_net import Descent
 from riata._estimators.paths import enet_path, lasso_path, with_count
 from riata._estimators.regressor import MultiTask, SingleTarget
 from riata._estimators.tuning import Metadata, Tuned
+from riata._frames import categories_as_numbers
 from riata._results import Fit
 from riata._types import Matrix
 
@@ -66,7 +67,7 @@ class OneTarget(SingleTarget, PathSearch):
     precompute: Any = "auto"
 
     def _read_y(self, y: Any) -> Any:
-        y = real_array(y, "y")
+        y = real_array(categories_as_numbers(y), "y")
         if y.ndim == 2 and y.shape[1] > 1:
             raise ValueError(f"y has several columns: for that, use MultiTask{type(self).__name__}")
         return super()._read_y(y)

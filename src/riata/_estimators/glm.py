@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._arrays import choice, floats
 from riata._cv.validate import cross_validate
-from riata._estimators.base import LinearModel, parameters
+from riata._estimators.base import LinearModel, parameters, rows_together
 from riata._estimators.classifier import Classifier
 from riata._estimators.regressor import Regressor
 from riata._losses import predict, with_exposure
@@ -17,7 +17,7 @@ from riata._results import Fit
 from riata._solver import solve
 from riata._types import Matrix
 
-SEARCH_OPTIONS = ("alphas", "eps", "cv", "scoring", "random_state")
+SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
 
 
 @parameters
@@ -31,17 +31,19 @@ class GLM(LinearModel):
     scoring: Any = None
     random_state: Any = 0
 
+    _takes_categories = False
+
     def _options(self) -> dict[str, Any]:
         return super()._options() | {"l1_ratio": self.l1_ratio}
 
     def _solve_or_choose(self, X: Matrix, y: Any, options: dict[str, Any], start: Any) -> Fit:
-        groups = options.pop("groups", None)
+        groups, cv = options.pop("groups", None), options.pop("cv", None)
         self.__dict__.pop("cross_validation_", None)
         if isinstance(self.alpha, str):
             rule = choice(self.alpha, "alpha", ("cv", "cv_1se"))
             search = {name: getattr(self, name) for name in SEARCH_OPTIONS}
             result = self.cross_validation_ = cross_validate(
-                X, y, groups=groups, **search, **options
+                X, y, cv=cv, groups=groups, **search, **options
             )
             fit = result.best if rule == "cv" else result.best_1se
             if fit.loss == "multinomial":  # slow to converge, and a path is not polished
@@ -92,13 +94,21 @@ class GLMRegressor(Regressor, GLM):
     ) -> Self:
         """Fit the model. Rows with one label in `groups` are held out together."""
         return self._fit(
-            X, y, sample_weight=sample_weight, offset=offset, exposure=exposure, groups=groups
+            X,
+            y,
+            sample_weight=sample_weight,
+            offset=offset,
+            exposure=exposure,
+            groups=groups,
+            cv=self.cv,
         )
 
+    @rows_together
     def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
         """The mean of y for each row. A model fitted with an offset or exposure needs one."""
         return predict(self.loss, self._linear(X, self._whole_offset(offset, exposure)), None)
 
+    @rows_together
     def score(
         self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None, exposure: Any = None
     ) -> float:
@@ -152,7 +162,9 @@ class GLMClassifier(Classifier, GLM):
         groups: Any = None,
     ) -> Self:
         """Fit the model. Rows with one label in `groups` are held out together."""
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups)
+        return self._fit(
+            X, y, sample_weight=sample_weight, offset=offset, groups=groups, cv=self.cv
+        )
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         choice(self.loss, "loss", ("logistic", "multinomial", "squared_hinge"))

@@ -11,7 +11,7 @@ from sklearn.metrics import brier_score_loss, log_loss, make_scorer
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from riata._arrays import choice, count, flag, label_array, number
-from riata._estimators.base import parameters, row_weights, with_jobs, with_solver
+from riata._estimators.base import parameters, row_weights, rows_together, with_jobs, with_solver
 from riata._estimators.classifier import ABSENT, Classifier, present_rows, unboxed
 from riata._estimators.tuning import ScoredFolds, best_index, read_grid, scored_folds, with_offset
 from riata._results import Fit, Path
@@ -122,6 +122,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
 
     _untuned = LogisticRegression
 
+    @rows_together
     def score(
         self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import count, real_array
-from riata._estimators.base import SHARED_OPTIONS, warning_as_both, with_sign
+from riata._arrays import count, is_lazy, real_array
+from riata._estimators.base import SHARED_OPTIONS, warning_as_both, with_sign, without_categories
+from riata._frames import categories_as_numbers
 from riata._solver import path
 from riata._types import Matrix
 
@@ -57,7 +58,7 @@ def enet_path(
     """
     if unknown := sorted(params.keys() - FORWARDED - WITHOUT_EFFECT):
         raise ValueError(f"Unexpected parameters in params: {unknown}; riata.path has more options")
-    y = real_array(y, "y")
+    X, y = without_categories(X), y if is_lazy(y) else real_array(categories_as_numbers(y), "y")
     options = {name: params[name] for name in params.keys() & FORWARDED}
     options["bounds"] = with_sign(params.get("bounds"), positive)
     if y.ndim == 2:

@@ -10,7 +10,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import column_or_1d
 
 from riata._arrays import real_array
-from riata._estimators.base import LinearModel
+from riata._estimators.base import LinearModel, rows_together
+from riata._frames import categories_as_numbers
 from riata._results import Fit
 from riata._types import Matrix
 
@@ -25,13 +26,14 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         """The prediction for each row of X. A model fitted with an offset needs one."""
         return self._linear(X, offset)
 
+    @rows_together
     def score(self, X: Matrix, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The coefficient of determination, R^2."""
         predicted = self.predict(X) if offset is None else self.predict(X, offset)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _read_y(self, y: Any) -> Any:
-        return real_array(y, "y")
+        return real_array(categories_as_numbers(y), "y")
 
     def _keep(self, fit: Fit, dtype: type) -> None:
         """A y of one column counts as a vector, except in the intercept."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._arrays import generator, number, vector
 from riata._data import read_stored
-from riata._estimators.base import as_matrix, by_position, parameters, unchanged_on_error
+from riata._estimators.base import by_position, parameters, unchanged_on_error
 from riata._estimators.regressor import SingleTarget
 from riata._options import Options
 from riata._response import read_response
@@ -67,7 +67,7 @@ class StreamingElasticNet(SingleTarget):
         """Make one pass over these rows, which need not be kept."""
         given = {"sample_weight": by_position(sample_weight), "offset": by_position(offset)}
         with unchanged_on_error(self):
-            self._learn(as_matrix(X), y, given)
+            self._learn(self._matrix(X), y, given)
         return self
 
     def _learn(self, X: Matrix, y: Any, given: dict[str, Any]) -> None:

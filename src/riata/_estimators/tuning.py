@@ -17,10 +17,9 @@ from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import indexable
 
-from riata._arrays import floats, vector
+from riata._arrays import floats, is_a, is_lazy, vector
 from riata._data import read_data
-from riata._estimators.base import LinearModel, parameters, row_weights
-from riata._frames import is_lazy
+from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
 from riata._results import Fit, Path
 from riata._solver import Solver
 from riata._types import Floats, Integers, Matrix
@@ -57,6 +56,7 @@ class Tuned(LinearModel):
 
     scoring = None
 
+    @rows_together
     def fit(
         self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
     ) -> Self:
@@ -150,9 +150,7 @@ class ScoredFolds(Tuned):
         raise NotImplementedError
 
     def _score_models(self, path: Path, X: Matrix, y: Any, offset: Any, held: HeldOut) -> Any:
-        if is_lazy(X) and hasattr(X, "columns"):
-            raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
-        X, offset = take_rows(indexable(X)[0], held.rows), _cut(offset, held.rows, len(y))
+        X, offset = _scored_rows(X, held.rows), _cut(offset, held.rows, len(y))
         y = self.classes_[y[held.rows]] if is_classifier(self) else y[held.rows]
         models = (with_offset(self._candidate(fit), offset) for fit in path)
         return [self.scoring(model, X, y, **held.keywords) for model in models]
@@ -209,6 +207,19 @@ def best_index(scores: Floats) -> Any:
     if np.isnan(scores).all(axis=0).any():
         raise ValueError("scoring is undefined for every penalty that was tried")
     return np.nanargmax(scores, axis=0)
+
+
+def _scored_rows(X: Matrix, rows: Integers) -> Matrix:
+    """These rows of X, in the form that it was given in."""
+    if is_a(X, "narwhals", "DataFrame"):
+        return X[rows].to_native()
+    if is_lazy(X):
+        from riata._dask.predict import as_array
+
+        if X.names is not None:
+            raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
+        X = as_array(X.counted())
+    return take_rows(indexable(X)[0], rows)
 
 
 def _cut(value: Any, rows: Integers, n_rows: int) -> Any:

@@ -12,6 +12,7 @@ from riata._arrays import floats
 from riata._forms.inner import Inner
 from riata._options import Options, refuse
 from riata._prediction import Model
+from riata._results import Fit
 from riata._routes.base import Outcome, Request, Task
 from riata._routes.router import Router
 from riata._session import Session
@@ -53,7 +54,8 @@ class Adaptive:
 
     def _given(self, inners: list[Inner]) -> list[Floats]:
         p, outputs = inners[0].options.n_features, len(inners[0].task.target)
-        coef, rows = floats(getattr(self.initial, "coef", self.initial), "initial"), len(inners)
+        given = self.initial.coef if isinstance(self.initial, Fit) else self.initial
+        coef, rows = floats(given, "initial"), len(inners)
         if np.atleast_2d(coef).shape != (rows * outputs, p):
             expected = (rows * outputs, p) if rows * outputs > 1 else (p,)
             raise ValueError(f"initial must have shape {expected}, not {coef.shape}")

@@ -1,0 +1,134 @@
+"""Keeps the rows of X in one order over many passes, though its graph may give another each time.
+
+The first pass notes a hash of each row, and fetches y beside it. Later ones sort the rows back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riata._arrays import is_lazy, is_sparse
+from riata._dask.blocks import Blocks, check_length, compute, constant, height, rows_of, stack, task
+from riata._data import read_data
+from riata._frames import row_index
+from riata._options import Options
+
+CHANGED = (
+    "the rows of X change each time that Dask computes them, and this call needs several passes: "
+    "persist the frame or array that X and y come from, and take them from the result"
+)
+
+
+class Order:
+    """That of the first pass. `blocks` is X in this order, once `fetch` has been called."""
+
+    def __init__(self, blocks: Blocks, compares_indexes: bool = True) -> None:
+        self.source = self.blocks = blocks
+        self.compares_indexes = compares_indexes
+        self.hashes: list[list[Any]] | None = None
+        self.has_options = False  # whether weights or offsets are matched to the rows
+
+    def fetch(self, by_row: dict[str, Any]) -> dict[str, Any]:
+        """The arguments in memory, with their rows in this order."""
+        source = self.source
+        source.check_shuffles(by_row)
+        lazy = {name: value for name, value in by_row.items() if is_lazy(value)}
+        if not lazy and (self.hashes is not None or source.is_fixed):
+            return by_row
+        bands = {name: Blocks.of(value).bands() for name, value in lazy.items() if value.ndim}
+        is_whole, grid = len(source.widths) == 1, [] if source.is_fixed else source.grid
+        hashes = [[task(_hashes, block, is_whole) for block in row] for row in grid]
+        heights = source.heights or [task(height, row[0]) for row in source.grid]
+        hashes, heights, bands, _ = compute([hashes, heights, bands, self._index_checks(bands)])
+        fetched = {name: stack(parts) for name, parts in bands.items()}
+        for name, values in fetched.items():
+            check_length(len(values), sum(heights), name)
+        if self.hashes is None:
+            self._keep(hashes, tuple(heights))
+        elif hashes:
+            rows = self._rows(hashes, self.hashes)
+            fetched = {name: rows_of(values, rows) for name, values in fetched.items()}
+        self.has_options |= bool(fetched.keys() - {"y"})
+        return by_row | fetched
+
+    def _rows(self, hashes: list[list[Any]], kept: list[list[Any]]) -> Any:
+        """What puts the rows of a later pass in this order."""
+        now, first = (np.concatenate([*map(np.hstack, each)]) for each in (hashes, kept))
+        is_same, is_whole = np.array_equal(now, first), len(self.source.widths) == 1
+        may_move = not is_same or self.source.shuffles
+        if may_move and self.has_options and len(np.unique(first)) < len(first):
+            raise ValueError(CHANGED)  # equal rows of X could exchange their weights
+        return slice(None) if is_same else _permutation(now, first, is_whole)
+
+    def _keep(self, hashes: list[list[Any]], heights: tuple[int, ...]) -> None:
+        self.hashes, grid, is_whole = hashes, self.source.grid, len(self.source.widths) == 1
+        if hashes:
+            grid = [
+                [task(_restore, b, constant(h), is_whole) for b, h in zip(*row, strict=True)]
+                for row in zip(grid, hashes, strict=True)
+            ]
+        self.blocks = replace(
+            self.source, grid=grid, heights=heights, shuffles=frozenset(), is_fixed=True
+        )
+
+    def _index_checks(self, bands: dict[str, list[Any]]) -> list[Any]:
+        """For the arguments that are partitioned like a frame X."""
+        if self.source.names is None or not self.compares_indexes:
+            return []
+        return [
+            task(_check_index, row[0], values, name)
+            for name, parts in bands.items()
+            if len(parts) == len(self.source.grid)
+            for row, values in zip(self.source.grid, parts, strict=True)
+        ]
+
+
+def in_order(X: Any, by_row: dict[str, Any]) -> tuple[Blocks, dict[str, Any]]:
+    """X with its rows in a fixed order, and the arguments in memory, matched by position alone."""
+    order = Order(Blocks.of_matrix(X), compares_indexes=False)
+    by_row = order.fetch(by_row)
+    return order.blocks, by_row
+
+
+def _check_index(block: Any, values: Any, name: str) -> None:
+    if row_index(values) is not None and 0 < height(values) == height(block):
+        Options(read_data(block)).check_index(values, name)
+
+
+def _hashes(block: Any, is_whole: bool) -> Any:
+    """One for each row. A block that holds only some columns gets one in all, to save memory."""
+    if 0 in block.shape:
+        return np.zeros(0, np.uint64)
+    values = read_data(block).design.take(range(block.shape[1]))
+    bits = (values.data if is_sparse(values) else values).view(np.uint64)
+    for shift in (32, 16):  # round numbers differ only in their high bits
+        bits ^= bits >> shift
+    if is_sparse(values):
+        values.data = bits
+    hashes = _combine(values if is_sparse(values) else bits)
+    return hashes if is_whole else _combine(hashes[None])
+
+
+def _combine(bits: Any) -> Any:
+    """A random sum of each row, modulo 2^64."""
+    factors = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64) | 1
+    return bits @ factors if is_sparse(bits) else np.einsum("ij,j->i", bits, factors)
+
+
+def _restore(block: Any, first: Any, is_whole: bool) -> Any:
+    now = _hashes(block, is_whole)
+    if np.array_equal(now, first):
+        return block
+    return rows_of(block, _permutation(now, first, is_whole))
+
+
+def _permutation(now: Any, first: Any, is_whole: bool) -> Any:
+    """The rows that turn `now` into `first`. Equal rows of X may swap, which changes no fit."""
+    if not (is_whole and np.array_equal(np.sort(now), np.sort(first))):
+        raise ValueError(CHANGED)
+    rows = np.empty(len(now), np.intp)
+    rows[first.argsort(kind="stable")] = now.argsort(kind="stable")
+    return rows
