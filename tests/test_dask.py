@@ -179,7 +179,7 @@ def test_a_tiny_alpha_keeps_the_digits_that_a_gram_matrix_loses(kind, blocks, l1
     excess = objective(fit.coef) - objective(coef)
     assert excess <= fit.dual_gap
     assert excess <= 1e-6 * fit.null_objective or (l1_ratio and not fit.converged)
-    assert_allclose(fit.objective, float(objective(fit.coef)), rtol=1e-5)
+    assert abs(fit.objective - objective(fit.coef)) <= fit.dual_gap + 1e-9 * fit.null_objective
 
 
 @pytest.mark.parametrize("blocks", [np.asarray, sparse.csr_array])

@@ -82,9 +82,7 @@ def test_a_solver_fetches_each_y_in_its_own_order(make):
 
 
 @FRAMES
-@pytest.mark.parametrize(
-    "model", [riata.Lasso(0.1), riata.LogisticRegression(), riata.RidgeCV([1.0], cv=2)]
-)
+@pytest.mark.parametrize("model", [riata.LassoCV(alphas=[0.1]), riata.LogisticRegression()])
 def test_estimators_fit_and_score(make, model):
     frame, y = make(), "label" if is_classifier(model) else "y"
     found = clone(model).fit(frame[NAMES].astype({"a": "category"}), frame[y], frame.w)

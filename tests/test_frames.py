@@ -197,9 +197,10 @@ def test_integers_of_128_bits():
 
 
 @pytest.mark.parametrize("name", ["split", "dtype", "ndim", "toarray"])
-def test_a_frame_of_fold_labels_may_have_any_name(name):
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pa.table])
+def test_a_frame_of_fold_labels_may_have_any_name(name, wrap):
     labels = np.arange(30) % 3
-    found = riata.cross_validate(X, y, cv=pd.DataFrame({name: labels}), alphas=3)
+    found = riata.cross_validate(X, y, cv=wrap({name: labels}), alphas=3)
     assert_allclose(found.fold_errors, riata.cross_validate(X, y, cv=labels, alphas=3).fold_errors)
 
 

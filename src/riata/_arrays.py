@@ -46,14 +46,16 @@ def from_pydata(value: Any) -> Any:
 
 
 def dense_array(value: Any) -> NDArray[Any]:
-    """`np.asarray`, also for what that fails on: sparse arrays, and polars' 128-bit integers."""
+    """`np.asarray`, also for what that fails on: sparse kinds, and polars' 128-bit integers."""
     if type(value) is np.ndarray:
         return value
-    value = from_pydata(value.to_native() if is_a(value, "narwhals", "Series") else value)
+    if is_a(value, "narwhals", "Series") or is_a(value, "narwhals", "DataFrame"):
+        value = value.to_native()
+    value = from_pydata(value)
     if is_sparse(value):
         return np.asarray(value.toarray())
-    if is_a(value, "pandas", "Series") and hasattr(value.dtype, "fill_value"):
-        return _from_sparse_series(value.array)
+    if is_a(value, "pandas", "Series") and _omits_na(value.dtype) and value.hasnans:
+        return np.fromiter(value, object)
     if is_a(value, "polars", "Series") and str(value.dtype) in WIDE_INTEGERS:
         return np.array(value.to_list())
     if is_a(value, "polars", "DataFrame") and WIDE_INTEGERS & set(map(str, value.dtypes)):
@@ -66,11 +68,8 @@ def dense_array(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-def _from_sparse_series(array: Any) -> NDArray[Any]:
-    """pandas fails to fill in `pd.NA`, so NaN takes its place."""
-    if _is_missing(array.fill_value) and array.sp_index.ngaps:
-        array = type(array)(array.sp_values, array.sp_index, fill_value=np.nan)
-    return np.asarray(array)
+def _omits_na(dtype: Any) -> bool:
+    return type(getattr(dtype, "fill_value", None)).__name__ == "NAType"
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:

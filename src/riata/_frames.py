@@ -17,10 +17,12 @@ SAMPLE_COLUMNS, MANY_COLUMNS = 8, 128
 
 def as_frame(X: Any) -> Any:
     """X as a frame of pandas, of polars or else of narwhals, or None if it is no frame."""
-    if isinstance(X, np.ndarray | list | tuple) or is_sparse(X) or is_lazy(X):
+    if isinstance(X, np.ndarray):
         return None
     if _has_own_reader(X):
         return X
+    if isinstance(X, list | tuple) or is_sparse(X) or is_lazy(X):
+        return None
     import narwhals
 
     if is_a(X, "pyarrow", "RecordBatch"):
@@ -47,9 +49,10 @@ def categories_as_numbers(value: Any) -> Any:
     if is_a(value, "pandas", "Series") and _has_numeric_levels(value.dtype):
         return value.astype(np.float64)
     if is_a(value, "pandas", "DataFrame"):
-        numeric = list(map(_has_numeric_levels, value.dtypes.tolist()))
-        if any(numeric):
-            return value.astype(dict.fromkeys(value.columns[numeric], np.float64))
+        dtypes = value.dtypes.tolist()
+        if any(map(_has_numeric_levels, set(dtypes))):
+            names = value.columns[list(map(_has_numeric_levels, dtypes))]
+            return value.astype(dict.fromkeys(names, np.float64))
     elif is_a(value, "narwhals", "DataFrame"):
         coded = [value[name] for name, dtype in value.schema.items() if str(dtype) == "Categorical"]
         numbers = [each for each in coded if each.to_numpy().dtype.kind in "fiub"]

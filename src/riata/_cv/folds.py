@@ -86,7 +86,7 @@ class Splitting(NamedTuple):
         if is_splitter(cv):
             extra = {} if groups is None else {"groups": self.groups}
             return _from_pairs(cv.split(X, y, **extra), weights)
-        if not isinstance(cv, Iterable):
+        if not (isinstance(cv, Iterable) or getattr(cv, "shape", ())[1:] == (1,)):
             raise TypeError(f"cv must be {FORMS}, not {cv!r}")
         if groups is not None:
             raise ValueError("groups has no effect when cv lists the folds: give only one of them")

@@ -139,7 +139,7 @@ class Blocks:
         if not is_lazy(value) and row_index(value) is None and not np.ma.isMaskedArray(value):
             value = dense_array(value)
         if value.ndim == 0:
-            return [value] * len(self.grid)
+            return [value.compute() if is_lazy(value) else value] * len(self.grid)
         if self.heights is None:
             bands = Blocks.of(value).bands() if is_lazy(value) else []
             return bands if len(bands) == len(self.grid) else None
@@ -201,7 +201,7 @@ def stack(bands: list[Any]) -> Any:
 
         return concat([band for band in bands if len(band)] or bands[:1], uniform=True)
     if any(map(np.ma.is_masked, bands)):
-        return np.ma.concatenate(bands)
+        return np.ma.concatenate(bands)  # type: ignore[no-untyped-call]
     return np.concatenate(list(map(dense_array, bands)))
 
 

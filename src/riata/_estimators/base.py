@@ -265,7 +265,8 @@ def as_matrix(X: Matrix) -> Matrix:
 def without_categories(X: Matrix) -> Matrix:
     """With numbers in the place of a frame's categories that are numbers."""
     if not is_lazy(X):
-        return categories_as_numbers(as_frame(X)) if _names(X) else X
+        frame = as_frame(X)
+        return X if frame is None else categories_as_numbers(frame)
     from riata._dask.blocks import Blocks
 
     return Blocks.of_matrix(X).map(categories_as_numbers) if _names(X) else X
