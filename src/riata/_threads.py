@@ -60,15 +60,18 @@ def _limits_each_thread(library: Any) -> bool:
     return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
 
 
-def _swap_limit(library: Any, count: int) -> int:
-    """Set the limit, and return the one that undoes this."""
-    from threadpoolctl import OpenBLASController
-
-    before, own = library.get_num_threads(), library.set_num_threads(count)
-    # threadpoolctl would ignore every other thread's settings until this one let go.
-    OpenBLASController.clear_controlling_thread()
+def _make_serial(library: Any, count: int) -> int:
+    """Lower the limit from `count` to 1, and return the limit that undoes this."""
+    own = library.set_num_threads(1)
     # MKL returns 0 for a thread that followed the process's limit, as it then will again.
-    return int(own if library.internal_api == "mkl" else before)
+    return int(own) if library.internal_api == "mkl" else count
+
+
+def _let_go() -> None:
+    """threadpoolctl ignores every other thread's settings until the one that made some lets go."""
+    import threadpoolctl
+
+    threadpoolctl.OpenBLASController.clear_controlling_thread()
 
 
 class ProcessLimit:
@@ -87,18 +90,21 @@ class ProcessLimit:
         with self.lock:
             if self.users == 0:
                 self.saved = [
-                    (library, _swap_limit(library, 1))
+                    (library, _make_serial(library, count))
                     for library in _blas_libraries(self.per_thread)
-                    if library.get_num_threads() != 1
+                    if (count := library.get_num_threads()) != 1
                 ]
+                if self.saved:
+                    _let_go()
             self.users += 1
 
     def release(self) -> None:
         with self.lock:
             self.users -= 1
-            if self.users == 0:
+            if self.users == 0 and self.saved:
                 for library, count in self.saved:
-                    _swap_limit(library, count)
+                    library.set_num_threads(count)
+                _let_go()
 
     def after_fork(self) -> None:
         """The threads that were fitting do not exist in the child."""
