@@ -68,9 +68,24 @@ def test_an_offset_for_a_class_that_is_missing(scoring):
     )
     expected = fit.predict_proba(X, OFFSET[:, ::2])
     assert_allclose(model.predict_proba(X, OFFSET)[:, ::2], expected, atol=1e-3)
+    glm = riata.GLMClassifier(fit.alpha, l1_ratio=0).fit(X, THREE, kept, offset=OFFSET)
+    assert_allclose(glm.predict_proba(X, OFFSET), expected, atol=1e-3)
     tuned = riata.LogisticRegressionCV(Cs=[1.0], cv=[(kept, FOLDS[0][1])], scoring=scoring)
     tuned.fit(X, THREE, offset=OFFSET)
     assert_allclose(tuned.coefs_paths_[0, 0, 0, :, :-1], model.coef_, atol=5e-3)
+
+
+@each("model", [riata.Ridge([1, 50]), riata.RidgeCV(alpha_per_target=True)], ids=repr)
+def test_an_alpha_and_an_offset_for_each_target(model):
+    Y, offset = np.c_[y, WEIGHTS], OFFSET[:, :2]
+    expected = clone(model).fit(X, Y - offset).predict(X) + offset
+    assert_allclose(clone(model).fit(X, Y, offset=offset).predict(X, offset), expected)
+
+
+def test_one_row_with_an_exposure_and_an_offset_for_each_target():
+    model = riata.GLMRegressor(0.1, loss="poisson").fit(X, np.c_[TWO, THREE], exposure=WEIGHTS)
+    expected = 2 * np.exp(X[:1] @ model.coef_.T + model.intercept_ + OFFSET[:1, :2])
+    assert_allclose(model.predict(X[:1], OFFSET[:1, :2], exposure=[2]), expected)
 
 
 def test_averaged_folds_that_each_lack_a_class_give_the_common_model():

@@ -119,7 +119,8 @@ class GLMRegressor(Regressor, GLM):
         if exposure is None:
             return offset
         given = None if offset is None else floats(offset, "offset")
-        return with_exposure(given, floats(exposure, "exposure"), self.loss).squeeze()
+        whole = with_exposure(given, floats(exposure, "exposure"), self.loss)
+        return whole.item() if whole.size == 1 else whole
 
     def _options(self) -> dict[str, Any]:
         loss = choice(self.loss, "loss", ("squared", "huber", "poisson"))
@@ -147,6 +148,8 @@ class GLMClassifier(Classifier, GLM):
 
     loss: str = "logistic"
 
+    _is_kept = np.ones(0, bool)  # for each label of y, whether it is in `classes_`
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self.loss != "squared_hinge"
@@ -170,16 +173,21 @@ class GLMClassifier(Classifier, GLM):
         choice(self.loss, "loss", ("logistic", "multinomial", "squared_hinge"))
         if self.loss == "squared_hinge" and len(self.classes_) > 2:
             raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
-        options = self._with_class_weight(y, options)
+        options = self._for_engine(y, self._with_class_weight(y, options))
         fit = self._solve_or_choose(X, self.classes_[y], options, self._warm_start(X, y, options))
+        self._is_kept = np.isin(self.classes_, np.asarray(fit.classes))
         self.classes_ = np.asarray(fit.classes)  # without any that have no weight
         self._fitted_loss = fit.loss
         return fit
 
     def _read_offset(self, offset: Any) -> Any:
-        """A multinomial of two classes keeps their difference, so the same goes for its offset."""
-        loss = getattr(self, "_fitted_loss", self.loss)
-        if offset is None or loss != "multinomial" or len(self.classes_) > 2:
+        """A multinomial's has a column for each class, with or without those of no weight."""
+        if offset is None or getattr(self, "_fitted_loss", self.loss) != "multinomial":
             return super()._read_offset(offset)
         offset = floats(offset, "offset")
+        if offset.shape[1:] == (len(self._is_kept),):
+            offset = offset[:, self._is_kept]
+        if len(self.classes_) > 2:
+            return offset
+        # Of two classes `coef_` is the difference, in which an offset that they share cancels.
         return np.diff(offset) if offset.shape[1:] == (2,) else np.zeros_like(offset)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._arrays import choice, flag, number, vector
+from riata._arrays import choice, flag, floats, number, vector
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
@@ -64,7 +64,9 @@ class Ridge(RidgeModel):
         self.solver_ = options["solver"]
         total = row_weights(y, options).sum()
         if isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0:
-            return _solve_each(Solver(X, **options), y, read_grid(self.alpha, "alpha") / total)
+            return _solve_each(
+                *_solver_for_each(X, y, options), read_grid(self.alpha, "alpha") / total
+            )
         return solve(X, y, number(self.alpha, "alpha") / total, **options)
 
 
@@ -104,23 +106,24 @@ class RidgeCV(RidgeModel, ScoredFolds):
             if flag(getattr(self, name), name) and self.cv is not None:
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None")
         metadata, alphas = options.pop("metadata"), read_grid(self.alphas, "alphas")
-        solver, weights = Solver(X, **options), row_weights(y, options)
+        (solver, rest), weights = _solver_for_each(X, y, options), row_weights(y, options)
         if self.cv is None:
-            residuals = _left_out_residuals(solver, y, alphas / weights.sum())
+            residuals = _left_out_residuals(solver, rest, alphas / weights.sum())
             scores = self._score_rows(y, residuals, weights, metadata)
         else:
             scores = self._score_folds(X, y, options, alphas, metadata)
         best = best_index(scores)
         self.alpha_ = alphas[best]
         self.best_score_ = np.take_along_axis(scores, best[None], axis=0)[0]
-        return _solve_each(solver, y, np.atleast_1d(self.alpha_) / weights.sum())
+        return _solve_each(solver, rest, np.atleast_1d(self.alpha_) / weights.sum())
 
     def _score_folds(
         self, X: Matrix, y: Any, options: dict[str, Any], alphas: Floats, metadata: Metadata
     ) -> Floats:
         folds, judge = self._folds(X, y, metadata), self
-        if self.scoring is None and all(len(y[test]) < 2 for _, test in folds):  # R^2 needs two
-            judge = RidgeCV(scoring="neg_mean_squared_error")
+        weights = row_weights(y, options)
+        if self.scoring is None and all(np.count_nonzero(weights[test]) < 2 for _, test in folds):
+            judge = RidgeCV(scoring="neg_mean_squared_error")  # one row has no R^2
         trials = judge._trials(X, y, options, alphas, folds, metadata)
         scores = np.array([each for _, each in trials]).reshape(len(folds), len(alphas))
         return np.asarray(scores[scored_folds(scores)].mean(axis=0))
@@ -169,6 +172,13 @@ def _plain_r2(etas: Floats, y: Any, sample_weight: Any = 1.0) -> Floats | None:
     total = weights @ (y - weights @ y / weights.sum()) ** 2
     unexplained = weights @ (etas.reshape(-1, *y.shape) - y) ** 2
     return np.asarray(1 - (unexplained / total).mean(axis=1))
+
+
+def _solver_for_each(X: Matrix, y: Any, options: dict[str, Any]) -> tuple[Solver, Any]:
+    """A solver that can take the targets one at a time, and y less any offsets of their own."""
+    if y.ndim == 2 and np.shape(options.get("offset", 0)) == y.shape:
+        y, options = y - floats(options["offset"], "offset"), options | {"offset": 0}
+    return Solver(X, **options), y
 
 
 def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:

@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import indexable
 
-from riata._arrays import floats, is_a, is_lazy, vector
+from riata._arrays import floats, is_a, is_lazy
 from riata._data import read_data
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
 from riata._results import Fit, Path
@@ -43,7 +43,7 @@ class Metadata(NamedTuple):
         """A row of no weight is absent, even for a scorer that takes no weights."""
         keywords = dict(self.score)
         if self.weights is not None:
-            weights = vector(self.weights, "sample_weight", n_rows, "row of X")
+            weights = row_weights(range(n_rows), {"sample_weight": self.weights})
             rows = rows[weights[rows] > 0]
             if keywords.get("sample_weight") is self.weights:
                 keywords["sample_weight"] = weights
