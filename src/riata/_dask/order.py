@@ -16,6 +16,7 @@ from riata._data import read_data
 from riata._frames import row_index
 from riata._options import Options
 
+CACHED_ENTRIES = 2**15
 CHANGED = (
     "the rows of X change each time that Dask computes them, and this call needs several passes: "
     "persist the frame or array that X and y come from, and take them from the result"
@@ -102,20 +103,29 @@ def _hashes(block: Any, is_whole: bool) -> Any:
     """One for each row. A block that holds only some columns gets one in all, to save memory."""
     if 0 in block.shape:
         return np.zeros(0, np.uint64)
-    values = read_data(block).design.take(range(block.shape[1]))
-    bits = (values.data if is_sparse(values) else values).view(np.uint64)
-    for shift in (32, 16):  # round numbers differ only in their high bits
-        bits ^= bits >> shift
+    data, (n, p) = read_data(block), block.shape
+    values: Any = data.design.take(range(p)) if data.array is None else data.array
+    factors = _factors(p)
     if is_sparse(values):
-        values.data = bits
-    hashes = _combine(values if is_sparse(values) else bits)
-    return hashes if is_whole else _combine(hashes[None])
+        values.data = _bits(values.data)
+        hashes = values @ factors
+    else:
+        pieces = np.array_split(values, min(n, 1 + n * p // CACHED_ENTRIES))
+        hashes = np.concatenate([np.einsum("ij,j->i", _bits(rows), factors) for rows in pieces])
+    return hashes if is_whole else hashes[None] @ _factors(n)
 
 
-def _combine(bits: Any) -> Any:
-    """A random sum of each row, modulo 2^64."""
-    factors = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64) | 1
-    return bits @ factors if is_sparse(bits) else np.einsum("ij,j->i", bits, factors)
+def _bits(values: Any) -> Any:
+    """Round numbers differ only in their high bits, so these are mixed into the low ones."""
+    bits = values.astype(np.float64).view(np.uint64)
+    bits ^= bits >> 32
+    bits ^= bits >> 16
+    return bits
+
+
+def _factors(size: int) -> Any:
+    """For a random sum modulo 2^64, which unlike one of floats is the same in any order."""
+    return np.random.default_rng(0).integers(2**64, size=size, dtype=np.uint64) | 1
 
 
 def _restore(block: Any, first: Any, is_whole: bool) -> Any:
