@@ -40,6 +40,17 @@ def with_exposure(offset: Floats | None, exposure: Floats, name: str) -> Floats:
     return np.log(exposure) if offset is None else (np.atleast_2d(offset.T) + np.log(exposure.T)).T
 
 
+def slopes(name: str, y: Floats, eta: Floats, huber_delta: float = np.inf) -> Floats:
+    """Minus the loss's derivative in eta. Classes are 0 or 1."""
+    if name == "squared_hinge":
+        signs = 2 * y - 1
+        return np.asarray(2 * signs * np.maximum(1 - signs * eta, 0))
+    if name in CLASSIFIERS:
+        chances = probabilities(name, eta)
+        return y - (chances[..., 1] if name == "logistic" else chances)
+    return np.asarray(np.clip(y - predict(name, eta, None), -huber_delta, huber_delta))
+
+
 def predict(name: str, eta: Floats, classes: NDArray[Any] | None) -> Any:
     """Means or labels. The multinomial loss uses up the last axis."""
     if classes is None:

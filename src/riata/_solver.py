@@ -11,9 +11,10 @@ from riata._arrays import count, floats, is_lazy, number
 from riata._assembly import gather_fits, make_fit, make_path, translated
 from riata._convergence import check_outcome, check_summaries
 from riata._data import BY_ROW, read_data
-from riata._grid import read_alphas
+from riata._grid import Grid, read_alphas
 from riata._options import Options
 from riata._outliers import with_tame_variance
+from riata._plateau import beyond_plateau
 from riata._prediction import Model
 from riata._response import Response, Targets, read_response, read_targets
 from riata._results import Fit, Path
@@ -106,7 +107,7 @@ class Solver:
             max_features = count(max_features, "max_features", 0)
         grid = read_alphas(alphas, eps, self._options)
         response = read_response(self._local(y), self._options)
-        outcome = self._run(self._tasks(response), Request(grid, None, max_features, wants_df=True))
+        outcome = self._follow(response, Request(grid, None, max_features, wants_df=True))
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
         fits = make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
@@ -136,6 +137,23 @@ class Solver:
         with Session(self._options, len(tasks)) as session:
             outcome = self._router.solve(tasks, request, session)
         check_outcome(outcome, self._options)
+        return outcome
+
+    def _follow(self, response: Response, request: Request) -> Outcome:
+        """A default grid that ends on a plateau is spread again, as often as it takes."""
+        tasks, grid, options = self._tasks(response), request.alphas, self._options
+        with Session(options, len(tasks)) as session:
+            outcome = self._router.solve(tasks, request, session)
+            while isinstance(grid, Grid) and grid.eps is None and len(outcome.alphas) == grid.size:
+                alphas, solved = outcome.alphas, outcome.solutions
+                end = beyond_plateau(
+                    alphas, solved, response, self._router, options.l1_ratio, session.runner
+                )
+                if end is None:
+                    break
+                request = request._replace(alphas=np.geomspace(alphas[0], end, grid.size))
+                outcome = self._router.solve(tasks, request, session)
+        check_outcome(outcome, options)
         return outcome
 
     def _tasks(self, response: Response, coef_init: Any = None) -> list[Task]:
@@ -214,7 +232,8 @@ def path(
 
     Args:
         alphas: The values, or how many to space geometrically from `alpha_max` down.
-        eps: The last generated alpha over the first: by default 1e-2 if p > n, else 1e-4.
+        eps: The last generated alpha over the first: by default 1e-2 if p > n, else 1e-4, or less
+            if columns in small units would be left out.
         max_features: End the path before its support grows past this.
         **options: See `Solver`.
     """

@@ -22,7 +22,8 @@ from riata._forms.relaxed import read_relax
 from riata._grid import Grid, read_alphas
 from riata._options import changed, refuse
 from riata._outliers import outlier_errors, with_tame_variance
-from riata._response import read_response
+from riata._plateau import beyond_plateau
+from riata._response import Response, read_response
 from riata._routes.base import Request
 from riata._solver import Solver
 from riata._types import Floats, Matrix
@@ -58,7 +59,8 @@ def cross_validate(
 
     Args:
         alphas, eps, max_features: As for `path`. With a count of alphas and no `eps`, the grid
-            grows downwards until the least error is inside it or the curve is flat.
+            grows downwards until the least error is inside it or the curve is flat, and no
+            column in small units is still waiting to enter.
         cv: A number of shuffled folds (stratified for classes), a fold label for each row,
             "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
             (train, test) row indices.
@@ -107,7 +109,9 @@ def cross_validate(
     with session:
         for ratio, form in candidates:
             trials.form = form
-            curve = _follow(trials, ratio, request, weights, may_extend, 1 / len(candidates))
+            curve = _follow(
+                trials, response, ratio, request, weights, may_extend, 1 / len(candidates)
+            )
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             model = model if form is None else form.label(model)
             path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
@@ -143,7 +147,13 @@ def _read_forms(
 
 
 def _follow(
-    trials: Trials, ratio: float, request: Request, weights: Floats, may_extend: bool, part: float
+    trials: Trials,
+    response: Response,
+    ratio: float,
+    request: Request,
+    weights: Floats,
+    may_extend: bool,
+    part: float,
 ) -> Curve:
     """One ratio's curve, which takes `part` of the progress bar."""
     spare = part / 8 if may_extend else 0
@@ -151,33 +161,40 @@ def _follow(
     if curve is None:
         limit = request.max_features
         raise ValueError(f"even the largest alpha gives more than max_features={limit}")
-    size = len(curve.alphas)
-    while may_extend:
-        errors = weighted_mean(curve.held_out, weights)
-        further = _further_alphas(curve.alphas, errors, len(errors) - size)
-        if further is None:
-            break
+    size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
+    while may_extend and len(curve.alphas) > 1:
+        alphas, errors = curve.alphas, weighted_mean(curve.held_out, weights)
+        step = alphas[-1] / alphas[-2]
+        count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
+        if not count or alphas[-1] <= least:
+            runner = trials.session.runner
+            end = beyond_plateau(alphas, curve.whole, response, trials.latest, ratio, runner)
+            if end is None:
+                break
+            count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
+            size, least = len(alphas) + count, min(least, DEEPEST * end)
         spare /= 2
+        further = alphas[-1] * step ** np.arange(1, count + 1)
         more = trials.run(ratio, request._replace(alphas=further), spare, curve)
-        may_extend = more is not None and len(more.alphas) == len(further)
+        may_extend = more is not None and len(more.alphas) == count
         curve = curve if more is None else curve.followed_by(more)
     trials.session.begin(spare)
     trials.session.report(1.0)
     return curve
 
 
-def _further_alphas(alphas: Floats, errors: Floats, added: int) -> Floats | None:
-    """More at the same spacing, if the error is least at the end and still falling.
+def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:
+    """How many more alphas to try, each `step` times the last, while the error is still falling.
 
     These are the costliest alphas, and the least error is often near. So the first step is a
     quarter of a decade, and the later ones double what has been `added`, up to a decade.
     """
-    if len(alphas) < 2 or errors.argmin() < len(alphas) - 1 or alphas[-1] <= DEEPEST * alphas[0]:
-        return None
-    step = alphas[-1] / alphas[-2]
+    if errors.argmin() < len(errors) - 1:
+        return 0
     decade = max(1, round(-1 / np.log10(step)))
-    gain = errors[-1 - decade :].max() - errors[-1]
-    if gain < FLAT * abs(errors[-1]) + NEGLIGIBLE * abs(errors[0]):
-        return None
-    more = min(max(added, 1 + decade // 4), decade)
-    return np.asarray(alphas[-1] * step ** np.arange(1, more + 1))
+    first, last = np.abs(errors[[0, -1]])
+    if has_outliers:  # they add any amount to every error, so only what was gained gives a scale
+        first, last = first - last, min(last, first - last)
+    if errors[-1 - decade :].max() - errors[-1] < FLAT * last + NEGLIGIBLE * first:
+        return 0
+    return int(min(max(added, 1 + decade // 4), decade))
