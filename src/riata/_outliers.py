@@ -48,7 +48,9 @@ def outlier_errors(
     rows, weights = folds.rows, options.weights[folds.rows]
     offset = 0 if scorer.offset is None else scorer.offset[rows]
     whole, tame = (
-        scorer.singly(scorer.target[rows] - offset - np.vstack(each).T[rows, None], rows, weights)
+        scorer.singly(
+            scorer.target[rows] - offset - np.concatenate(each).T[rows, None], rows, weights
+        )
         for each in _residuals(fit, response, options)
     )
     return np.add.reduceat(weights * (whole - tame)[:, 0], folds.bounds[:-1]) / folds.shares

@@ -81,7 +81,7 @@ class Pilot:
         for _ in range(MOST_ROUNDS):
             tame = np.clip(y, eta - FAR * spread, eta + FAR * spread)
             coef = self._fit(tame, spread, level, 1e-3 * spread / whole, coef)
-            used, last_spread, last_level = np.count_nonzero(coef), spread, level
+            used, last_spread, last_level = int(np.count_nonzero(coef)), spread, level
             if used + 1 > CROWDED * n:
                 return spread
             eta = self.design.multiply(coef[None], self.session.runner)[0]

@@ -23,6 +23,7 @@ from riata._types import Floats
 
 SMALL = 0.25  # of the largest scale, under which a column may have been passed over
 MARGIN = 0.02  # of the alpha at which a column starts to count, for it to be nearly unshrunk
+FREE = 1e3  # that alpha over the last one, past which it is not the penalty that holds it back
 LEAST_GAIN, SURE_GAIN = 1e-4, 0.05  # shares of the loss: never worth more alphas, and always
 SATURATED, EXACT = 0.8, 1e-12  # degrees of freedom per row, and loss over the null objective
 
@@ -46,12 +47,13 @@ def beyond_plateau(
     for k, (part, solutions) in enumerate(zip(response.parts, solved, strict=True)):
         end = Point.of(solutions, len(alphas) - 1, options.n_features)
         is_saturated = end.df >= SATURATED * options.sample.rows * len(part.target)
-        if is_saturated or not end.loss > EXACT * end.null_objective:
+        if is_saturated or not end.converged or end.loss <= EXACT * end.null_objective:
             continue
         residuals = _residuals(end, part, response.huber_deltas[k : k + 1], options, runner)
         recent = _recent_gain(alphas, solutions.summary("loss"))
         for coef, rest in zip(end.coef.T, residuals, strict=True):
             entries += columns.entries(coef, rest, alphas[-1], recent)
+    entries = [each for each in entries if each < FREE * alphas[-1]]
     return MARGIN * min(*entries, alphas[-1]) if entries else None
 
 
@@ -112,7 +114,7 @@ class Columns:
             spreads = np.maximum(spreads, np.sqrt(squares) * (np.abs(means) < spreads))
         else:
             gradient = design.scan(weighted[None], self.runner)[0]
-        if options.lower is not None:
+        if options.lower is not None and options.upper is not None:
             gradient[np.where(gradient > 0, coef >= options.upper, coef <= options.lower)] = 0
         return np.asarray((gradient[self.small] / spreads[self.small]) ** 2)
 
