@@ -32,7 +32,7 @@ def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bo
 def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
     """From a dense row for each independent target."""
     if model.scales is not None:
-        model = model.using(np.flatnonzero(fits.coefs))
+        model = model.using(fits.coefs.nonzero()[1])
     if is_2d:
         objective, _, gap, null, _, n_iter, converged, _ = fits.summaries.T.copy()
         counts = converged.astype(bool), n_iter.astype(int)

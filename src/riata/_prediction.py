@@ -73,8 +73,8 @@ class Model(NamedTuple):
         if self.scales is None:
             return self
         features, scales = entries % self.n_features, np.zeros(self.n_features)
-        # A constant column is penalised as it is.
-        scales[features] = np.where(self.scales[features] > 0, self.scales[features], 1)
+        own = self.scales[features]
+        scales[features] = own + (own == 0)  # a constant column is penalised as it is
         return self._replace(scales=scales)
 
     @property
