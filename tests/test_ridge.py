@@ -1,12 +1,12 @@
 """Ridge and least squares, by each of their methods, against dense closed forms."""
 
-from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator
 
 import riata
 from riata._ridge import methods, standard, symmetric, systems
@@ -293,8 +293,7 @@ def test_uneven_scales_too_wide_to_copy(monkeypatch, spread):
     monkeypatch.setattr(methods, "LARGEST_COPY", 0)
     assert_allclose(riata.solve(X, y, 0.01, l1_ratio=0).coef, rational_ridge(X, y, 0.01), rtol=1e-5)
     X[:, 4] *= 1e12
-    with pytest.warns(riata.ConvergenceWarning):
-        riata.solve(X, y, 0.01, l1_ratio=0)
+    assert_allclose(riata.solve(X, y, 0.01, l1_ratio=0).coef, rational_ridge(X, y, 0.01), rtol=1e-5)
 
 
 def test_heavy_columns_cost_few_steps(monkeypatch):
@@ -335,8 +334,7 @@ def test_least_norm_steps_end_on_one_hot_columns(monkeypatch, noise):
     X = sparse.hstack([sparse.csr_array((np.ones(n), (np.arange(n), each))) for each in levels])
     y, means = rng.standard_normal(n) + levels[0], X.mean(axis=0)
     gram = (X.T @ X).toarray() / n - np.outer(means, means)
-    with nullcontext() if noise else pytest.warns(riata.ConvergenceWarning, match="Rounding"):
-        fit = riata.solve(X, y, 0)
+    fit = riata.solve(X, y, 0)
     assert_allclose(fit.coef, np.linalg.pinv(gram, 1e-10) @ ((y - y.mean()) @ X) / n, atol=1e-7)
 
 
@@ -347,10 +345,67 @@ def test_estimates_without_a_decomposition(monkeypatch, shape):
     errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
     path = riata.path(X, y, alphas=alphas, l1_ratio=0)
     monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
-    assert_allclose(np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.1)
+    assert_allclose(np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.2)
     estimated = riata.path(X, y, alphas=alphas, l1_ratio=0)
     assert_allclose(estimated.df, path.df, rtol=0.1)
     assert (estimated.objectives - path.objectives <= 1e-6 * path.null_objective).all()
+
+
+def one_hot(codes):
+    return sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+
+
+@each("wrap,levels", [(sparse.csc_array, 300), (sparse.csc_array, 4200), (aslinearoperator, 300)])
+@each("standardize,alpha", [(True, 0), (False, 0), (False, 1e-13)])
+def test_powers_of_age_beside_a_factor(wrap, levels, standardize, alpha):
+    """Within levels, and in Chebyshev's basis for the same polynomials, the problem is easy."""
+    rng = np.random.default_rng(1)
+    codes, age = np.arange(2 * levels) % levels, rng.uniform(20, 70, 2 * levels)
+    y = np.sin(age / 2) + 0.1 * rng.standard_normal(len(age))
+    X = sparse.hstack([np.vander(age, 11)[:, :-1], one_hot(codes)])
+    columns = np.c_[np.polynomial.chebyshev.chebvander((age - 45) / 25, 10)[:, 1:], y]
+    within = columns[:levels] - columns[levels:]
+    optimum = np.linalg.lstsq(within[:, :-1], within[:, -1])[1].item() / 8 / levels
+    fit = riata.solve(wrap(X), y, alpha, l1_ratio=0, standardize=standardize)
+    loss = np.mean((y - fit.predict(X)) ** 2) / 2
+    assert loss == pytest.approx(optimum, abs=1e-6 * fit.null_objective)
+
+
+def test_least_norm_beside_uneven_columns(monkeypatch):
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    rng, n = np.random.default_rng(0), 1000
+    dense = rng.standard_normal((n, 100))
+    levels = [one_hot((size ** rng.random(n)).astype(int) - 1) for size in (4, 30)]
+    X, units = sparse.hstack([dense, *levels]).toarray(), np.ones(132)
+    units[:100] = np.geomspace(1e-3, 1e5, 100)
+    y = X.sum(axis=1) + X[:, -1] + rng.standard_normal(n)
+    fit = riata.solve(sparse.csc_array(X * units), y, 0)
+    assert fit.n_iter < 1200
+    assert_allclose(fit.coef * units, np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y, atol=1e-6)
+
+
+@each("shape,wrap", [((200, 25), aslinearoperator), ((100, 200), sparse.csc_array)])
+@each("kind", ["one long", "many long", "powers"])
+def test_estimates_do_not_depend_on_units(monkeypatch, shape, kind, wrap):
+    X, y = data(*shape)
+    if kind == "powers":
+        X[:, -8:] = np.vander(np.linspace(20, 70, len(y)), 9)[:, :-1]
+    else:
+        X[:, -1 if kind == "one long" else -15 :] *= 1e7
+    alphas = np.array([1.0])
+    errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
+    df = riata.path(X, y, alphas=alphas, l1_ratio=0).df
+    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    assert_allclose(np.mean(leave_one_out(wrap(X), y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.25)
+    estimated = riata.path(wrap(X), y, alphas=alphas, l1_ratio=0).df
+    assert (np.abs(estimated - df) < 3 * np.sqrt(df / 2)).all()
+
+
+def test_probes_are_independent_of_data_from_seed_zero():
+    X = np.random.default_rng(0).standard_normal((200, 400))
+    y = X[:, :20].sum(axis=1)
+    errors = [np.mean(leave_one_out(each, y, [0.01]) ** 2) for each in (X, aslinearoperator(X))]
+    assert_allclose(*errors, rtol=0.25)
 
 
 @each("shape", [(30_000, 20_000), (20_000, 30_000)])

@@ -11,7 +11,7 @@ from scipy import linalg
 from riata._arrays import real_array
 from riata._core.callback import CallbackDesign
 from riata._core.runner import Runner
-from riata._probing import estimate_squares
+from riata._probing import estimate_squares, probe_generator
 from riata._types import Floats
 
 GATHER_ENTRIES = 2**18
@@ -61,7 +61,7 @@ class OperatorDesign(CallbackDesign):
 
     def check_adjoint(self) -> None:
         """The dual point, and so the gap, is right only if u . (X v) = (X' u) . v."""
-        rng = np.random.default_rng(0)
+        rng = probe_generator()
         u, v = rng.standard_normal(self.n_rows), rng.standard_normal(self.n_columns)
         forward = _checked(self.operator.matvec(v.copy()), "X.matvec", self.n_rows).copy()
         try:

@@ -17,11 +17,17 @@ ROUNDING = 1e-28  # of a square, under which another may be nothing but its roun
 LEAST_VARIANCE = 1e-11  # of the mean square, for centring to leave some digits
 SAMPLE = 4096  # columns that are enough to find the quartiles
 QUARTILES = np.array([0.25, 0.5, 0.75])
+SEED = 0x5D1C_93E7_0B64_A8F2_47C9_E310_6FAD_2B85
+
+
+def probe_generator() -> np.random.Generator:
+    """Probes must be independent of X, which users often draw from a small seed such as 0."""
+    return np.random.default_rng(SEED)
 
 
 def estimate_squares(design: Design, weights: Floats, means: Floats) -> Floats:
     """Of `weights @ X**2`, given weights that sum to 1 and the exact `weights @ X`."""
-    rng, roots = np.random.default_rng(0), np.sqrt(weights)
+    rng, roots = probe_generator(), np.sqrt(weights)
     variances, levels = np.zeros(design.n_columns), means * means
     for _ in range(PROBES):
         probe = roots * rng.standard_normal(design.n_rows)

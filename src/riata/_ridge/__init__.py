@@ -1,5 +1,5 @@
 """Ridge and least squares by linear algebra, with no coordinate descent.
 
 `standard` reduces every option to the form |t - Z u|^2 / 2 + alpha |u|^2 / 2. `gram`, `kernel` and
-`singular` solve that by a decomposition, and `krylov` by products with Z alone.
+`singular` solve that by a decomposition, and `krylov` and `whitened` by products with Z alone.
 """

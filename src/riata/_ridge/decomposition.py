@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from riata._core.problem import gap_target
 from riata._core.runner import Runner
-from riata._ridge.standard import Answer, StandardForm, Targets
+from riata._ridge.standard import Answer, StandardForm, Targets, allowed_excess
 from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
+
+PESSIMISM = 16  # a bound on rounding over the error that is likely
 
 
 class Decomposition:
@@ -47,16 +48,16 @@ class Decomposition:
         """The rounding error in a row of U's square, if it is more than a stable method's."""
         return 0.0
 
-    def df(self, alphas: Floats, runner: Runner) -> Floats:
+    def df(self, alphas: Floats) -> Floats:
         """The trace of Z (Z' Z + alpha I)^-1 Z'."""
         values = self.eigenvalues(alphas[-1])
         result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
         return result
 
     def accept(self, answer: Answer, targets: Targets) -> Answer:
-        """Refuse an answer that is too blurred by rounding for its gap to be met."""
-        allowed = gap_target(self.form.options.tol / 2, targets.null, 0, np.inf)
-        if (answer.gap + answer.rounding > allowed).any():
+        """Refuse an answer that is too blurred by rounding to keep the promise."""
+        likely = answer.gap + answer.rounding / PESSIMISM
+        if (likely > allowed_excess(self.form.options.tol, targets.null, answer.rounding)).any():
             raise IllConditioned
         return answer
 

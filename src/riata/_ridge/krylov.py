@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from riata._core.runner import Runner
-from riata._ridge.lanczos import estimate_df
-from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, squares
-from riata._ridge.systems import Dual, Primal, System, Test
+from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, allowed_excess, squares
+from riata._ridge.systems import ACCURACY, Dual, Primal, Scaled, System, Test
+from riata._ridge.whitened import Whitened
 from riata._types import Floats
 
 LANES = 8  # vectors that share one pass over X
 REMEMBERED = 32  # earlier solutions that a path's next start is made from
 MARGIN = 0.25  # of the allowed residual, that a path aims for so that later alphas need no steps
+PLAIN_STEPS = 1000  # after which it is worth looking for nearly dependent columns
 
 
 class OverBudget(Exception):
@@ -26,12 +27,10 @@ class Krylov:
 
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
-        self.primal = Primal(form)
+        self.primal, self.scaled = Primal(form), Scaled(form)
         self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
+        self.whitened, self.plain_steps = Whitened(form), PLAIN_STEPS
         self.latest: tuple[Floats, History, Floats] | None = None  # t, and x at its last alpha
-
-    def df(self, alphas: Floats, runner: Runner) -> Floats:
-        return estimate_df(self.form, alphas, runner)
 
     def system(self, alpha: float) -> System:
         return self.primal if self.dual is None or self.dual.is_faint(alpha) else self.dual
@@ -54,11 +53,17 @@ class Krylov:
 
     def residuals(self, t: Floats, alpha: float, runner: Runner) -> Floats:
         """t - Z u, accurate beside its own size, even where that is far below t's."""
-        system = self.system(alpha)
+        system, sizes = self.dual or self.scaled, np.sqrt(squares(t))
+        t = t * _ratio(np.ones(len(t)), sizes, (sizes > 0) & (self.form.shape[0] > 0))
         b = system.right_side(t, runner)
         x = np.zeros_like(b)
         self.descend(system, alpha, x, b.copy(), system.residual_test(b, alpha), runner)
-        return system.residuals(t, x, alpha, runner)
+        result = system.residuals(t, x, alpha, runner)
+        _, loss, gap, _ = system.certify(t, x, alpha, runner)
+        for k in np.flatnonzero(~(gap <= ACCURACY * loss)):
+            u, _ = self.whitened.solve(t[k], alpha, runner)
+            result[k] = t[k] - self.form.multiply(u[None], runner)
+        return result * sizes[:, None]
 
     def descend(
         self,
@@ -74,14 +79,15 @@ class Krylov:
         direction, last = np.zeros_like(x), np.ones(len(x))
         if not active.any():
             return steps
-        precondition = system.preconditioner(alpha)
-        best = Best(x, residual) if system.is_faint(alpha) else None
-        for _ in range(self.form.options.max_iter):
-            self.budget -= 1
-            if self.budget < 0:
-                raise OverBudget
+        precondition, runaway = system.preconditioner(alpha), np.full(len(x), np.inf)
+        best = Best(x, residual) if self.primal.is_faint(alpha) else None
+        for step in range(self.form.options.max_iter):
+            self._spend(1)
+            if step == self.plain_steps and self._has_shortcut(alpha, runner):
+                break
             smoothed = precondition(residual, runner)
             energy = np.einsum("ij,ij->i", residual, smoothed)
+            runaway = np.minimum(runaway, energy / NOISE**2)
             direction *= _ratio(energy, last, active)
             direction += smoothed
             image = system.apply(direction, runner)
@@ -93,7 +99,7 @@ class Krylov:
             image *= length
             residual -= image
             steps, last = steps + active, energy
-            active &= ~is_done(x, residual)
+            active &= ~is_done(x, residual) & (energy < runaway)
             if best is not None:
                 active &= ~best.restore_diverged(x, residual)
             if not active.any():
@@ -115,9 +121,48 @@ class Krylov:
                 if position + 1 < len(alphas):
                     history.add(x, runner)
             settled = system.test(history.b, alpha, 1.0)(x, residual)
-            answers.append((*system.certify(t, x, alpha, runner), steps, settled))
+            answers.append(Answer(*system.certify(t, x.copy(), alpha, runner), steps, settled))
+            self._prove(answers[-1], t, alpha, runner)
             self.latest = (t, history, x) if len(alphas) == 1 else None
         return Answer(*map(np.array, zip(*answers, strict=True)))
+
+    def _prove(self, answer: Answer, t: Floats, alpha: float, runner: Runner) -> None:
+        """Where alpha is too small to prove an answer, use X's own curvature, or solve again."""
+        options, whitened = self.form.options, self.whitened
+        allowed = allowed_excess(options.tol, 0.5, answer.rounding)
+        is_proven = (answer.gap <= allowed) & answer.settled
+        for k in np.flatnonzero(~is_proven & (answer.n_iter < options.max_iter)):
+            self._spend(whitened.prepare(alpha, runner, self.budget))
+            answer.gap[k] = min(answer.gap[k], whitened.gap(t[k], answer.u[k], allowed[k], runner))
+            if not (answer.gap[k] <= allowed[k] and answer.settled[k]):
+                self._solve_again(answer, k, t[k], alpha, runner)
+
+    def _solve_again(self, answer: Answer, k: int, t: Floats, alpha: float, runner: Runner) -> None:
+        """Replace target k's answer, unless it has the smaller gap."""
+        if self.budget < np.inf:
+            raise OverBudget
+        u, steps = self.whitened.solve(t, alpha, runner)
+        if self.primal.is_faint(alpha):
+            u = self.whitened.shortened(u, runner)
+        _, (loss,), (gap,), (rounding,) = self.primal.certify(t[None], u[None], alpha, runner)
+        allowed = allowed_excess(self.form.options.tol, 0.5, rounding)
+        gap = min(gap, self.whitened.gap(t, u, allowed, runner))
+        if not gap + rounding > answer.gap[k] + answer.rounding[k]:
+            answer.u[k], answer.loss[k], answer.gap[k], answer.rounding[k] = u, loss, gap, rounding
+        answer.n_iter[k] = min(answer.n_iter[k] + steps, self.form.options.max_iter)
+        answer.settled[k] = True
+
+    def _has_shortcut(self, alpha: float, runner: Runner) -> bool:
+        """Whether `Whitened` would finish far sooner than more of these steps."""
+        most = min(self.budget, PLAIN_STEPS)
+        self._spend(self.whitened.prepare(alpha, runner, most))
+        self.plain_steps = self.whitened.patience // 2 if self.whitened.floor else PLAIN_STEPS
+        return self.whitened.floor > 0
+
+    def _spend(self, steps: int) -> None:
+        self.budget -= steps
+        if self.budget < 0:
+            raise OverBudget
 
     def _resume(self, t: Floats, runner: Runner) -> History | None:
         """Single alphas that follow one another with a warm start are a path too."""
@@ -164,7 +209,8 @@ class History:
         k = self.size
         if k == 0:
             return np.zeros_like(self.b), self.b.copy()
-        basis, shifted = self.basis[:, :k], self.matrix[:, :k, :k] + alpha * np.eye(k)
+        basis, matrix = self.basis[:, :k], self.matrix[:, :k, :k]
+        shifted = matrix + (alpha + NOISE * np.abs(matrix)) * np.eye(k)  # alpha may be lost
         mix = np.linalg.solve(shifted, basis @ self.b[..., None]).swapaxes(1, 2)
         x = (mix @ basis)[:, 0]
         return x, self.b - (mix @ self.images[:, :k])[:, 0] - alpha * x

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from riata._core.runner import Runner
+from riata._probing import probe_generator
 from riata._ridge.standard import NOISE, StandardForm, squares
 from riata._ridge.systems import Dual, Primal
 from riata._types import Floats
@@ -15,27 +16,34 @@ from riata._types import Floats
 PROBES = 4
 CHECKS = (16, 32, 64, 128, 256, 512, 1024)  # numbers of steps
 SETTLED = 0.005  # the relative change in an estimate, over a doubling of the steps
+WIDEST = 1e7  # ratio of eigenvalues, past which an estimate can seem settled when it is not
 
 
 def largest_eigenvalue(form: StandardForm, runner: Runner) -> float:
     return float(next(_quadratures(form, 1, runner))[0].max(initial=0))
 
 
-def estimate_df(form: StandardForm, alphas: Floats, runner: Runner) -> Floats:
-    """The trace of H = M (M + alpha I)^-1 is the mean of z' H z over random signs z."""
+def quadrature_df(form: StandardForm, alphas: Floats, runner: Runner) -> Floats | None:
+    """The trace of H = M (M + alpha I)^-1 is the mean of z' H z over random signs z.
+
+    None if M's eigenvalues spread too far for the quadrature to find those that matter.
+    """
+    smallest = alphas[-1] + form.norms[form.live].min(initial=np.inf) ** 2
     df = np.zeros(len(alphas))
     for nodes, weights in _quadratures(form, PROBES, runner):
+        if nodes.max(initial=0) > WIDEST * smallest:
+            break
         last, df = df, nodes / (nodes + alphas[:, None]) @ weights
         if np.allclose(last, df, rtol=SETTLED, atol=0):
-            break
-    return np.minimum(df, min(form.shape))
+            return df
+    return None
 
 
 def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tuple[Floats, Floats]]:
     """Ever finer nodes and weights, with sum(weights * f(nodes)) near the trace of f(M)."""
     wide = form.shape[0] < form.shape[1]
     system, used = (Dual(form), form.weights > 0) if wide else (Primal(form), form.scale > 0)
-    vector = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), (count, len(used))) * used
+    vector = probe_generator().choice(np.array([-1.0, 1.0]), (count, len(used))) * used
     vector = form.project(vector) if wide else vector
     mass, before = squares(vector), np.zeros_like(vector)
     diagonal, beside = np.zeros((2, count, CHECKS[-1]))

@@ -9,15 +9,13 @@ import numpy as np
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
 from riata._ridge.kernel import KernelDecomposition
-from riata._ridge.krylov import LANES, Krylov
+from riata._ridge.krylov import Krylov
+from riata._ridge.leverage import estimate_left_out
 from riata._ridge.standard import StandardForm, Targets, squares
 from riata._ridge.symmetric import IllConditioned, times
-from riata._ridge.systems import FAINT
 from riata._types import Floats
 
 INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fitted exactly
-PROBES = 32
-NODES_PER_DECADE = 1.5
 
 
 def residuals(
@@ -26,7 +24,7 @@ def residuals(
     """In y's units, as alphas x targets x rows, for decreasing alphas."""
     form, alone = method.form, _alone(method.form)
     if isinstance(method, Krylov):
-        out = _estimated(method, targets, alphas, runner)
+        out = estimate_left_out(method, targets.t, alphas, runner)
     elif isinstance(method, KernelDecomposition) and method.system.prefers_factors(2 * len(alphas)):
         out = _by_inverses(method, targets, alphas, alone)
     else:
@@ -97,44 +95,3 @@ def _by_spectrum(
         top /= bottom[:, None]
         out[..., rows] = top
     return out
-
-
-def _estimated(method: Krylov, targets: Targets, alphas: Floats, runner: Runner) -> Floats:
-    """Exact residuals, with leverages estimated at a few alphas and interpolated between them."""
-    from scipy.interpolate import PchipInterpolator  # slow to import, and seldom needed
-
-    alphas = np.maximum(alphas, FAINT * method.primal.typical)  # at 0 the ratio may be 0 / 0
-    places = np.log(np.unique(alphas))
-    count = 2 + int((places[-1] - places[0]) / np.log(10) * NODES_PER_DECADE)
-    nodes = places if len(places) <= count else np.linspace(places[0], places[-1], count)
-    logs = np.log([_odds(method, float(np.exp(node)), runner) for node in nodes])
-    curve = PchipInterpolator(nodes, logs) if len(nodes) > 1 else lambda _: logs[0]
-    # The odds are off by an F-distributed factor. Dividing by its moments unbiases (1 + odds)^2.
-    first = PROBES / (PROBES - 2)
-    second = first * (PROBES + 2) / (PROBES - 4)
-    out = np.empty((len(alphas), *targets.t.shape))
-    for k, alpha in enumerate(alphas.tolist()):
-        out[k] = method.residuals(targets.t, alpha, runner)
-        odds = np.exp(curve(np.log(alpha)))
-        out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
-    return out
-
-
-def _odds(method: Krylov, alpha: float, runner: Runner) -> Floats:
-    """An estimate of h / (1 - h) for each row.
-
-    Fit Gaussian noise z, with the penalty centred on noise g / sqrt(alpha). Row i's fitted value
-    and residual are then independent, with variances h_i and 1 - h_i.
-    """
-    form = method.form
-    random = np.random.default_rng(0)  # the same probes at each alpha keep the curve smooth
-    fitted, left = np.full((2, len(form.roots)), np.finfo(float).eps ** 2)
-    for _ in range(PROBES // LANES):
-        z = random.standard_normal((LANES, len(form.roots))) * (form.weights > 0)
-        centre = random.standard_normal((LANES, len(form.scale))) / np.sqrt(alpha)
-        t = form.project(z.copy()) - form.multiply(centre, runner)
-        residual = method.residuals(t, alpha, runner)
-        fitted += squares((z - residual).T)
-        left += squares(residual.T)
-    result: Floats = fitted / left
-    return result

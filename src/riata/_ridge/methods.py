@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -88,22 +89,13 @@ class Methods:
         if not self.direct:
             if fold not in self.iterative:
                 self.iterative[fold] = Krylov(form, self.budget)
-            try:
+            with suppress(OverBudget):
                 return work(self.iterative[fold], targets)
-            except OverBudget:
-                pass
-        try:
+        with suppress(IllConditioned):
             return work(self._squared(fold, runner), targets)
-        except IllConditioned:
-            cells = self.options.n_rows * self.options.n_features
-            if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
-                return work(Krylov(form), targets)
-        if fold not in self.singular:
-            by_rows = self.is_tall or cells <= LARGEST_COPY
-            self.singular[fold] = (
-                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form)
-            )
-        return work(self.singular[fold], targets)
+        with suppress(IllConditioned):
+            return work(self._singular(fold, targets, runner), targets)
+        return work(Krylov(form), targets)
 
     def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
         """The alphas at which the fit is nearly null, and nearly unpenalised."""
@@ -163,6 +155,17 @@ class Methods:
                 gram = gram or statistics_for(self.options, [form.weights]).whole(runner)
                 self.squared[fold] = GramDecomposition(form, gram)
         return self.squared[fold]
+
+    def _singular(self, fold: int, targets: Targets, runner: Runner) -> Decomposition:
+        form, cells = self.forms[fold], self.options.n_rows * self.options.n_features
+        if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
+            raise IllConditioned
+        if fold not in self.singular:
+            by_rows = self.is_tall or cells <= LARGEST_COPY
+            self.singular[fold] = (
+                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form, runner)
+            )
+        return self.singular[fold]
 
     def _steps_per_decomposition(self, n_alphas: int) -> float:
         """Of a sparse X, as a number of conjugate gradient steps."""

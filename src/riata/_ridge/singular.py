@@ -13,7 +13,14 @@ from scipy.linalg import lapack
 
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
-from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, rank_of, squares
+from riata._ridge.standard import (
+    Answer,
+    StandardForm,
+    Targets,
+    objective_rounding,
+    rank_of,
+    squares,
+)
 from riata._ridge.symmetric import times
 from riata._types import Floats
 
@@ -49,8 +56,7 @@ class SingularDecomposition(Decomposition):
             step = sizes / lengths * times(residual, self.left)
             step -= alpha / lengths * times(u, self.right)
         loss, u = (squares(residual) + outside) / 2, self.spread(u)
-        error = NOISE * form.magnitude(u, 2 * targets.null)
-        rounding = error * (error + np.sqrt(2 * loss))
+        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
         return Answer(u, loss, squares(step) / 2, rounding)
 
     def eigenvalues(self, alpha: float) -> Floats:

@@ -18,12 +18,15 @@ from scipy import linalg, sparse
 from riata._arrays import filled, is_sparse
 from riata._core.dense import DenseDesign
 from riata._core.moments import Moments
+from riata._core.problem import gap_target
 from riata._core.runner import Runner
 from riata._core.squared import centred_targets
 from riata._options import Options
 from riata._types import Floats, Integers
 
-NOISE = 16 * float(np.finfo(float).eps)
+EPSILON = float(np.finfo(float).eps)
+NOISE = 16 * EPSILON
+DEPENDENT = 1e-13  # columns of length 1 with a combination this short count as dependent
 HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
 LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
@@ -62,7 +65,20 @@ def squares(vectors: Floats) -> Floats:
 
 def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
     """How many singular values or pivots, of a matrix with unit columns, are more than rounding."""
-    return int(np.count_nonzero(sizes > NOISE * np.sqrt(max(shape)) * sizes.max(initial=0)))
+    noise = NOISE * np.sqrt(max(shape)) * sizes.max(initial=0)
+    return int(np.count_nonzero(sizes > min(noise, DEPENDENT)))
+
+
+def allowed_excess(tol: float, null: Floats | float, rounding: Floats) -> Any:
+    """The promised `tol / 100` of the null objective, or as little as rounding can show."""
+    return gap_target(tol / 200, null, 0, rounding)
+
+
+def objective_rounding(magnitude: Floats, loss: Floats) -> Floats:
+    """What float64 leaves unknown about a loss whose residuals sum terms of this magnitude."""
+    error = NOISE * magnitude
+    result: Floats = error * (error + np.sqrt(2 * loss))
+    return result
 
 
 class StandardForm:
@@ -84,8 +100,9 @@ class StandardForm:
         is_offset = np.abs(self.means) > LARGE_MEAN * scales.norms
         (self.offset,) = (is_offset & is_live).nonzero()
         self.plain_scale = np.where(is_offset, 0, self.scale)
-        self.free_basis, self.free_inverse = self._free_part(scales.norms[self.free])
+        self.free_norms = scales.norms[self.free]
         constant = self.roots[None][: int(options.fit_intercept)]
+        self.free_basis, self.free_inverse = self._free_part(constant)
         self.basis = np.concatenate([constant, self.free_basis])  # Q'
         self.overlap = self._scan(self.free_basis, runner)  # what Q's free part takes out of Z
 
@@ -93,6 +110,11 @@ class StandardForm:
     def shape(self) -> tuple[int, int]:
         """The dimensions that Z's columns and rows have room in."""
         return int(np.count_nonzero(self.weights)) - len(self.basis), len(self.live)
+
+    @cached_property
+    def term_sizes(self) -> Floats:
+        """The lengths of the columns as products read them, most of which are not yet centred."""
+        return np.hypot(self.norms, self.means * self.plain_scale)
 
     def project(self, vectors: Floats) -> Floats:
         """Apply I - Q Q', in place."""
@@ -210,14 +232,15 @@ class StandardForm:
         dense: Floats = block.toarray() if is_sparse(block) else block
         return dense
 
-    def _free_part(self, norms: Floats) -> tuple[Floats, Floats]:
+    def _free_part(self, constant: Floats) -> tuple[Floats, Floats]:
         """A basis for the unpenalised features, and the map from it to least-norm coefficients."""
         if len(self.free) == 0:
             return np.empty((0, len(self.roots))), np.empty((0, 0))
-        block = self._centred_columns(self.free)
-        if self.options.fit_intercept:
-            block -= self.weights @ block
-        left, sizes, right = linalg.svd(block * self.roots[:, None] / norms, full_matrices=False)
+        norms, k = self.free_norms, len(constant)
+        block = self._centred_columns(self.free) * self.roots[:, None] / norms
+        # Centring alone would leave the faintest directions leaning on the constant.
+        basis, triangle = linalg.qr(np.c_[constant.T, block], mode="economic")
+        left, sizes, right = linalg.svd(triangle[k:, k:], full_matrices=False)
         rank = rank_of(sizes, block.shape)
         inverse = right[:rank] / sizes[:rank, None] / norms
         null = linalg.orth(linalg.null_space(right[:rank]) / norms[:, None])
@@ -225,7 +248,7 @@ class StandardForm:
         with np.errstate(over="ignore", invalid="ignore"):
             excess = inverse @ null @ null.T
             is_harmless = np.abs((excess * norms) @ right.T * sizes).max(initial=0) <= HARMLESS
-        return left[:, :rank].T, inverse - excess if is_harmless else inverse
+        return left[:, :rank].T @ basis[:, k:].T, inverse - excess if is_harmless else inverse
 
 
 class Targets:

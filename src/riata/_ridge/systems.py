@@ -13,11 +13,12 @@ import numpy as np
 
 from riata._core.runner import Runner
 from riata._ridge.preconditioner import Preconditioner
-from riata._ridge.standard import NOISE, StandardForm, squares
+from riata._ridge.standard import EPSILON, NOISE, StandardForm, objective_rounding, squares
 from riata._types import Floats
 
 FAINT = 1e-9  # of a typical column's square, below which alpha cannot steer a null direction
-SINGULAR_NOISE = 1e-12  # a gradient that counts as 0 then: rounding along null directions stays
+SINGULAR_NOISE = 1e-12  # the gradient at which steps then end: rounding along null directions stays
+ACCURACY = 1e-4  # of `residuals`, beside their own length
 
 Test = Callable[[Floats, Floats], Any]
 Certified = tuple[Floats, Floats, Floats, Floats]  # the first four fields of an Answer
@@ -57,8 +58,8 @@ class System:
         raise NotImplementedError
 
     def residual_test(self, b: Floats, alpha: float) -> Test:
-        """Says when `residuals` is accurate."""
-        return lambda _, residual: squares(residual) <= 1e-12 * squares(b)
+        """Says when `residuals` is accurate, whatever the units of the columns."""
+        raise NotImplementedError
 
 
 class Primal(System):
@@ -94,6 +95,13 @@ class Primal(System):
     def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
         return t - self.form.multiply(x, runner)
 
+    def residual_test(self, b: Floats, alpha: float) -> Test:
+        def is_done(u: Floats, gradient: Floats) -> Any:
+            unexplained = np.maximum(1 - np.vecdot(u, b + gradient) - alpha * squares(u), NOISE)
+            return squares(gradient) <= ACCURACY**2 * alpha * unexplained
+
+        return is_done
+
     def noise(self, alpha: float) -> float:
         """The rounding error in a gradient, per unit of its column's norm and of `magnitude`."""
         return SINGULAR_NOISE if self.is_faint(alpha) else NOISE / 4
@@ -107,14 +115,18 @@ class Primal(System):
         form = self.form
         residual = t - form.multiply(x, runner)
         gradient = form.scan(residual, runner) - alpha * x
-        loss, magnitude = squares(residual) / 2, form.magnitude(x, np.ones(1))
-        noise = self.noise(alpha) * 32 * magnitude[:, None] * form.norms
-        excess = squares(np.maximum(np.abs(gradient) - noise, 0))
-        objective = loss + alpha * squares(x) / 2
-        gap = np.divide(
-            excess, 2 * alpha, out=objective * (excess > 0), where=excess < 2 * alpha * objective
-        )
-        return x, loss, gap, 8 * NOISE * magnitude**2
+        loss, objective = squares(residual) / 2, (squares(residual) + alpha * squares(x)) / 2
+        noise = EPSILON * np.sqrt(2 * loss)[:, None] * form.term_sizes
+        excess = squares(np.abs(gradient) + noise)
+        gap = np.divide(excess, 2 * alpha, out=objective, where=excess < 2 * alpha * objective)
+        return x, loss, gap, objective_rounding(form.magnitude(x, np.ones(1)), loss)
+
+
+class Scaled(Primal):
+    """For residuals, which do not depend on u having the least norm."""
+
+    def is_faint(self, alpha: float) -> bool:
+        return False
 
 
 class Dual(System):
@@ -142,8 +154,12 @@ class Dual(System):
         """At the dual point alpha a, the gap is |r - alpha a|^2 / 2."""
         u = self.form.scan(x, runner)
         residual = t - self.form.multiply(u, runner)
-        rounding = NOISE * self.form.magnitude(u, np.ones(1))
-        return u, squares(residual) / 2, squares(residual - alpha * x) / 2, rounding
+        loss = squares(residual) / 2
+        rounding = objective_rounding(self.form.magnitude(u, np.ones(1)), loss)
+        return u, loss, squares(residual - alpha * x) / 2, rounding
 
     def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
         return alpha * x
+
+    def residual_test(self, b: Floats, alpha: float) -> Test:
+        return lambda a, residual: squares(residual) <= ACCURACY**2 * squares(alpha * a)

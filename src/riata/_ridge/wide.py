@@ -11,16 +11,26 @@ import numpy as np
 from scipy import linalg
 
 from riata._core.runner import Runner
+from riata._probing import probe_generator
 from riata._ridge.decomposition import Decomposition
-from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, rank_of, squares
+from riata._ridge.standard import (
+    DEPENDENT,
+    NOISE,
+    Answer,
+    StandardForm,
+    Targets,
+    objective_rounding,
+    rank_of,
+    squares,
+)
+from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
 
 MOST_STEPS = 8
-HIDDEN = 1e-6  # a column's correlation with the directions taken as null, past which they are not
 
 
 class WideDecomposition(Decomposition):
-    def __init__(self, form: StandardForm) -> None:
+    def __init__(self, form: StandardForm, runner: Runner) -> None:
         self.form, n = form, len(form.roots)
         triangle = np.empty((0, n))
         longest_first = form.live[np.argsort(-form.norms[form.live], kind="stable")]
@@ -30,23 +40,30 @@ class WideDecomposition(Decomposition):
         _, sizes, turned = linalg.svd(triangle, full_matrices=False)
         rank = min(rank_of(sizes, form.shape), form.shape[0])
         self.values, self.left = sizes[:rank] ** 2, form.project(turned[:rank]).T
+        if rank < form.shape[0] and self._hides_columns(runner):
+            raise IllConditioned
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         form, t = self.form, targets.t
         u, loss, gap = map(
             np.array, zip(*(self._refine(t, alpha, runner) for alpha in alphas), strict=True)
         )
-        # Columns too short to show beside the longest would make the rank, and so the gap, wrong.
-        overlap = np.abs(form.scan(t - t @ self.left @ self.left.T, runner))
-        gap[:, (overlap > HIDDEN * np.outer(np.sqrt(squares(t)), form.norms)).any(axis=1)] = np.inf
-        error = NOISE * form.magnitude(u, 2 * targets.null)
-        return Answer(u, loss, gap, error * (error + np.sqrt(2 * loss)))
+        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
+        return self.accept(Answer(u, loss, gap, rounding), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.values
 
     def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
         yield slice(None), self.left.copy()
+
+    def _hides_columns(self, runner: Runner) -> bool:
+        """Whether columns too short to show beside the longest reach directions taken as null."""
+        form = self.form
+        null = probe_generator().standard_normal((1, len(form.roots))) * (form.weights > 0)
+        for _ in range(2):  # the second time removes what rounding left
+            null = form.project(null - null @ self.left @ self.left.T)
+        return bool((np.abs(form.scan(null, runner)) > DEPENDENT * form.norms).any())
 
     def _refine(self, t: Floats, alpha: float, runner: Runner) -> tuple[Floats, Floats, Floats]:
         """u = Z' U a, corrected until the gap, |U' r - alpha a|^2 / 2, stops falling."""

@@ -9,11 +9,22 @@ import numpy as np
 
 from riata._core.problem import gap_target
 from riata._core.record import SUMMARY
+from riata._core.runner import Runner
 from riata._grid import Grid
 from riata._options import Options
+from riata._ridge.krylov import Krylov
 from riata._ridge.leave_one_out import residuals
+from riata._ridge.leverage import estimate_df
 from riata._ridge.methods import Batch, Method, Methods
-from riata._ridge.standard import Answer, StandardForm, Targets, squares
+from riata._ridge.standard import (
+    EPSILON,
+    Answer,
+    StandardForm,
+    Targets,
+    allowed_excess,
+    objective_rounding,
+    squares,
+)
 from riata._routes.base import Outcome, Request, Solutions, Task
 from riata._routes.statistics import Statistics
 from riata._session import Session
@@ -39,10 +50,14 @@ class RidgeRoute:
         def solve_fold(batch: Batch) -> None:
             def work(method: Method, targets: Targets) -> list[Solutions]:
                 wants_df = request.wants_df and batch.fold == 0
-                df = method.df(alphas, runner) + len(method.form.free_basis) if wants_df else 0
+                df = _df(method, alphas, runner) if wants_df else 0
                 answer = method.solve(targets, alphas, runner)
-                summaries = _summaries(answer, targets, alphas, df, len(batch.tasks), tol)
-                return _solutions(method.form, answer.u, targets, summaries)
+                penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
+                coefs = method.form.coefficients(answer.u, targets.centred)
+                answer = answer._replace(gap=np.minimum(answer.gap, answer.loss + penalty))
+                answer = _with_unpenalised_rounding(answer, method.form, coefs)
+                summaries = _summaries(answer, penalty, targets, df, len(batch.tasks), tol)
+                return _solutions(method.form, coefs, targets, summaries)
 
             solved.update(zip(batch.tasks, self.methods.run(batch, work, runner), strict=True))
 
@@ -68,20 +83,34 @@ class RidgeRoute:
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
 
 
+def _df(method: Method, alphas: Floats, runner: Runner) -> Floats:
+    df = estimate_df(method, alphas, runner) if isinstance(method, Krylov) else method.df(alphas)
+    return df + len(method.form.free_basis)
+
+
+def _with_unpenalised_rounding(answer: Answer, form: StandardForm, coefs: Floats) -> Answer:
+    """The standard form takes the intercept and the free coefficients as exact. They are not."""
+    excess = rounding = (EPSILON * (np.abs(coefs) @ np.abs(form.means))) ** 2 / 2
+    if len(form.free):
+        magnitude = np.abs(coefs[..., form.free]) @ form.free_norms
+        rounding = excess + objective_rounding(magnitude, answer.loss)
+    return answer._replace(gap=answer.gap + excess, rounding=answer.rounding + rounding)
+
+
 def _summaries(
-    answer: Answer, targets: Targets, alphas: Floats, df: Floats | int, n_tasks: int, tol: float
+    answer: Answer, penalty: Floats, targets: Targets, df: Floats | int, n_tasks: int, tol: float
 ) -> Floats:
     """tasks x alphas x SUMMARY. The outputs of a task add up."""
-    penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
     table = np.empty((8, *penalty.shape))
     table[:4] = answer.loss, penalty, answer.gap, answer.rounding
     table[4], table[5].T[...] = targets.null, df
     table[6], table[7] = answer.n_iter, np.logical_not(answer.settled)
-    table = table.reshape(8, len(alphas), n_tasks, -1)
+    table = table.reshape(8, len(penalty), n_tasks, -1)
     loss, penalty, gap, rounding, null, total_df = table[:6].sum(axis=-1)
     n_iter, unsettled = table[6:].max(axis=-1)
     objective = loss + penalty
-    gap = np.minimum(gap, objective) + rounding
+    is_close = gap <= allowed_excess(tol, null, rounding)
+    gap = gap + rounding
     converged = gap <= gap_target(tol, null, 0, rounding)
     fields = {
         "objective": objective,
@@ -91,16 +120,15 @@ def _summaries(
         "df": total_df,
         "n_iter": n_iter,
         "converged": converged,
-        "complete": converged & (unsettled == 0),
+        "complete": converged & is_close & (unsettled == 0),
     }
     return np.array([fields[name] for name in SUMMARY]).T
 
 
 def _solutions(
-    form: StandardForm, u: Floats, targets: Targets, summaries: Floats
+    form: StandardForm, coefs: Floats, targets: Targets, summaries: Floats
 ) -> list[Solutions]:
-    coefs = form.coefficients(u, targets.centred)
-    intercepts = (targets.means - coefs @ form.means).reshape(len(u), len(summaries), -1)
+    intercepts = (targets.means - coefs @ form.means).reshape(len(coefs), len(summaries), -1)
     coefs = coefs.reshape(*intercepts.shape, -1)
     return [
         Solutions(*_sparse_rows(coefs[:, k]), intercepts[:, k].ravel(), summary)
