@@ -53,6 +53,12 @@ cdef class Probe:
     def __dealloc__(self):
         c.free_solver(self.solver)
 
+    def replace_by_clone(self):
+        cdef c.Solver* original = self.solver
+        status = c.clone_solver(&self.solver, original)
+        c.free_solver(original)
+        return status
+
     def solve(self, y, alpha, coef, yy=None):
         cdef c.Result result = c.Result(0, 0, 0, 0)
         if yy is None:

@@ -1,4 +1,7 @@
-"""Builds the example package against the installed riata, with a probe of the whole interface."""
+"""Builds the example package against the installed riata, with a probe of the whole interface.
+
+The probe is compiled against the declarations as first released, as a user's older module was.
+"""
 
 import importlib
 import os
@@ -20,6 +23,7 @@ from scipy import sparse
 
 TESTS = Path(__file__).parent
 EXAMPLE = TESTS.parent / "docs" / "examples" / "sparse_coding"
+RELEASED = TESTS / "saved" / "abi1"
 BUILD = "import mesonpy; mesonpy.build_wheel('.', {'setup-args': ['-Doptimization=0']})"
 LAYOUTS = {
     "C": ("dense", np.ascontiguousarray),
@@ -37,9 +41,12 @@ def built(tmp_path_factory):
         pytest.skip("riata is not installed from a wheel")
     source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
     shutil.copytree(EXAMPLE, source, dirs_exist_ok=True)
-    shutil.copy(TESTS / "api_probe.pyx", source)
+    # Cython looks for riata/cython_api.pxd beside a source file before the installed packages.
+    shutil.copytree(RELEASED, source / "probe" / "riata")
+    (source / "probe" / "riata" / "__init__.py").touch()
+    shutil.copy(TESTS / "api_probe.pyx", source / "probe")
     with (source / "meson.build").open("a") as file:
-        file.write("py.extension_module('api_probe', 'api_probe.pyx', install: true)\n")
+        file.write("py.extension_module('api_probe', 'probe/api_probe.pyx', install: true)\n")
     tools = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     subprocess.run(
         [sys.executable, "-c", BUILD], cwd=source, env=os.environ | {"PATH": tools}, check=True
@@ -98,6 +105,13 @@ def test_every_storage_takes_every_option_and_a_warm_start(built, layout, l1_rat
         assert status == built.OK
         assert_optimal(coef, result, Oracle(X, y, 0.05, bounds=(lower, np.inf), **options))
     assert solver.solve(Y[-1], 0.05, coef)[1]["n_iter"] <= 1
+
+
+def test_a_clone_outlives_its_original(built):
+    (X, Y), coef = problem(), np.zeros(25)
+    solver = built.Probe("dense", X)
+    assert solver.replace_by_clone() == built.OK
+    assert_optimal(coef, solver.solve(Y[0], 0.05, coef)[1], Oracle(X, Y[0], 0.05))
 
 
 def test_a_gram_matrix(built):

@@ -12,8 +12,9 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
-from saved_results import FOLDER, RESULTS, X, labels, predictions, y
+from saved_results import FOLDER, OTHERS, RESULTS, X, behaviour, labels, public_names, y
 from scipy import sparse
+from sklearn.base import BaseEstimator, clone
 
 import riata
 from riata._encoding import RECORDS
@@ -70,14 +71,30 @@ def test_every_field_survives(name, tmp_path):
         assert not any(array.dtype.hasobject for array in members.values())
 
 
+def opened(file):
+    return riata.load(file) if file.suffix == ".npz" else pickle.loads(file.read_bytes())
+
+
 @pytest.mark.parametrize("file", FIXTURES, ids=lambda file: f"{file.parent.name}/{file.name}")
-def test_files_from_earlier_versions_predict_as_they_did(file):
-    result = riata.load(file) if file.suffix == ".npz" else pickle.loads(file.read_bytes())
-    expected = np.load(file.with_suffix(".npy"))
+def test_files_from_earlier_versions_are_whole_and_behave_as_they_did(file):
+    thing, expected = opened(file), np.load(file.with_suffix(".npy"))
+    assert repr(thing)
+    if file.stem in RESULTS:  # saving reads every field, and so misses any that has no default
+        assert_same(behaviour(round_trip(thing)), behaviour(thing))
+    if isinstance(thing, BaseEstimator):  # cloning reads every parameter
+        assert repr(clone(thing)) == repr(thing)
     if expected.dtype.kind == "f":
-        np.testing.assert_allclose(predictions(result), expected, atol=1e-12)
+        atol = 1e-5 if isinstance(thing, riata.Solver) else 1e-12  # it may stop at another point
+        np.testing.assert_allclose(behaviour(thing), expected, atol=atol)
     else:
-        np.testing.assert_array_equal(predictions(result), expected)
+        np.testing.assert_array_equal(behaviour(thing), expected)
+
+
+def test_every_public_class_has_a_pickle():
+    files = [file for file in FIXTURES if file.suffix == ".pickle"]
+    assert {file.stem for file in files} == {*RESULTS, *OTHERS}
+    classes = {each for each in public_names().values() if isinstance(each, type)}
+    assert classes <= {type(opened(file)) for file in files}
 
 
 def test_every_result_type_has_a_fixture():
