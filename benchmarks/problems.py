@@ -1,4 +1,4 @@
-"""Seeded problems that the benchmarks share.
+"""Seeded problems that the benchmarks and the comparison with other libraries share.
 
 Every benchmark has a case named "small", so `asv run --bench small` tries them all quickly.
 """
@@ -12,22 +12,82 @@ RELEVANT = 30  # the first columns, which carry the signal
 
 
 def dense_design(n, p, rng):
+    """Every two columns have correlation 0.2."""
     return np.asfortranarray(rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) / 2)
 
 
+def chain_design(n, p, rng, rho):
+    """Columns i and j have correlation rho ** abs(i - j)."""
+    X = rng.standard_normal((p, n))
+    for j in range(1, p):
+        X[j] = rho * X[j - 1] + np.sqrt(1 - rho**2) * X[j]
+    return X.T
+
+
+def factor_design(n, p, rng, rank):
+    """A few shared factors carry 80% of each column's variance."""
+    X = rng.standard_normal((p, rank)) @ rng.standard_normal((rank, n)) * np.sqrt(0.8 / rank)
+    X += np.sqrt(0.2) * rng.standard_normal((p, n))
+    return X.T
+
+
+def words(n, p, rng, per_row, shift):
+    """Each word's row and rank, by Zipf's law: rank r has frequency 1 / (r + shift)."""
+    ranks = (shift * (p / shift + 1) ** rng.random(n * per_row) - shift).astype(np.int32)
+    return np.arange(n, dtype=np.int32).repeat(per_row), ranks
+
+
 def sparse_design(n, p, rng):
-    """Like text: a few columns are common and most are rare."""
-    columns = (p ** rng.random(WORDS_PER_ROW * n)).astype(np.int32) - 1
-    rows = np.arange(n, dtype=np.int32).repeat(WORDS_PER_ROW)
+    """Like text: the first few columns are common and most are rare."""
+    rows, columns = words(n, p, rng, WORDS_PER_ROW, shift=1)
     return sparse.csc_array((rng.random(len(rows)), (rows, columns)), (n, p))
 
 
+def tfidf(X):
+    counts = np.diff(X.indptr)
+    rarity = 1 + np.log((1 + X.shape[0]) / (1 + counts))
+    X.data = (1 + np.log(X.data)) * rarity.repeat(counts)
+    X.data /= np.sqrt(np.bincount(X.indices, X.data**2))[X.indices]
+    return X
+
+
+def response(columns, rng, outputs=()):
+    """A random combination of the columns, plus noise of half its spread."""
+    signal = columns @ rng.standard_normal((columns.shape[1], *outputs))
+    return signal + signal.std() / 2 * rng.standard_normal(signal.shape)
+
+
 def generate(design, shape, outputs=(), relevant=RELEVANT):
-    """X and a real y. `outputs` is the shape of a row of y."""
+    """X and a real y, from the first columns. `outputs` is the shape of a row of y."""
     rng = np.random.default_rng(0)
     X = design(*shape, rng)
-    signal = X[:, :relevant] @ rng.standard_normal((relevant, *outputs))
-    return X, signal + signal.std() / 2 * rng.standard_normal(signal.shape)
+    return X, response(X[:, :relevant], rng, outputs)
+
+
+def scattered(design, shape, relevant, seed, **options):
+    """X and a real y, from columns chosen at random."""
+    rng = np.random.default_rng(seed)
+    X = design(*shape, rng, **options)
+    return X, response(X[:, rng.choice(shape[1], relevant, replace=False)], rng)
+
+
+def documents(shape, relevant, seed):
+    """Words weighted by tf-idf, in shuffled columns, and a y from some of the commonest."""
+    rng = np.random.default_rng(seed)
+    rows, ranks = words(*shape, rng, per_row=100, shift=10)
+    order = rng.permutation(shape[1])
+    X = tfidf(sparse.csc_matrix((np.ones(len(rows)), (rows, order[ranks])), shape))
+    return X, response(X[:, rng.choice(order[: 10 * relevant], relevant, replace=False)], rng)
+
+
+# The data on which `benchmarks.compare` races other libraries.
+RACED = {
+    "small": lambda: scattered(chain_design, (200, 50), 20, seed=4, rho=0.5),
+    "wide": lambda: scattered(chain_design, (1000, 20_000), 50, seed=1, rho=0.5),
+    "tall": lambda: scattered(chain_design, (100_000, 300), 20, seed=3, rho=0.8),
+    "factors": lambda: scattered(factor_design, (1000, 5000), 50, seed=2, rank=10),
+    "zipf": lambda: documents((100_000, 1_000_000), 2000, seed=5),
+}
 
 
 def problem(name, outputs=()):

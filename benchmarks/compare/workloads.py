@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from ..problems import RACED, tfidf
+
 MODELS = {"lasso": ("squared", 1.0), "enet": ("squared", 0.5), "logistic": ("logistic", 1.0)}
 FOLDS = 5
 STANDARD = """
@@ -14,57 +16,6 @@ STANDARD = """
     tall/lasso/fit/0.01  tall/lasso/path/0.001  tall/lasso/cv/0.001
     zipf/lasso/fit/0.02  zipf/lasso/path/0.01
 """.split()  # noqa: SIM905
-
-
-def response(X, count, rng, among=None):
-    coef = np.zeros(X.shape[1])
-    chosen = rng.choice(X.shape[1] if among is None else among, count, replace=False)
-    coef[chosen] = rng.standard_normal(count)
-    signal = X @ coef
-    return signal + signal.std() / 2 * rng.standard_normal(len(signal))
-
-
-def chain(n, p, rho, seed):
-    """Columns i and j have correlation rho ** abs(i - j)."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((p, n))
-    for j in range(1, p):
-        X[j] = rho * X[j - 1] + np.sqrt(1 - rho**2) * X[j]
-    return X.T, response(X.T, max(20, min(n, p) // 20), rng)
-
-
-def factors(n, p, rank, seed):
-    """A few shared factors carry 80% of each column's variance."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((p, rank)) @ rng.standard_normal((rank, n)) * np.sqrt(0.8 / rank)
-    X += np.sqrt(0.2) * rng.standard_normal((p, n))
-    return X.T, response(X.T, 50, rng)
-
-
-def zipf(n, p, words, seed):
-    """Documents whose words follow Zipf's law."""
-    rng = np.random.default_rng(seed)
-    ranks = (10 * (p / 10 + 1) ** rng.random(n * words) - 10).astype(int)
-    order, rows = rng.permutation(p), np.arange(n).repeat(words)
-    X = tfidf(sparse.csc_matrix((np.ones(len(rows)), (rows, order[ranks])), (n, p)))
-    return X, response(X, 2000, rng, among=order[:20_000])
-
-
-def tfidf(X):
-    documents = np.diff(X.indptr)
-    rarity = 1 + np.log((1 + X.shape[0]) / (1 + documents))
-    X.data = (1 + np.log(X.data)) * rarity.repeat(documents)
-    X.data /= np.sqrt(np.bincount(X.indices, X.data**2))[X.indices]
-    return X
-
-
-GENERATORS = {
-    "small": lambda: chain(200, 50, 0.5, seed=4),
-    "wide": lambda: chain(1000, 20_000, 0.5, seed=1),
-    "tall": lambda: chain(100_000, 300, 0.8, seed=3),
-    "factors": lambda: factors(1000, 5000, 10, seed=2),
-    "zipf": lambda: zipf(100_000, 1_000_000, 100, seed=5),
-}
 
 
 def stored(file):
@@ -94,7 +45,7 @@ class Workload:
     @classmethod
     def load(cls, name, folder):
         data, model, task, depth = name.split("/")
-        X, y = GENERATORS[data]() if data in GENERATORS else stored(f"{folder}/{data}.npz")
+        X, y = RACED[data]() if data in RACED else stored(f"{folder}/{data}.npz")
         X = X if sparse.issparse(X) else np.asfortranarray(X)
         loss, l1_ratio = MODELS[model]
         # glmnet rescales y, so its elastic net is the others' only at unit variance.
