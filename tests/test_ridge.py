@@ -371,6 +371,24 @@ def test_powers_of_age_beside_a_factor(wrap, levels, standardize, alpha):
     assert loss == pytest.approx(optimum, abs=1e-6 * fit.null_objective)
 
 
+@each("nearness", [1e-2, 1e-4, 3e-5])
+def test_long_sparse_sums_do_not_falsify_the_objective(monkeypatch, nearness):
+    monkeypatch.setattr(methods, "STEPS_PER_FIT", 10**9)
+    rng, n = np.random.default_rng(0), 100_000
+    flag, z = 1.1 * (rng.random(n) < 0.5), rng.standard_normal(n)
+    y = z + rng.standard_normal(n)
+    optimum = np.linalg.lstsq(np.c_[np.ones(n), flag, z], y)[1].item() / 2 / n
+    fit = riata.solve(sparse.csc_array(np.c_[flag, flag + nearness * z]), y, 0)
+    assert abs(fit.objective - optimum) <= min(fit.dual_gap, 1e-6)
+
+
+def test_exact_dependence_among_many_rows():
+    rng, n = np.random.default_rng(0), 1_000_000
+    X = np.c_[np.eye(3)[rng.integers(3, size=n)], np.eye(4)[np.arange(n) * 4 // n]]
+    fit = riata.solve(X, X[:, 0] + rng.standard_normal(n), 0)
+    assert_allclose(fit.coef, np.array([2, -1, -1, 0, 0, 0, 0]) / 3, atol=0.01)
+
+
 def test_least_norm_beside_uneven_columns(monkeypatch):
     monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
     rng, n = np.random.default_rng(0), 1000

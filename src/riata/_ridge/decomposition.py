@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from riata._core.problem import gap_target
 from riata._core.runner import Runner
 from riata._ridge.standard import Answer, StandardForm, Targets, allowed_excess
 from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
 
-PESSIMISM = 16  # a bound on rounding over the error that is likely
+PESSIMISM = 4  # a bound on rounding over the error that is likely
 
 
 class Decomposition:
@@ -56,8 +57,10 @@ class Decomposition:
 
     def accept(self, answer: Answer, targets: Targets) -> Answer:
         """Refuse an answer that is too blurred by rounding to keep the promise."""
-        likely = answer.gap + answer.rounding / PESSIMISM
-        if (likely > allowed_excess(self.form.options.tol, targets.null, answer.rounding)).any():
+        tol, gap, rounding = self.form.options.tol, answer.gap, answer.rounding
+        is_met = gap + rounding <= gap_target(tol / 2, targets.null, 0, rounding)
+        is_close = gap + rounding / PESSIMISM <= allowed_excess(tol, targets.null, rounding)
+        if not (is_met & is_close).all():
             raise IllConditioned
         return answer
 

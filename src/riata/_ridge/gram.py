@@ -1,17 +1,28 @@
-"""Tall problems, from Z' Z: after one pass over X, no row is read again."""
+"""Tall problems, from Z' Z: after one pass over X, rows are seldom read again."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
-from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, squares
-from riata._ridge.symmetric import Symmetric, times
+from riata._ridge.standard import (
+    EPSILON,
+    NOISE,
+    Answer,
+    StandardForm,
+    Targets,
+    objective_rounding,
+    squares,
+)
+from riata._ridge.symmetric import LARGEST_CONDITION, IllConditioned, Symmetric, times
 from riata._routes.statistics import Gram
 from riata._types import Floats
+
+REFINEMENTS = 3  # passes over X, where Z' Z alone is too blurred
 
 
 def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
@@ -28,20 +39,43 @@ def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
 class GramDecomposition(Decomposition):
     def __init__(self, form: StandardForm, gram: Gram) -> None:
         self.form = form
-        self.system = Symmetric(scaled_gram(form, gram), form.norms[form.live] ** 2)
+        self.noise, self.sizes = NOISE, form.norms
+        if form.design.sparse:
+            # Sparse sums run in order, and where values repeat, their roundings do not cancel.
+            self.noise += EPSILON * form.design.column_sizes()[form.live].max(initial=0) / 4
+            self.sizes = form.term_sizes
+        sizes = form.norms[form.live] ** 2 * max(1, 10 * self.noise * LARGEST_CONDITION)
+        self.system = Symmetric(scaled_gram(form, gram), sizes)
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
-        form, system = self.form, self.system
         scores = self._scores(targets, runner)
-        u = system.solve(scores, alphas)
-        pull = scores - times(u, system.matrix)  # Z' r
-        loss = (squares(targets.t) - np.vecdot(u, scores + pull)) / 2
-        # The dual point is the residual after one more Newton step, so the gap is g' H^-1 g / 2.
+        u = self.system.solve(scores, alphas)
+        pull = scores - times(u, self.system.matrix)  # Z' r
+        loss = np.maximum(squares(targets.t) - np.vecdot(u, scores + pull), 0) / 2
+        gap, u = self._newton(u, pull, alphas)[1], self.spread(u)
+        rounding = self.noise * (np.sqrt(2 * targets.null) + np.abs(u) @ self.sizes) ** 2
+        with suppress(IllConditioned):
+            return self.accept(Answer(u, loss, gap, rounding), targets)
+        return self.accept(self._refined(u, targets, alphas, runner), targets)
+
+    def _newton(self, u: Floats, pull: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+        """The step, and the gap at the residual that it would leave, which is g' H^-1 g / 2."""
         gradient = pull - alphas[:, None, None] * u
-        gap = np.abs(np.vecdot(gradient, system.solve(gradient, alphas))) / 2
-        u = self.spread(u)
-        rounding = NOISE * form.magnitude(u, 2 * targets.null) ** 2
-        return self.accept(Answer(u, np.maximum(loss, 0), gap, rounding), targets)
+        step = self.system.solve(gradient, alphas)
+        return step, np.abs(np.vecdot(gradient, step)) / 2
+
+    def _refined(self, u: Floats, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        """From the rows, whose residuals lose half as many digits as Z' Z does."""
+        form, loss, pull = self.form, np.empty(u.shape[:2]), np.empty_like(u)
+        step = np.zeros(1)
+        for _ in range(REFINEMENTS):
+            u[..., form.live] += step
+            for k, at_alpha in enumerate(u):
+                residual = targets.t - form.multiply(at_alpha, runner)
+                loss[k], pull[k] = squares(residual) / 2, form.scan(residual, runner)
+            step, gap = self._newton(u[..., form.live], pull[..., form.live], alphas)
+        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
+        return Answer(u, loss, 2 * gap, rounding)  # doubled, since H is itself inexact
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.system.spectrum(alpha)[0]

@@ -27,6 +27,7 @@ class Krylov:
 
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
+        self.proof_budget = 2 * budget
         self.primal, self.scaled = Primal(form), Scaled(form)
         self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
         self.whitened, self.plain_steps = Whitened(form), PLAIN_STEPS
@@ -82,7 +83,9 @@ class Krylov:
         precondition, runaway = system.preconditioner(alpha), np.full(len(x), np.inf)
         best = Best(x, residual) if self.primal.is_faint(alpha) else None
         for step in range(self.form.options.max_iter):
-            self._spend(1)
+            self.budget -= 1
+            if self.budget < 0:
+                raise OverBudget
             if step == self.plain_steps and self._has_shortcut(alpha, runner):
                 break
             smoothed = precondition(residual, runner)
@@ -131,8 +134,8 @@ class Krylov:
         options, whitened = self.form.options, self.whitened
         allowed = allowed_excess(options.tol, 0.5, answer.rounding)
         is_proven = (answer.gap <= allowed) & answer.settled
-        for k in np.flatnonzero(~is_proven & (answer.n_iter < options.max_iter)):
-            self._spend(whitened.prepare(alpha, runner, self.budget))
+        for k in np.flatnonzero(~is_proven & (answer.n_iter < options.max_iter)).tolist():
+            whitened.prepare(alpha, runner, self.proof_budget)
             answer.gap[k] = min(answer.gap[k], whitened.gap(t[k], answer.u[k], allowed[k], runner))
             if not (answer.gap[k] <= allowed[k] and answer.settled[k]):
                 self._solve_again(answer, k, t[k], alpha, runner)
@@ -154,15 +157,9 @@ class Krylov:
 
     def _has_shortcut(self, alpha: float, runner: Runner) -> bool:
         """Whether `Whitened` would finish far sooner than more of these steps."""
-        most = min(self.budget, PLAIN_STEPS)
-        self._spend(self.whitened.prepare(alpha, runner, most))
+        self.whitened.prepare(alpha, runner, min(self.proof_budget, PLAIN_STEPS))
         self.plain_steps = self.whitened.patience // 2 if self.whitened.floor else PLAIN_STEPS
         return self.whitened.floor > 0
-
-    def _spend(self, steps: int) -> None:
-        self.budget -= steps
-        if self.budget < 0:
-            raise OverBudget
 
     def _resume(self, t: Floats, runner: Runner) -> History | None:
         """Single alphas that follow one another with a warm start are a path too."""

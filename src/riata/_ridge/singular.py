@@ -70,18 +70,21 @@ class SingularDecomposition(Decomposition):
 
 
 def triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
-    """R, and c and d such that |t - Z u|^2 = |c - R u|^2 + d. R does not depend on t."""
-    p = len(form.live)
+    """R, and c and d such that |t - Z u|^2 = |c - R u|^2 + d. R does not depend on t.
+
+    Q's columns go first, to take out what the rounding of long sums has left of them in Z.
+    """
+    k, p = len(form.basis), len(form.basis) + len(form.live)
     triangle, reduced, outside = np.empty((0, p)), np.empty((0, len(t))), np.zeros(len(t))
     for rows, band in form.row_bands():
-        stack = np.concatenate([triangle, band])
+        stack = np.concatenate([triangle, np.c_[form.basis[:, rows].T, band]])
         size = min(stack.shape)
         factored, blocks, _ = lapack.dgeqrt(min(size, 32), stack, overwrite_a=True)
         turned = np.concatenate([reduced, t[:, rows].T])
         turned = lapack.dgemqrt(factored[:, :size], blocks, turned, trans="T")[0]
         triangle, reduced = np.triu(factored[:size]), turned[:size]
         outside += squares(turned[size:].T)
-    return triangle, reduced.T, outside
+    return triangle[k:, k:], reduced[k:].T, outside
 
 
 def _jacobi_svd(tall: Floats) -> tuple[Floats, Floats, Floats]:

@@ -65,8 +65,9 @@ def squares(vectors: Floats) -> Floats:
 
 def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
     """How many singular values or pivots, of a matrix with unit columns, are more than rounding."""
-    noise = NOISE * np.sqrt(max(shape)) * sizes.max(initial=0)
-    return int(np.count_nonzero(sizes > min(noise, DEPENDENT)))
+    likely = EPSILON * np.sqrt(max(shape))  # which passes DEPENDENT at 200,000 rows
+    limit = min(16 * likely * sizes.max(initial=0), max(likely, DEPENDENT))
+    return int(np.count_nonzero(sizes > limit))
 
 
 def allowed_excess(tol: float, null: Floats | float, rounding: Floats) -> Any:

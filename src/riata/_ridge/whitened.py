@@ -23,7 +23,7 @@ from riata._probing import probe_generator
 from riata._ridge.standard import DEPENDENT, EPSILON, HARMLESS, NOISE, StandardForm, squares
 from riata._types import Floats, Integers
 
-FIRST_STEPS = 128  # that a probe is given before the block is widened; then four times as many
+FIRST_STEPS = 256  # that a probe is given before the block is widened; then four times as many
 RESTARTS = 4  # from a fresh residual, since the one that the steps update drifts
 LOW_FLOOR = 1e-7  # under which widening the block is tried first
 SUSPECTS, LARGEST_BLOCK = 128, 2**24  # columns of each kind tried at once, and entries of all
@@ -44,16 +44,16 @@ class Whitened:
     def __init__(self, form: StandardForm) -> None:
         self.form = form
         self.block: Integers = np.empty(0, np.intp)
-        self.triangle = np.empty((0, 0))  # R of the block's columns
+        self.triangle: Floats = np.empty((0, 0))  # R of the block's columns
         self.alpha, self.floor = np.nan, 0.0  # a floor of 0 proves nothing
         self.patience = 0  # steps that are enough for a solve
         self.allowed = 0.0  # steps that the search for the floor could take
 
-    def prepare(self, alpha: float, runner: Runner, most: float = np.inf) -> int:
-        """Find P and the floor in about `most` steps, and count them."""
+    def prepare(self, alpha: float, runner: Runner, most: float = np.inf) -> None:
+        """Find P and the floor, in about `most` steps."""
         most = min(most, self.form.options.max_iter)
         if alpha == self.alpha and (self.floor > 0 or most <= self.allowed):
-            return 0
+            return
         self.alpha, self.allowed, self.floor = alpha, most, 0.0
         random, total, limit, least = probe_generator(), 0, FIRST_STEPS, LOW_FLOOR
         while total < most:
@@ -70,14 +70,13 @@ class Whitened:
             limit *= 4 if steps == limit else 1
             least = LOW_FLOOR if is_wider else 0.0
         self._factor()
-        return total
 
     def gap(self, t: Floats, u: Floats, enough: float, runner: Runner) -> float:
         """Steps measure g' H^-1 g / 2, and the floor bounds the rest. `enough` ends them."""
         form, alpha = self.form, self.alpha
         if self.floor == 0:
             return np.inf
-        residual = t - form.multiply(u[None], runner)[0]
+        residual = self._residual(t, u, runner)
         gradient = form.scan(residual[None], runner)[0] - alpha * u
         # The gradient's own rounding is unknown, so more of the same size is added.
         rounding = 2 * EPSILON * np.sqrt(squares(residual)) * form.term_sizes
@@ -148,7 +147,7 @@ class Whitened:
         """
         zero, reciprocals, count = np.zeros(len(self.form.roots)), 1.0, 0
         for _ in range(RESTARTS):
-            rounding = NOISE * np.sqrt(squares(vector * self.form.term_sizes))
+            rounding = NOISE * float(np.linalg.norm(vector * self.form.term_sizes))
             enough, before = max(rounding, DEPENDENT / 4), reciprocals
             for number, step in enumerate(self._steps(zero, vector, enough / 2, runner)):
                 if number == 0 and step.size <= enough:
@@ -162,7 +161,7 @@ class Whitened:
     def _steps(self, t: Floats, u: Floats, enough: float, runner: Runner) -> Iterator[Step]:
         """CGLS, which never squares Z, until `size` is small enough or the gradient is rounding."""
         form, alpha = self.form, self.alpha
-        residual = t - form.multiply(u[None], runner)[0]
+        residual = self._residual(t, u, runner)
         direction, last, slope, reciprocals = np.zeros_like(u), 1.0, 0.0, 0.0
         while True:
             gradient = form.scan(residual[None], runner)[0] - alpha * u
@@ -177,6 +176,10 @@ class Whitened:
             length = float(gradient @ direction / (squares(image) + alpha * squares(direction)))
             u, residual = u + length * direction, residual - length * image
             reciprocals += abs(length) * slope
+
+    def _residual(self, t: Floats, u: Floats, runner: Runner) -> Floats:
+        """Projected again, since no step can remove what rounding leaves along Q."""
+        return self.form.project(t - self.form.multiply(u[None], runner)[0])
 
     def _smooth(self, gradient: Floats) -> tuple[Floats, float]:
         """P g and g' P g."""
@@ -213,7 +216,7 @@ class Whitened:
         suspects = [outside[np.argsort(-each[outside], kind="stable")[:count]] for each in signs]
         features = np.unique(np.concatenate([self.block, *suspects]))
         columns = form.project(form.columns(features).T * form.roots)
-        triangle = linalg.qr(columns.T, overwrite_a=True, mode="raw")[1]
+        triangle = np.asarray(linalg.qr(columns.T, overwrite_a=True, mode="raw")[1], float)
         is_kept = squares(self._whitening(triangle, features)) > INFLATION
         is_kept |= np.isin(features, self.block)
         before, self.block, self.triangle = len(self.block), features[is_kept], triangle[:, is_kept]
