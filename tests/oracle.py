@@ -123,12 +123,14 @@ class Oracle:
         level = intercept + coef.astype(np.longdouble) @ self.means
         return self.centred @ coef.T + level.astype(float)
 
-    def objective(self, coef, intercept):
-        coef = np.reshape(coef, self.shape)
+    def penalty(self, coef):
         scaled = coef * self.units
         members = np.bincount(self.block.ravel())[self.block]
-        penalty = self.l1 * self.block_norms(scaled) / members + self.l2 * scaled**2 / 2
-        return self.loss(self.predictor(coef, intercept))[0] + penalty.sum()
+        return np.sum(self.l1 * self.block_norms(scaled) / members + self.l2 * scaled**2 / 2)
+
+    def objective(self, coef, intercept):
+        coef = np.reshape(coef, self.shape)
+        return self.loss(self.predictor(coef, intercept))[0] + self.penalty(coef)
 
     def is_feasible(self, coef):
         coef = np.reshape(coef, self.shape)
@@ -188,6 +190,71 @@ class Oracle:
     def optimum(self):
         """The objective of a feasible point, so never less than the true optimum."""
         return self.objective(*self.solution)
+
+    def precise_objective(self, coef, intercept):
+        """In extended precision and from X as it is, since centring would lose small entries."""
+        coef = np.reshape(coef, self.shape).astype(np.longdouble)
+        eta = self.X.astype(np.longdouble) @ coef.T + intercept
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss = self.loss(eta.astype(float))[0]
+        return loss + self.penalty(coef.astype(float))
+
+    def least_near(self, fit):
+        """The least objective that Newton's method reaches from `fit`."""
+        with np.errstate(all="ignore"):
+            return descend(self, np.reshape(fit.coef, self.shape), fit.intercept)
+
+
+def descend(oracle, coef, intercept):
+    """An active-set method. Each step is tried whole, cut at the first kink, and then shorter."""
+    outputs = oracle.shape[0]
+    point = np.c_[coef, np.broadcast_to(intercept, outputs)].astype(np.longdouble)
+    lower, upper = np.c_[oracle.lower, [-np.inf] * outputs], np.c_[oracle.upper, [np.inf] * outputs]
+    best = oracle.precise_objective(point[:, :-1], point[:, -1])
+    for _ in range(8):
+        step, before, start = newton_step(oracle, point), best, point
+        kinks = -(start / step)[:, :-1]
+        for length in [1, kinks[kinks > 0].min(initial=1), *0.1 ** np.arange(1, 5)]:
+            trial = np.clip(start + length * step, lower, upper)
+            if (value := oracle.precise_objective(trial[:, :-1], trial[:, -1])) < best:
+                best, point = value, trial
+        point[:, :-1] *= np.abs(point[:, :-1]) > 1e-12 * np.abs(start[:, :-1])
+        if not best < before - 1e-10 * oracle.null_objective:
+            break
+    return best
+
+
+def newton_step(oracle, point):
+    """On the support and the worst violator, by an SVD of the rows, one output at a time."""
+    X = np.c_[oracle.X, np.full(len(oracle.X), float(oracle.fit_intercept))]
+    eta = (X.astype(np.longdouble) @ point.T).astype(float)
+    slopes, coef = oracle.loss(eta)[1], point[:, :-1].astype(float)
+    gradient = slopes.T.astype(np.longdouble) @ X
+    norms = oracle.block_norms(coef * oracle.units)
+    pushes = -gradient[:, :-1].astype(float) / oracle.units
+    pushes *= np.where(pushes > 0, coef < oracle.upper, coef > oracle.lower)
+    forces = np.where(norms > 0, 0, oracle.block_norms(pushes) / oracle.l1)
+    enters = (forces > 1) & (forces == np.nan_to_num(forces).max()) & (pushes != 0)
+    direction = np.where(
+        norms > 0, coef * oracle.units / norms, pushes / oracle.block_norms(pushes)
+    )
+    gradient[:, :-1] += (
+        oracle.l1 * np.nan_to_num(direction) + oracle.l2 * coef * oracle.units
+    ) * oracle.units
+    bend = np.where(norms > 0, oracle.l1 / norms * (1 - direction**2), 0)
+    stiffness = np.c_[(bend.clip(0) + oracle.l2) * oracle.units**2, np.zeros(len(point))]
+    inside = (oracle.lower < coef) & (coef < oracle.upper) & ((norms > 0) | (oracle.l1 == 0))
+    step = np.zeros(point.shape)
+    for k, moves in enumerate(np.c_[inside | enters, [oracle.fit_intercept] * len(point)]):
+        nudge = 1e-5 * (np.arange(len(point)) == k)
+        curvature = np.abs(oracle.loss(eta + nudge)[1] - oracle.loss(eta - nudge)[1])[:, k] / 2e-5
+        A = np.r_[X[:, moves] * np.sqrt(curvature)[:, None], np.diag(np.sqrt(stiffness[k, moves]))]
+        lengths = np.linalg.norm(A, axis=0) + 1e-300
+        if moves.any() and np.isfinite(A / lengths).all():
+            _, sizes, turn = np.linalg.svd(A / lengths, full_matrices=False)
+            turn, sizes = turn[sizes > 1e-12 * sizes[0]], sizes[sizes > 1e-12 * sizes[0]]
+            step[k, moves] = -(turn @ (gradient[k, moves] / lengths) / sizes**2) @ turn / lengths
+    return step
 
 
 def solve_split(oracle):

@@ -118,3 +118,15 @@ def test_a_result_does_not_keep_x_alive():
     del X
     assert reference() is None
     assert results[0].converged
+
+
+@pytest.mark.measures_memory
+def test_empty_columns_cost_little_more_than_their_coefficients():
+    rng = np.random.default_rng(0)
+    columns = rng.choice(2**17, 1000)[rng.integers(1000, size=5000)]
+    X = sparse.csr_array((np.ones(5000), (np.arange(500).repeat(10), columns)), (500, 2**17))
+    tracemalloc.start()
+    fit = riata.solve(X, np.arange(500) % 10, 1e-3, loss="multinomial", l1_ratio=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * fit.coef.nbytes

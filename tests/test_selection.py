@@ -93,3 +93,21 @@ def test_estimated_degrees_of_freedom_are_close_on_independent_columns():
     spectrum = np.linalg.eigvalsh(np.cov(used.T, ddof=0))
     assert len(spectrum) > 200
     assert path.df[-1] == pytest.approx(np.sum(spectrum / (spectrum + path.alphas[-1] / 2)), 0.02)
+
+
+@pytest.mark.parametrize("solver", ["auto", "fista"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_degrees_of_freedom_on_clusters_of_columns(grouped, solver):
+    rng = np.random.default_rng(0)
+    F = rng.standard_normal((150, 5))
+    X = np.repeat(F, 80, axis=1) + 0.1 * rng.standard_normal((150, 400))
+    y, groups = F.sum(axis=1) + rng.standard_normal(150), np.arange(400) // (4 if grouped else 1)
+    options = {"feature_groups": groups} if grouped else {}
+    path = riata.path(X, y, l1_ratio=0.1, eps=1e-2, alphas=20, solver=solver, **options)
+    for fit, df in zip(path, path.df, strict=True):
+        w, same = fit.coef[fit.support], np.equal.outer(*[groups[fit.support]] * 2)
+        norms, H = np.sqrt(same @ w**2), np.atleast_2d(np.cov(X[:, fit.support].T, bias=True))
+        bend = (np.eye(len(w)) - same * np.outer(w, w) / norms**2) * np.sqrt(same.sum(1)) / norms
+        P = fit.alpha * (0.9 * np.eye(len(w)) + 0.1 * bend)
+        exact = np.trace(np.linalg.solve(H + P, H)) if len(w) else 0
+        assert df == pytest.approx(exact, rel=0.15, abs=1.5)

@@ -96,6 +96,7 @@ class GivenGram:
         options = self.solver._options
         scale = self.deviations if options.standardize else None
         problem = gram_problem(EngineRoute(options, []), scale, runner)
+        problem.is_given = True
         return GramRepeater(problem, self.matrix, np.zeros(len(self.matrix)))
 
     def rows(self, z: Floats, squares: Floats) -> tuple[Floats, Floats]:

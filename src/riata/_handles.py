@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from riata._core.repeater import Repeater, RowRepeater
+from riata._core.loss import Loss, Squared
+from riata._core.repeater import Repeater, Retrying, RowRepeater
 from riata._core.runner import Runner
 from riata._data import read_data
 from riata._given_gram import GivenGram
@@ -33,13 +34,17 @@ class Unattended(Session):
 def matrix_source(X: Any, keywords: dict[str, Any]) -> Callable[[], Repeater]:
     options = Options(read_data(X), **keywords | SILENT)
     router, task = Router(options, [options.weights]), Task(np.zeros((1, options.n_rows)), 1.0)
+    task = task._replace(l1_ratio=options.l1_ratio)
+
+    def on_rows(loss: Loss | None) -> Repeater:
+        return RowRepeater(router.rows.teams([task._replace(loss=loss)], ONE_ALPHA, session)[0][0])
+
     with Unattended(options) as session:
+        router.rows.alpha_max([task._replace(l1_ratio=1.0)], session)  # measures and checks X
         if router.has_repeats_for(EXPECTED_FITS):
             source = dense_source(router.gram, session.runner)
-            return lambda: source(session.runner)
-        router.rows.alpha_max([task], session)  # measures X, and so checks its values
-    task = task._replace(l1_ratio=options.l1_ratio)
-    return lambda: RowRepeater(router.rows.teams([task], ONE_ALPHA, session)[0][0])
+            return lambda: Retrying(source(session.runner), on_rows(Squared()))
+    return lambda: Retrying(on_rows(None), on_rows(Squared()))
 
 
 def gram_source(gram: Floats, keywords: dict[str, Any]) -> Callable[[], Repeater]:

@@ -89,7 +89,9 @@ class Solver:
             raise TypeError(f"callback must be callable, not {callback!r}")
         targets = read_targets(self._local(y), self._options)
         if alpha > 0 and callback is None and self._router.has_repeats_for(len(targets.values)):
-            return self._repeat(targets, alpha, coef_init)
+            fit = self._repeat(targets, alpha, coef_init)
+            if fit is not None:
+                return fit
         response = targets.split(self._options)
         outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
         return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
@@ -125,11 +127,13 @@ class Solver:
         """y in memory, with its rows in the order of a Dask X's."""
         return y if self._fetch is None else self._fetch({"y": y})["y"]
 
-    def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit:
+    def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
         count = len(targets.values)
         starts = None if coef_init is None else self._coef_init(coef_init, count)
         with Session(self._options, count) as session:
             fits = self._router.repeats(session).solve(alpha, targets.values, None, starts, session)
+        if self._router.is_blurred(fits.summaries):
+            return None
         check_summaries(fits.summaries, [alpha], self._options)
         return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
 

@@ -10,7 +10,6 @@ from riata._core.hessian cimport Hessian
 from riata._core.memory cimport copy, extend, reserve
 from riata._core.newton cimport LARGEST_FACE, append_cost
 from riata._core.simd cimport dot
-from riata._core.subproblem cimport Subproblem
 
 cdef enum:
     LARGEST_KEPT = 256  # features in a block whose own Gram matrix is kept
@@ -77,14 +76,7 @@ cdef class BlockDescent(Descent):
         return 0
 
     cdef double plan_newton(self) except -1 nogil:
-        self.face_size, diagonal = 0, (<Hessian>self.form).diagonal
-        for b in range(self.groups.n_blocks):
-            block = block_at(self.groups, b)
-            if not is_active(self.groups, block, self.coef):
-                continue
-            for c in block.coordinates[:block.size]:
-                if diagonal[c] > 0 and self.terms.lower[c] < self.coef[c] < self.terms.upper[c]:
-                    self.face[self.face_size], self.face_size = c, self.face_size + 1
+        self.face_size = self.terms.list_face(self.coef, (<Hessian>self.form).diagonal, self.face)
         if self.face_size > LARGEST_FACE:
             return INFINITY
         return 2 * append_cost(0, self.face_size, <Hessian>self.form)  # one step is not the end
@@ -103,8 +95,8 @@ cdef class BlockDescent(Descent):
         self.factor.solve(direction)
         return search_line(self, <Hessian>self.form, direction)
 
-    cdef double degrees_of_freedom(self) except -1 nogil:
-        return Subproblem.degrees_of_freedom(self)
+    cdef double factored_degrees(self) except -2 nogil:
+        return -1
 
 
 cdef int update_block(BlockDescent descent, Hessian hessian, Py_ssize_t b) except -1 nogil:

@@ -5,14 +5,14 @@ knee * level, and falls linearly to 0 at gamma * level. The knee is 0 for MCP an
 zero the slope is the lasso's, so the search for the working set needs no change.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, isinf
 
 from riata._core.descent cimport Descent
 from riata._core.hessian cimport Hessian
 from riata._core.memory cimport copy, reserve
 from riata._core.penalty cimport Penalty, factor_of, l1_weight, scale_of
 from riata._core.simd cimport axpy
-from riata._core.terms cimport Optimality, Terms, clip, forgive_coordinate
+from riata._core.terms cimport Terms, clip, coordinate_subgradient
 
 cdef double SCOUTING_DRIFT = 0.3
 
@@ -24,7 +24,11 @@ cdef class ConcaveTerms(Terms):
 
     def __init__(self, Penalty penalty, double gamma, double knee, double goal):
         Terms.__init__(self, penalty)
-        self.gamma, self.knee, self.goal = gamma, knee, goal
+        self.gamma, self.knee, self.goal, self.has_dual = gamma, knee, goal, False
+
+    cdef void set_alpha(self, double alpha) noexcept nogil:
+        Terms.set_alpha(self, alpha)
+        self.has_free &= isinf(alpha)  # only the fit for alpha_max has a dual point to project
 
     cdef double value(self, const double* coef) noexcept nogil:
         cdef double total = 0
@@ -35,22 +39,21 @@ cdef class ConcaveTerms(Terms):
     cdef double change(self, const double* before, const double* after) noexcept nogil:
         return self.value(after) - self.value(before)
 
-    cdef Optimality forgive(
-        self, const double* coef, double* scores, const double* norms, double noise,
+    cdef double nearest_subgradient(
+        self, const double* coef, const double* scores, const double* norms, double noise,
+        double* out,
     ) noexcept nogil:
         """A slope may vanish, so a violation is a share of the slope at zero."""
-        cdef double nearest
-        result, unused = Optimality(0, 0), Optimality(0, 0)
+        cdef double violation = 0
         self.slack = 0
         for c in range(self.size):
-            nearest = scores[c]
-            forgive_coordinate(self, c, coef[c], &nearest, INFINITY, &unused)
-            miss = fabs(scores[c] - nearest) - noise * norms[c]
+            out[c] = coordinate_subgradient(self, c, coef[c], scores[c])
+            miss = fabs(scores[c] - out[c]) - noise * norms[c]
             steepest = self.alpha * l1_weight(self.penalty, self.features[c])
             self.slack += max(miss, 0.0) * fabs(coef[c])
-            if miss > result.violation * steepest and steepest > 0:
-                result.violation = miss / steepest
-        return result
+            if miss > violation * steepest and steepest > 0:
+                violation = miss / steepest
+        return violation
 
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil:
         return 1

@@ -88,17 +88,17 @@ cdef class Descent(Subproblem):
     cdef bint can_be_exact(self) noexcept nogil:
         return self.face_size <= SMALL_FACE
 
-    cdef double degrees_of_freedom(self) except -1 nogil:
+    cdef double factored_degrees(self) except -2 nogil:
         cdef double total = 0
         cdef bint is_large
         if not self.is_exact:
             is_large = self.face_size > 2 * SMALL_FACE
             if is_large or self.plan_newton() == INFINITY or self.face_size > SMALL_FACE:
-                return Subproblem.degrees_of_freedom(self)
+                return -1
             for k in range(self.outputs):
                 (<Newton>item_at(self.newtons, k)).update_factor(self, <Hessian>self.form)
         elif self.terms.has_l2 and self.face_size > SMALL_FACE:
-            return Subproblem.degrees_of_freedom(self)
+            return -1
         for k in range(self.outputs):
             total += (<Newton>item_at(self.newtons, k)).factor.trace(
                 <Hessian>self.form, self.terms.l2

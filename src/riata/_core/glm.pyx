@@ -9,11 +9,13 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
 from riata._core.anderson cimport Anderson
-from riata._core.hessian cimport Hessian
+from riata._core.dual_point cimport DualPoint
+from riata._core.hessian cimport Hessian, total_of
 from riata._core.memory cimport clear, copy, extend, reserve
 from riata._core.predictor cimport Predictor
 from riata._core.problem cimport Attempt, Problem
-from riata._core.simd cimport axpy
+from riata._core.projection cimport Projection
+from riata._core.terms cimport clip, is_free
 
 cdef enum:
     MAX_HALVINGS = 60
@@ -24,6 +26,8 @@ cdef double INNER_SHARE = 0.003  # of its progress, that a subproblem may leave 
 cdef double STALE_RATE = 0.3    # of convergence, at which the weights are too old
 cdef double FAR = 0.01          # the gain, as a share of the loss, of a step that outdates them
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
+cdef double DISTANT = 30        # a predictor this far from the intercept has half of that floor
+cdef double NOISE = 16 * DBL_EPSILON
 cdef double LARGEST_NORM = 1e153  # of a column under the loss's curvature, which gets squared
 
 
@@ -34,24 +38,26 @@ cdef class Glm(Problem):
     cdef double* origin      # the intercepts and coefficients before a step, and after it
     cdef double* point
     cdef double* metric
-    cdef double* dual        # the predictor's, with free coordinates projected out too
-    cdef double* sums        # of `dual`: the scores of the intercepts
-    cdef double* spread      # the intercepts and coefficients of a vector on some coordinates
-    cdef double* curved      # H X `spread`
-    cdef double* curved_scores
+    cdef double* imbalance   # the subproblem's step for the intercepts alone
+    cdef DualPoint dual
+    cdef double* steps       # those of the certificate: the sum of all, and then the first alone
+    cdef Py_ssize_t n_steps
     cdef double damping, stale_work, rate, last_progress, intercept_norm
     cdef bint is_fresh, must_refresh
 
     def aim(self, Predictor predictor):
-        self.predictor, self.anderson = predictor, Anderson()
+        self.predictor, self.anderson, self.dual = predictor, Anderson(), DualPoint(predictor)
+        self.is_shift_invariant = predictor.loss.is_shift_invariant
+
+    cdef void retarget(self, const double* target) noexcept nogil:
+        self.predictor.rows.target = target
 
     cdef int start(self) except -1 nogil:
         self.predictor.fit_null(self.intercepts)
         self.null_objective = self.predictor.value
         reserve(self, &self.null_residual, self.predictor.length)
+        reserve(self, &self.imbalance, self.outputs)
         reserve(self, &self.weights, self.predictor.length)
-        reserve(self, &self.dual, self.predictor.length)
-        reserve(self, &self.sums, self.outputs)
         copy(self.predictor.length, self.predictor.dual, self.null_residual)
         self.loss = self.null_objective
         self.damping = 1e-2 if self.predictor.loss.has_asymptote else 1
@@ -68,8 +74,8 @@ cdef class Glm(Problem):
         return reserve(self, &self.metric, size)
 
     cdef int begin(self) except -1 nogil:
-        if self.predict_image(self.predictor.length, self.dual, self.sub.step):
-            self.predictor.move_from(self.dual, NULL, self.sub.step)
+        if self.predict_image(self.predictor.length, self.dual.theta, self.sub.step):
+            self.predictor.move_from(self.dual.theta, NULL, self.sub.step)
         else:
             self.predictor.move_to(self.intercepts, self.sub.coef)
         objective = self.predictor.value + self.terms.value(self.sub.coef)
@@ -84,7 +90,8 @@ cdef class Glm(Problem):
         return linearise(self, False)
 
     cdef int measure(self) except -1 nogil:
-        progress = self.sub.progress
+        self.sub.progress += find_imbalance(self)
+        progress, self.n_steps = self.sub.progress, 0
         if progress > 0:
             take_step(self)
         self.predictor.balance(self.intercepts, intercept_tolerance(self, progress))
@@ -98,58 +105,81 @@ cdef class Glm(Problem):
         self.remaining = progress * max(10 * self.rate / (1 - self.rate), least)
         if not self.sub.is_exact:
             self.remaining += self.sub.remaining
-        find_scores(self, self.scores)
+        find_scores(self, self.predictor.dual, self.scores)
         find_rounding(self)
         return 0
 
     cdef int proceed(self) except -1 nogil:
         step_cost = self.sub.columns.sweep_cost(self.terms.size) + LOSS_COST * self.predictor.length
         self.stale_work += step_cost / self.outputs  # coupled outputs take many steps anyway
+        if self.is_slow and self.n_steps:
+            follow_certificate(self)
+            self.must_refresh, self.last_progress = True, 0
+            self.predictor.balance(self.intercepts, 1e-22 * self.predictor.value)
+            self.anderson.restart(self.outputs + self.terms.size, 0)
         return linearise(self, True)
 
     cdef int reset_dual(self) except -1 nogil:
-        copy(self.predictor.length, self.predictor.dual, self.dual)
-        self.predictor.scan(self.dual, self.sums, NULL)
-        self.drift = 0
+        self.dual.reset()
         return Problem.reset_dual(self)
 
-    cdef bint add_intercepts(self, double noise) except -1 nogil:
-        cdef bint needed = False
-        for k in range(self.outputs if self.moments.centred else 0):
-            self.projection.add(k - self.outputs, self.sums[k], self.intercept_norm)
-            needed |= fabs(self.sums[k]) > noise * self.intercept_norm
-        return needed
+    cdef bint is_balanced(self) noexcept nogil:
+        cdef bint is_balanced = True
+        if self.moments.centred:
+            n, largest = self.predictor.rows.count, NOISE * self.magnitude * self.intercept_norm
+            for k in range(self.outputs):
+                is_balanced &= fabs(total_of(n, self.dual.theta + k * n)) <= largest
+        return is_balanced
+
+    cdef int list_intercepts(self) except -1 nogil:
+        self.n_steps = 0
+        if self.moments.centred:
+            for k in range(self.outputs):
+                self.projection.add(k - self.outputs, 0)
+        return self.dual.start_projection(self.weights)
+
+    cdef bint measure_projection(self) except -1 nogil:
+        find_scores(self, self.dual.theta, self.dual_scores)
+        self.dual.measure(self.projection)
+        for i in range(self.projection.size):
+            c = self.projection.coordinates[i]
+            if c >= 0 and self.working_set.columns is None:  # an operator hides its entries
+                self.projection.residual[i] = self.dual_scores[c] - self.projection.targets[i]
+                self.projection.norms[i] = self.norms[c]
+                self.projection.tolerances[i] = NOISE * sqrt(2 * self.objective) * self.norms[c]
+        if self.is_shift_invariant:
+            hold_references(self, self.projection)
+        return True
 
     cdef int curvature(
         self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
     ) except -1 nogil:
-        curve(self, count, coordinates, vector)
-        for i in range(count):
-            out[i] = self.curved_scores[self.outputs + coordinates[i]]
-        return 0
+        return self.dual.times(count, coordinates, vector, out)
 
     cdef int correct_dual(self) except -1 nogil:
-        coordinates, solution = self.projection.coordinates, self.projection.solution
-        drift = curve(self, self.projection.size, coordinates, solution)
-        self.drift = max(self.drift, drift * self.predictor.loss.has_asymptote)
-        axpy(self.predictor.length, -1, self.curved, self.dual)
-        axpy(self.outputs, -1, self.curved_scores, self.sums)
-        for c in range(self.terms.size):
-            self.dual_scores[c] -= self.curved_scores[self.outputs + c] if self.norms[c] > 0 else 0
+        size = self.outputs + self.terms.size
+        self.dual.correct(self.projection)
+        self.is_escaping = self.terms.has_free and self.dual.n_escaping > 0
+        self.remaining += self.projection.energy
+        if self.n_steps == 0:
+            extend(self, &self.steps, 0, 2 * size)
+        for i in range(self.projection.size):
+            self.steps[self.outputs + self.projection.coordinates[i]] += self.projection.solution[i]
+        if self.n_steps == 0:
+            copy(size, self.steps, self.steps + size)
+        self.n_steps += 1
         return 0
 
     cdef double loss_gap(self, double shrink) noexcept nogil:
-        for k in range(self.outputs if self.moments.centred else 0):
-            if fabs(self.sums[k]) > 64 * DBL_EPSILON * self.magnitude * self.intercept_norm:
-                return INFINITY
-        return self.predictor.loss.gap(self.predictor.rows, self.dual, shrink)
+        return self.predictor.loss.gap(self.predictor.rows, self.dual.theta, shrink)
 
-    cdef double rounding_scale(self) noexcept nogil:
-        return self.magnitude * sqrt(2 * self.objective)
+    cdef double objective_error(self) noexcept nogil:
+        moved = self.intercept_error() * self.intercept_norm
+        return NOISE * self.magnitude * sqrt(2 * self.objective) + moved * moved
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         reserve(self, &attempt.residual, self.predictor.length)
-        copy(self.predictor.length, self.dual, attempt.residual)
+        copy(self.predictor.length, self.dual.theta, attempt.residual)
         return self.save_image(self.predictor.length, self.predictor.rows.eta)
 
 
@@ -163,7 +193,7 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
         glm.check_centring(glm.predictor.rows.weights)
     if not glm.is_fresh:
         if not has_scores:
-            find_scores(glm, glm.scores)
+            find_scores(glm, glm.predictor.dual, glm.scores)
         copy(glm.terms.size, glm.scores, glm.sub.slope)
     copy(glm.terms.size, glm.sub.coef, glm.sub.anchor)
     glm.sub.begin()
@@ -171,6 +201,19 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
     clear((<Hessian>glm.sub.form).stride * glm.outputs, (<Hessian>glm.sub.form).image)
     glm.sub.image_age = 0
     return 0
+
+
+cdef double find_imbalance(Glm glm) noexcept nogil:
+    """Where no row has curvature, the predictor cannot balance the intercepts. Returns the gain."""
+    cdef double gain = 0
+    n = glm.predictor.rows.count
+    clear(glm.outputs, glm.imbalance)
+    if glm.moments.centred and not glm.predictor.loss.has_asymptote:
+        for k in range(glm.outputs):
+            total = total_of(n, glm.predictor.dual + k * n)
+            glm.imbalance[k] = total / glm.sub.columns.totals[k] if total != 0 else 0
+            gain += glm.imbalance[k] * total / 2
+    return gain
 
 
 cdef double intercept_tolerance(Glm glm, double progress) noexcept nogil:
@@ -192,18 +235,21 @@ cdef int refresh_weights(Glm glm) except -1 nogil:
     floor = glm.damping / 10 * glm.predictor.typical_curvature()
     glm.predictor.loss.diagonal(rows, glm.damping, glm.weights)
     for k in range(rows.outputs):
-        weights = glm.weights + k * rows.count
+        weights, eta = glm.weights + k * rows.count, rows.eta + k * rows.count
         for i in range(rows.count):
-            weights[i] = max(weights[i], floor * rows.weights[i])
+            # Under an even floor, one row with a huge entry would pin that column's coefficient.
+            distance = (eta[i] - glm.intercepts[k]) * (1 / DISTANT)
+            weights[i] = max(weights[i], floor * rows.weights[i] / (1 + distance * distance))
     glm.sub.columns.set_weights(glm.weights, rows.outputs)
     glm.stale_work, glm.must_refresh = 0, False
     return glm.sub.forget_curvature()
 
 
-cdef int find_scores(Glm glm, double* scores) except -1 nogil:
-    glm.predictor.scan(glm.predictor.dual, NULL, scores)
-    for c in range(glm.terms.size):
-        scores[c] = scores[c] if glm.sub.columns.diagonal[c] > 0 else 0
+cdef int find_scores(Glm glm, const double* theta, double* scores) except -1 nogil:
+    glm.predictor.scan(theta, NULL, scores)
+    for slot in range(glm.working_set.size):
+        if glm.moments.reach[glm.working_set.features[slot]] == 0:  # a constant column
+            clear(glm.outputs, scores + slot * glm.outputs)
     return 0
 
 
@@ -212,9 +258,13 @@ cdef int find_rounding(Glm glm) except -1 nogil:
     cdef double curvature = 0, total = 0
     rows, root = glm.predictor.rows, sqrt(glm.predictor.typical_curvature())
     for at in range(glm.predictor.length):
-        curvature += rows.curvature[at]
-        total += rows.curvature[at] * rows.eta[at] * rows.eta[at]
+        weight = rows.curvature[at] if glm.outputs == 1 else glm.weights[at]
+        curvature += weight
+        total += weight * rows.eta[at] * rows.eta[at]
     total += curvature * glm.predictor.loss.has_asymptote
+    for c in range(glm.terms.size):  # terms that cancel in eta leave their errors in it
+        term = glm.sub.coef[c] * glm.sub.columns.norms[c] / 16
+        total += term * term
     glm.magnitude = sqrt(2 * glm.loss) + sqrt(total)
     glm.intercept_norm = max(root, sqrt(curvature))
     for c in range(glm.terms.size):
@@ -222,8 +272,7 @@ cdef int find_rounding(Glm glm) except -1 nogil:
         reach = root * glm.moments.reach[j]
         if reach > LARGEST_NORM or 0 < reach < 1 / LARGEST_NORM:
             refuse_curvature(j)  # the column would pass for a constant one
-        norm = max(glm.sub.columns.norms[c], reach)
-        glm.norms[c] = norm if glm.sub.columns.diagonal[c] > 0 else 0
+        glm.norms[c] = max(glm.sub.columns.norms[c], reach) if reach > 0 else 0
     return 0
 
 
@@ -278,7 +327,7 @@ cdef void find_step(Glm glm) noexcept nogil:
     """Set `origin` and `point`. The intercepts follow the weighted means of the columns."""
     q, size, means = glm.outputs, glm.terms.size, glm.sub.columns.means
     for k in range(q):
-        glm.origin[k] = glm.point[k] = glm.intercepts[k]
+        glm.origin[k], glm.point[k] = glm.intercepts[k], glm.intercepts[k] + glm.imbalance[k]
         glm.metric[k] = sqrt(glm.sub.columns.totals[k])
     copy(size, glm.sub.anchor, glm.origin + q)
     copy(size, glm.sub.coef, glm.point + q)
@@ -297,32 +346,84 @@ cdef void find_step(Glm glm) noexcept nogil:
 
 
 cdef bint try_point(Glm glm, double loss, double decrease) except -1 nogil:
+    return change_at_point(glm, loss) <= allowed_rise(glm, loss) - decrease
+
+
+cdef inline double allowed_rise(Glm glm, double loss) noexcept nogil:
+    """A change of the objective that may be only rounding."""
+    return 1e-13 * max(loss, glm.magnitude * sqrt(loss) / 10)
+
+
+cdef double change_at_point(Glm glm, double loss) except? -1 nogil:
+    """Move to `point`, and compare the objective with the anchor's, which had this loss."""
     q = glm.outputs
     glm.working_set.batch.runner.poll()
     copy(q, glm.point, glm.intercepts)
     copy(glm.terms.size, glm.point + q, glm.sub.coef)
     glm.predictor.move_to(glm.intercepts, glm.sub.coef)
-    change = glm.predictor.value - loss + glm.terms.change(glm.sub.anchor, glm.sub.coef)
-    return change <= 1e-13 * max(loss, glm.magnitude * sqrt(loss) / 10) - decrease
+    return glm.predictor.value - loss + glm.terms.change(glm.sub.anchor, glm.sub.coef)
 
 
-cdef double curve(
-    Glm glm, Py_ssize_t count, const int32_t* coordinates, const double* vector,
-) except -1 nogil:
-    """Find H X d and X' H X d, where negative coordinates are intercepts. Returns max |X d|."""
-    cdef double largest = 0
-    q, rows = glm.outputs, glm.predictor.rows
-    extend(glm, &glm.spread, 0, q + glm.terms.size)
-    reserve(glm, &glm.curved_scores, q + glm.terms.size)
-    reserve(glm, &glm.curved, glm.predictor.length)
-    for i in range(count):
-        glm.spread[q + coordinates[i]] = vector[i]
-    glm.predictor.multiply(glm.spread, glm.spread + q, glm.curved)
-    for k in range(q):
-        for i in range(rows.count):
-            level = glm.curved[i] if glm.predictor.loss.is_shift_invariant else 0
-            move = glm.curved[k * rows.count + i] - level
-            largest = max(largest, fabs(move)) if rows.weights[i] > 0 else largest
-    glm.predictor.loss.curve(rows, glm.curved)
-    glm.predictor.scan(glm.curved, glm.curved_scores, glm.curved_scores + q)
-    return largest
+cdef void hold_references(Glm glm, Projection projection) noexcept nogil:
+    """The scores of a feature's outputs sum to zero, so one of a free feature's need not move."""
+    q, coordinates = glm.outputs, projection.coordinates
+    for first in range(projection.size - q + 1):
+        c = coordinates[first]
+        if c % q != 0 or coordinates[first + q - 1] != c + q - 1:
+            continue
+        if c < 0 or is_free(glm.terms, c):
+            held, total = first, 0.0
+            for i in range(first, first + q):
+                held = i if projection.norms[i] > projection.norms[held] else held
+                total += projection.tolerances[i]
+            projection.norms[held], projection.tolerances[held] = 0, 2 * total
+
+
+cdef int follow_certificate(Glm glm) except -1 nogil:
+    """Take the certificate's Newton step, which is accurate where the subproblem's is not.
+
+    Its later rounds let rows escape, which may be the short cut or a mistake, so both are tried.
+    """
+    cdef double best_length = 0
+    q, size, loss = glm.outputs, glm.outputs + glm.terms.size, glm.predictor.value
+    best = glm.steps
+    copy(q, glm.intercepts, glm.origin)
+    copy(glm.terms.size, glm.sub.coef, glm.origin + q)
+    copy(glm.terms.size, glm.sub.coef, glm.sub.anchor)
+    least = allowed_rise(glm, loss)
+    for choice in range(min(glm.n_steps, 2)):
+        step = glm.steps + choice * size
+        kink = first_kink(glm, step + q)
+        for trial in range(12):
+            length = kink if trial == 1 else 0.25 ** max(trial - 1, 0)
+            step_along(glm, step, length)
+            change = change_at_point(glm, loss)
+            if change < least:
+                least, best, best_length = change, step, length
+                if trial > 0 or kink == 1:
+                    break
+    step_along(glm, best, best_length)
+    change_at_point(glm, loss)
+    return 0
+
+
+cdef double first_kink(Glm glm, const double* step) noexcept nogil:
+    """The share of `step` at which a coefficient first meets a kink or a bound."""
+    cdef double length = 1
+    for c in range(glm.terms.size):
+        w = glm.sub.anchor[c]
+        edge = glm.terms.upper[c] if step[c] > 0 else glm.terms.lower[c]
+        if glm.terms.separable and glm.terms.l1[c] > 0 and w * step[c] < 0:
+            edge = clip(0, glm.terms.lower[c], glm.terms.upper[c])
+        if step[c] != 0 and edge != w:
+            length = min(length, (edge - w) / step[c])
+    return length
+
+
+cdef void step_along(Glm glm, const double* step, double length) noexcept nogil:
+    q = glm.outputs
+    for i in range(q + glm.terms.size):
+        glm.point[i] = glm.origin[i] + length * step[i] if length else glm.origin[i]
+    for c in range(glm.terms.size):
+        w = glm.point[q + c] if fabs(glm.point[q + c]) > NOISE * fabs(glm.origin[q + c]) else 0
+        glm.point[q + c] = clip(w, glm.terms.lower[c], glm.terms.upper[c])

@@ -10,8 +10,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from riata._core.memory cimport address, extend, reserve
 from riata._core.penalty cimport Penalty, feature_of, l1_weight, pull, unit_size
 from riata._core.terms cimport (
-    Optimality, clip, coordinate_gap, coordinate_shrink, forgive_coordinate, is_blocked, minimiser,
-    tie,
+    clip, coordinate_gap, coordinate_shrink, coordinate_subgradient, is_blocked, minimiser, tie,
 )
 
 
@@ -182,6 +181,41 @@ cdef class GroupTerms(Terms):
                 for k in range(q):
                     w[k] -= mean
 
+    cdef Py_ssize_t list_face(
+        self, const double* coef, const double* diagonal, int32_t* face,
+    ) noexcept nogil:
+        cdef Py_ssize_t count = 0
+        for b in range(self.n_blocks):
+            block = block_at(self, b)
+            if is_active(self, block, coef):
+                for c in block.coordinates[:block.size]:
+                    if diagonal[c] > 0 and self.lower[c] < coef[c] < self.upper[c]:
+                        face[count], count = c, count + 1
+        return count
+
+    cdef void add_curvatures(self, const double* coef, double* out) noexcept nogil:
+        for b in range(self.n_blocks):
+            block = block_at(self, b)
+            norm = self.norm(block, coef)
+            for c in block.coordinates[:block.size]:
+                out[c] += self.l2[c] + (self.l1[c] / norm * self.l1[c] if norm > 0 else 0)
+
+    cdef void curve(self, const double* coef, bint by_root, double* vector) noexcept nogil:
+        """With t = |l1 w| and u = l1 w / t, the norm adds l1 (I - u u') l1 / t to diag(l2)."""
+        for b in range(self.n_blocks):
+            block, along = block_at(self, b), 0.0
+            inverse = self.norm(block, coef)
+            inverse = 1 / inverse if inverse > 0 else 0
+            for c in block.coordinates[:block.size]:
+                along += self.l1[c] * coef[c] * inverse * vector[c] * (1 if by_root else self.l1[c])
+            for c in block.coordinates[:block.size]:
+                radial, bend = along * self.l1[c] * coef[c] * inverse, self.l1[c] * inverse
+                if by_root:
+                    across = sqrt(self.l2[c] + bend * self.l1[c]) * (vector[c] - radial)
+                    vector[c] = across + sqrt(self.l2[c]) * radial
+                else:
+                    vector[c] = self.l2[c] * vector[c] + bend * (self.l1[c] * vector[c] - radial)
+
     cdef double shrunk_count(
         self, const double* coef, const double* diagonal, double inflation,
     ) noexcept nogil:
@@ -198,18 +232,20 @@ cdef class GroupTerms(Terms):
                     total += diagonal[c] / (diagonal[c] + inflation * (self.l2[c] + bend))
         return total
 
-    cdef Optimality forgive(
-        self, const double* coef, double* scores, const double* norms, double noise,
+    cdef double nearest_subgradient(
+        self, const double* coef, const double* scores, const double* norms, double noise,
+        double* out,
     ) noexcept nogil:
-        result = Optimality(0, 0)
+        cdef double violation = 0
         for b in range(self.n_blocks):
             block = block_at(self, b)
             if is_penalised(self, block):
-                forgive_block(self, block, coef, scores, norms, noise, &result)
+                miss = block_subgradient(self, block, coef, scores, norms, noise, out)
+                violation = max(violation, miss)
             else:
                 for c in block.coordinates[:block.size]:
-                    forgive_coordinate(self, c, coef[c], scores + c, noise * norms[c], &result)
-        return result
+                    out[c] = coordinate_subgradient(self, c, coef[c], scores[c])
+        return violation
 
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil:
         cdef double factor = 1
@@ -242,29 +278,22 @@ cdef double dual_norm(GroupTerms terms, Block block, const double* scores) noexc
     return sqrt(total)
 
 
-cdef void forgive_block(
-    GroupTerms terms, Block block, const double* coef, double* scores, const double* norms,
-    double noise, Optimality* result,
+cdef double block_subgradient(
+    GroupTerms terms, Block block, const double* coef, const double* scores, const double* norms,
+    double noise, double* out,
 ) noexcept nogil:
-    cdef double miss = 0, allowed = 0
-    norm, nearest = terms.norm(block, coef), terms.scratch
+    cdef double miss = 0
+    norm = terms.norm(block, coef)
     length = max(dual_norm(terms, block, scores), 1.0) if norm == 0 else 1.0
-    for i in range(block.size):
-        c = block.coordinates[i]
+    for c in block.coordinates[:block.size]:
         if is_blocked(terms, c, coef[c], scores[c]):
-            nearest[i] = scores[c]
+            out[c] = scores[c]
         elif norm == 0:
-            nearest[i] = scores[c] / length
+            out[c] = scores[c] / length
         else:
-            nearest[i] = terms.l2[c] * coef[c] + terms.l1[c] * coef[c] / norm * terms.l1[c]
-        miss += ((scores[c] - nearest[i]) / terms.l1[c]) ** 2
-        allowed += (noise * norms[c] / terms.l1[c] + 2 * tie()) ** 2
-    if miss > allowed:
-        result.violation = max(result.violation, sqrt(miss))
-        return
-    result.forgiven += sqrt(miss) * norm
-    for i in range(block.size):
-        scores[block.coordinates[i]] = nearest[i]
+            out[c] = terms.l2[c] * coef[c] + terms.l1[c] * coef[c] / norm * terms.l1[c]
+        miss += (max(fabs(scores[c] - out[c]) - noise * norms[c], 0.0) / terms.l1[c]) ** 2
+    return sqrt(miss)
 
 
 cdef double block_gap(

@@ -12,6 +12,10 @@ cdef struct Local:
     double value, residual, curvature
 
 
+cdef struct Interval:
+    double low, high
+
+
 cdef enum:
     AT_ONCE = 256
 
@@ -31,6 +35,7 @@ cdef class Loss:
         self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil
+    cdef Interval dual_domain(self, double y) noexcept nogil
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil
 
     cdef double evaluate(self, Rows rows) noexcept nogil
@@ -38,3 +43,4 @@ cdef class Loss:
     cdef void curve(self, Rows rows, double* vector) noexcept nogil
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil
+    cdef Py_ssize_t confine_dual(self, Rows rows, double* dual) noexcept nogil

@@ -10,7 +10,9 @@ from riata._core.simd cimport axpy, dot, kernels
 
 import numpy as np
 
-cdef double EDGE = 1e-12  # how far rounding may put a dual point outside its domain
+cdef double EDGE = 1e-15  # how far, as a share of itself, rounding may put u outside its domain
+
+cdef double ABSENT = -2000  # the intercept of a class that no row has: its probability is exactly 0
 
 
 cdef class Loss:
@@ -42,6 +44,10 @@ cdef class Loss:
         """loss(eta) + loss*(-u) + u eta, which is 0 when u is the residual."""
         return 0
 
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        """The u at which loss*(-u) is finite. It holds 0."""
+        return Interval(-INFINITY, INFINITY)
+
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         """Where Newton's method starts. `rows.eta` holds the offset."""
         return -dot(rows.count, rows.weights, rows.eta + k * rows.count)
@@ -64,7 +70,9 @@ cdef class Loss:
                     # The gap is a divergence, which chi-squared bounds with no logarithm.
                     total += miss * (miss / rows.curvature[at])
                 elif weight > 0:
-                    u = shrink * dual[at] / weight
+                    u, domain = shrink * dual[at] / weight, self.dual_domain(rows.target[at])
+                    if not domain.low <= u * (1 - EDGE) <= domain.high:
+                        return INFINITY
                     total += weight * self.gap_at(rows.target[at], rows.eta[at], u)
         return total
 
@@ -82,6 +90,27 @@ cdef class Loss:
         for k in range(rows.outputs):
             total = total_of(rows.count, rows.curvature + k * rows.count)
             sums[k] = sums[k] / total if total > 0 else 0
+
+    cdef Py_ssize_t confine_dual(self, Rows rows, double* dual) noexcept nogil:
+        """Put each entry that has left the domain on its edge, and hold it there by a curvature of
+        zero. So too one that is most of the way to an asymptote. Returns how many of those it met.
+        """
+        cdef Py_ssize_t n_escaping = 0
+        for k in range(rows.outputs):
+            for i in range(rows.count):
+                at, weight = k * rows.count + i, rows.weights[i]
+                domain = self.dual_domain(rows.target[at])
+                inside = min(max(dual[at], weight * domain.low), weight * domain.high)
+                if self.has_asymptote and (domain.low == 0 or domain.high == 0):
+                    if is_escaping(rows, at, inside):
+                        inside, n_escaping, rows.curvature[at] = 0, n_escaping + 1, 0
+                if inside != dual[at] and weight > 0:
+                    dual[at], rows.curvature[at] = inside, 0
+        return n_escaping
+
+
+cdef inline bint is_escaping(Rows rows, Py_ssize_t at, double dual) noexcept nogil:
+    return rows.curvature[at] > 0 and fabs(dual) < fabs(rows.residual[at]) / 2
 
 
 cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:
@@ -119,6 +148,18 @@ cdef inline double smoothed_share(Rows rows, Py_ssize_t k) noexcept nogil:
     return dot(rows.count, rows.weights, rows.target + k * rows.count) + 1e-20
 
 
+cdef class Squared(Loss):
+    cdef Local at(self, double y, double eta) noexcept nogil:
+        return Local((y - eta) * (y - eta) / 2, y - eta, 1)
+
+    cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
+        return (y - eta - u) * (y - eta - u) / 2
+
+    cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
+        mean = dot(rows.count, rows.weights, rows.target + k * rows.count)
+        return mean + Loss.first_intercept(self, rows, k)
+
+
 cdef inline Local logistic(double y, double eta, double small, double logarithm) noexcept nogil:
     """Given small = exp(-|eta|), and log(1 + small)."""
     margin, likelier = (2 * y - 1) * eta, 1 / (1 + small)
@@ -153,9 +194,10 @@ cdef class Logistic(Loss):
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         margin, wrong = (2 * y - 1) * eta, (2 * y - 1) * u
-        if not -EDGE <= wrong <= 1 + EDGE:
-            return INFINITY
         return self.at(y, eta).value + wrong * margin + x_log_x(wrong) + x_log_x(1 - wrong)
+
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        return Interval(y - 1, y)
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         share = smoothed_share(rows, k)
@@ -190,7 +232,10 @@ cdef class Poisson(Loss):
             put(out, i, poisson(y[i], eta[i], means[i], logarithms[i]))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
-        return self.at(y - u, eta).value if y - u >= -EDGE * max(y, 1.0) else INFINITY
+        return self.at(y - u, eta).value
+
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        return Interval(-INFINITY, y)
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         cdef double largest = -INFINITY, total = 0
@@ -216,19 +261,20 @@ cdef class Huber(Loss):
         return Local(self.delta * (fabs(r) - self.delta / 2), copysign(self.delta, r), 0)
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
-        if fabs(u) > self.delta * (1 + EDGE):
-            return INFINITY
         r = y - eta
         clipped = min(max(r, -self.delta), self.delta)
         return (clipped - u) * ((clipped - u) / 2 + r - clipped)
 
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        return Interval(-self.delta, self.delta)
+
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
-        cdef bint inside
         # At full damping these are the weights of reweighted least squares, which never overshoots.
         for at in range(rows.outputs * rows.count):
             r = rows.target[at] - rows.eta[at]
-            inside = fabs(r) <= self.delta
-            out[at] = rows.curvature[at] if inside else damping * rows.residual[at] / r
+            out[at] = rows.curvature[at]
+            if fabs(r) > self.delta:
+                out[at] += damping * rows.residual[at] / r
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
         """Bisect on the sum of the residuals: Newton's method needs some rows within delta."""
@@ -256,10 +302,11 @@ cdef class SquaredHinge(Loss):
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         shortfall, force = 1 - (2 * y - 1) * eta, (2 * y - 1) * u
-        if force < -EDGE:
-            return INFINITY
         miss = max(shortfall, 0.0) - force / 2
         return miss * miss - force * min(shortfall, 0.0)
+
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        return Interval(0, INFINITY) if y > 0 else Interval(-INFINITY, 0)
 
 
 cdef class Multinomial(Loss):
@@ -269,7 +316,8 @@ cdef class Multinomial(Loss):
         self.has_asymptote = self.is_shift_invariant = True
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
-        return log(smoothed_share(rows, k)) + Loss.first_intercept(self, rows, k)
+        share = dot(rows.count, rows.weights, rows.target + k * rows.count)
+        return (log(share) if share > 0 else ABSENT) + Loss.first_intercept(self, rows, k)
 
     cdef double evaluate(self, Rows rows) noexcept nogil:
         cdef double total = 0
@@ -309,7 +357,7 @@ cdef class Multinomial(Loss):
                 if fabs(miss) < rows.curvature[at]:
                     total += miss * (miss / rows.curvature[at])
                     continue
-                if share < -EDGE * weight:
+                if share < -4 * EDGE * weight * rows.target[at]:
                     return INFINITY
                 total += rows.curvature[at] - share
                 if share > 0:
@@ -320,18 +368,44 @@ cdef class Multinomial(Loss):
         n = rows.count
         for i in range(n):
             top, mean = vector[likeliest(rows, i)], 0.0  # measured from the top, nothing cancels
+            total = 0.0
             for k in range(rows.outputs):
                 mean += rows.curvature[k * n + i] * (vector[k * n + i] - top)
-            mean = mean / rows.weights[i] if rows.weights[i] > 0 else 0
+                total += rows.curvature[k * n + i]
+            mean = mean / total if total > 0 else 0
             for k in range(rows.outputs):
                 vector[k * n + i] = rows.curvature[k * n + i] * (vector[k * n + i] - top - mean)
 
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
         # Two classes that compete have twice the curvature of the diagonal, p (1 - p).
-        for k in range(rows.outputs):
-            for i in range(rows.count):
-                weighted, weight = rows.curvature[k * rows.count + i], rows.weights[i]
-                out[k * rows.count + i] = 1.5 * weighted * (1 - weighted / weight) if weight else 0
+        n = rows.count
+        for i in range(n):
+            top, others = likeliest(rows, i), 0.0
+            for k in range(rows.outputs):
+                others += rows.curvature[k * n + i] if k * n + i != top else 0
+            total = others + rows.curvature[top]
+            for k in range(rows.outputs):
+                own = rows.curvature[k * n + i]
+                rest = others if k * n + i == top else total - own
+                out[k * n + i] = 1.5 * own * (rest / total) if total > 0 else 0
+
+    cdef Py_ssize_t confine_dual(self, Rows rows, double* dual) noexcept nogil:
+        """The row's own class takes up what the others lose, so that they still sum to 0."""
+        cdef Py_ssize_t n_escaping = 0, own = 0, n = rows.count
+        for i in range(n):
+            others = 0.0
+            for k in range(rows.outputs):
+                at = k * n + i
+                if rows.target[at] == 1:
+                    own = at
+                    continue
+                escapes = is_escaping(rows, at, min(dual[at], 0.0))
+                if escapes or dual[at] > 0:
+                    dual[at], rows.curvature[at], n_escaping = 0, 0, n_escaping + escapes
+                others -= dual[at]
+            if rows.weights[i] > 0:
+                dual[own] = others
+        return n_escaping
 
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
         cdef Py_ssize_t held = 0, n = rows.count, q = rows.outputs
@@ -347,6 +421,8 @@ cdef class Multinomial(Loss):
                 scratch[k * (q + 1)] -= scratch[k * q + other]
                 scratch[other * (q + 1)] -= scratch[k * q + other]
             held = k if scratch[k * (q + 1)] > scratch[held * (q + 1)] else held
+        for k in range(q):
+            scratch[k * (q + 1)] = scratch[k * (q + 1)] or 1  # an absent class stays where it is
         scratch[held * (q + 1)] *= 2  # removes the null space, and changes nothing else
         if not posv(q, scratch, q, sums):
             clear(q, sums)

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from riata._core.memory cimport extend, item_at
-from riata._core.penalty cimport unit_size
+from riata._core.penalty cimport feature_of, lower_of, unit_size, upper_of
 from riata._core.problem cimport Problem, attempt_at
 from riata._core.screen cimport Screen
 from riata._core.team cimport member
@@ -114,12 +114,23 @@ cdef int list_initial(Problem problem, Candidates units) except -1 nogil:
     q, initial = problem.outputs, problem.initial
     if problem.penalty.factor or problem.penalty.lower or problem.penalty.l1_ratio == 0:
         for unit in range(problem.penalty.n_units):
-            if problem.penalty.is_forced(unit):
+            if problem.penalty.is_forced(unit) and not is_empty(problem, unit):
                 units.add(unit, 1)
     for c in range(problem.penalty.n_features * q if initial else 0):
         if initial[c] != 0:
             units.add(problem.penalty.unit_of[c // q] if problem.penalty.unit_of else c // q, 1)
     return 0
+
+
+cdef bint is_empty(Problem problem, Py_ssize_t unit) noexcept nogil:
+    """Whether a unit's columns are constant, so that it stays at zero if its bounds allow that."""
+    cdef bint excludes_zero
+    for i in range(unit_size(problem.penalty, unit)):
+        j = feature_of(problem.penalty, unit, i)
+        excludes_zero = lower_of(problem.penalty, j) > 0 or upper_of(problem.penalty, j) < 0
+        if problem.moments.reach[j] > 0 or excludes_zero:
+            return False
+    return True
 
 
 cdef int forecast(Planner planner, double alpha) except -1 nogil:

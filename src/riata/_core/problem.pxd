@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 
+from riata._core.degrees cimport Degrees
 from riata._core.design cimport Batch
 from riata._core.memory cimport Workspace
 from riata._core.moments cimport Moments
@@ -39,9 +40,11 @@ cdef class Problem(Workspace):
     cdef readonly Record record
     cdef object initial_owner
     cdef const double* initial
-    cdef Py_ssize_t outputs, max_iter, max_features, n_stalls, n_polishes
+    cdef Py_ssize_t outputs, max_iter, max_checks, max_features
+    cdef Py_ssize_t n_checks, n_stalls, n_idle, n_polishes
     cdef double tol, goal
-    cdef bint is_quadratic, wants_df, polishes
+    cdef bint is_quadratic, is_shift_invariant, polishes
+    cdef Degrees degrees  # None unless they are wanted
     cdef readonly bint unbounded  # some alpha had no minimiser
     cdef Attempt attempts[RING]
     cdef Attempt* current
@@ -61,22 +64,34 @@ cdef class Problem(Workspace):
 
     # What `certify` finds.
     cdef double* dual_scores
+    cdef double* subgradient
+    cdef uint8_t* is_projected
     cdef double objective, gap, shrink, violation, rounding
-    cdef double drift  # how far a Newton step on the free coordinates would move a predictor
+    cdef bint is_escaping  # the free coordinates are driving some rows towards an asymptote
+    cdef bint is_blurred   # rounding in a Gram matrix hides directions that could matter
 
+    # What `is_done` has learnt at this alpha.
+    cdef double wanted_gap, last_gap, least_gap, least_objective
+    cdef bint is_slow
+
+    cdef void retarget(self, const double* target) noexcept nogil
     cdef int start(self) except -1 nogil
     cdef int grow(self) except -1 nogil
     cdef int begin(self) except -1 nogil
     cdef int measure(self) except -1 nogil
     cdef int proceed(self) except -1 nogil
     cdef int reset_dual(self) except -1 nogil
-    cdef bint add_intercepts(self, double noise) except -1 nogil
+    cdef bint is_balanced(self) noexcept nogil
+    cdef int list_intercepts(self) except -1 nogil
+    cdef bint measure_projection(self) except -1 nogil
     cdef int curvature(
         self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
     ) except -1 nogil
     cdef int correct_dual(self) except -1 nogil
     cdef double loss_gap(self, double shrink) noexcept nogil
-    cdef double rounding_scale(self) noexcept nogil
+    cdef double score_error(self) noexcept nogil
+    cdef double objective_error(self) noexcept nogil
+    cdef double intercept_error(self) noexcept nogil
     cdef int save(self, Attempt* attempt) except -1 nogil
     cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil
     cdef void finish_residual(self, Attempt* attempt) noexcept nogil

@@ -4,18 +4,21 @@ Subclasses supply the loss. The methods come in the order in which a `Team` call
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
 from riata._core.memory cimport address, compress, copy, extend, reserve
-from riata._core.terms cimport clip, is_blocked
+from riata._core.terms cimport clip, is_blocked, tie
 
 cdef enum:
     NO_INDEX = -3
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
+    MAX_IDLE = 100    # checks in a row that have lowered neither the gap nor the objective
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
     IMAGE_PERIOD = 12  # alphas, of which the first two compute their images
 
 cdef double POLISH_WORK = 2e6  # multiply-adds
+cdef double SPARSE_RATIO = 0.1  # the least l1_ratio at which a solution is taken to be sparse
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
 
 
@@ -51,12 +54,17 @@ cdef class Problem(Workspace):
     ):
         self.working_set, self.moments, self.sub = working_set, moments, sub
         self.terms, self.penalty, self.outputs = sub.terms, sub.terms.penalty, sub.outputs
-        self.tol, self.max_iter, self.wants_df = tol, max_iter, wants_df
+        self.tol, self.max_iter, self.degrees = tol, max_iter, Degrees(sub) if wants_df else None
+        self.max_checks = max_iter
         self.polishes = not is_path or (self.is_quadratic and self.terms.separable)
         self.initial_owner, self.initial = coef_init, <double*>address(coef_init)
         self.max_features = self.penalty.n_features if max_features is None else max_features
-        self.projection, self.record = Projection(), Record(self.outputs)
+        self.projection = Projection(1e-14 if self.is_quadratic else 1e-27)
+        self.record = Record(self.outputs)
         extend(self, &self.intercepts, 0, self.outputs)
+
+    cdef void retarget(self, const double* target) noexcept nogil:
+        """Fit another y from the next `restart` on."""
 
     cdef int start(self) except -1 nogil:
         """Set `null_objective`, and the `intercepts` and `null_residual` that go with it."""
@@ -66,6 +74,7 @@ cdef class Problem(Workspace):
         """Catch up with the working set."""
         self.terms.cover(self.working_set.size, self.working_set.features)
         reserve(self, &self.dual_scores, self.terms.size)
+        reserve(self, &self.subgradient, self.terms.size)
         return self.sub.resize(self.terms.size)
 
     cdef int begin(self) except -1 nogil:
@@ -89,10 +98,19 @@ cdef class Problem(Workspace):
     cdef int reset_dual(self) except -1 nogil:
         """Take minus the loss's gradient as the dual point."""
         copy(self.terms.size, self.scores, self.dual_scores)
+        self.projection.size, self.is_escaping, self.is_blurred = 0, False, False
         return 0
 
-    cdef bint add_intercepts(self, double noise) except -1 nogil:
-        """Put explicit intercepts in the projection, and say whether their scores pass `noise`."""
+    cdef bint is_balanced(self) noexcept nogil:
+        """Whether the scores of the intercepts are zero."""
+        return True
+
+    cdef int list_intercepts(self) except -1 nogil:
+        """Begin a projection, with the intercepts if they are explicit."""
+        return 0
+
+    cdef bint measure_projection(self) except -1 nogil:
+        """Set its residuals, norms and tolerances. False if they cannot be known well enough."""
         return False
 
     cdef int curvature(
@@ -108,9 +126,23 @@ cdef class Problem(Workspace):
         """f(eta) + f*(-theta) + theta . eta, at theta = shrink times the dual point."""
         return 0
 
-    cdef double rounding_scale(self) noexcept nogil:
-        """The gap's rounding error, in machine epsilons."""
-        return self.magnitude * self.magnitude
+    cdef double score_error(self) noexcept nogil:
+        """How far a score may be from the dual point's own, per unit of its column's norm."""
+        return 0
+
+    cdef double objective_error(self) noexcept nogil:
+        """What rounding leaves unknown about the objective and the gap."""
+        return 0
+
+    cdef double intercept_error(self) noexcept nogil:
+        """The rounding of an intercept when the columns' shifts are taken out of it."""
+        cdef double total = 0
+        if self.working_set.shifts:
+            for slot in range(self.working_set.size):
+                for k in range(self.outputs):
+                    w = self.sub.coef[slot * self.outputs + k]
+                    total += fabs(self.working_set.shifts[slot] * w)
+        return DBL_EPSILON * total
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         """Bring `intercepts` up to date, and keep what the attempt's residual will need."""
@@ -177,7 +209,10 @@ cdef class Problem(Workspace):
             self.sub.coef[c] = clip(w, self.terms.lower[c], self.terms.upper[c])
         self.sub.n_iter, self.sub.max_iter = <Py_ssize_t>attempt.summary.n_iter, self.max_iter
         self.sub.goal, self.sub.goal_share, self.sub.is_rough = self.goal, 0, False
-        self.n_stalls = self.n_polishes = 0
+        self.n_checks = self.n_stalls = self.n_idle = self.n_polishes = 0
+        self.last_gap = self.least_gap = self.least_objective = INFINITY
+        self.is_slow = False
+        self.wanted_gap = (2 if trusts_estimate(self) else 0.01) * self.tol * self.null_objective
         return self.begin()
 
     cdef int save_image(self, Py_ssize_t length, const double* image) except -1 nogil:
@@ -236,28 +271,26 @@ cdef class Problem(Workspace):
     cdef bint is_done(self, bint stop) except -1 nogil:
         """Judge the certificate that has just been made. If it falls short, aim lower."""
         scale = max(self.null_objective, self.objective)
-        floor = rounding_floor(self.rounding, scale)
+        floor = rounding_floor(self.rounding + scaling_loss(self), scale)
         target = target_of(self.tol, self.null_objective, floor)
         estimate_target = max(self.tol / 100 * self.null_objective, floor)
+        wanted = max(self.wanted_gap, floor)
         cdef bint converged = self.gap <= target < INFINITY
         cdef bint complete = (
-            converged and self.violation <= 100 * self.tol
-            and min(self.gap, self.remaining) <= estimate_target
+            self.gap <= wanted < INFINITY and self.violation <= max(100 * self.tol, 4 * tie())
+            and min(self.gap, self.remaining + self.rounding) <= estimate_target
+            and not self.is_escaping
         )
-        if self.drift > 0.3:  # steps stay long while gains vanish, if the optimum is at infinity
-            complete = False
-            if self.remaining <= 1e-13 * self.null_objective:
-                self.unbounded, stop, converged = True, True, False
-        cdef bint stalled = self.remaining <= 1e-28 * self.magnitude * self.magnitude
-        self.n_stalls = self.n_stalls + 1 if stalled else 0
-        stop = stop or not self.rounding <= max(target, 1e-6 * scale) < INFINITY
-        stop = stop or target < self.gap <= 2 * self.rounding
-        stop = stop or self.sub.n_iter >= self.max_iter or self.n_stalls > MAX_STALLS
+        stop = stop or self.sub.n_iter >= self.max_iter
+        if not stop and is_stuck(self, estimate_target):
+            stop = True
+            if self.is_escaping:
+                self.unbounded, converged = True, False
         if self.sub.settled and not self.sub.is_exact:
-            aim(self, max(self.gap / target, self.violation / (100 * self.tol)))
+            aim(self, max(self.gap / wanted, self.violation / (100 * self.tol)))
         if not (stop or (complete and not wants_polish(self))):
             return False
-        df = self.sub.degrees_of_freedom() if self.wants_df else 0
+        df = self.degrees.at_solution() if self.degrees is not None else 0
         self.current.summary = Summary(
             self.objective, self.loss, self.gap, self.null_objective, df, 0, converged, complete
         )
@@ -279,6 +312,49 @@ cdef class Problem(Workspace):
             return False
         self.record.append(attempt.size // q, self.working_set, attempt.point, attempt.summary)
         return True
+
+
+cdef bint trusts_estimate(Problem problem) noexcept nogil:
+    """Whether the fall of the objective says how much of it is left, or only the gap can.
+
+    Sweeps over a sparse support converge linearly, and `twin_slack` covers their flat directions.
+    Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
+    """
+    cdef bint sweeps_coordinates = problem.terms.separable and not problem.sub.is_gradual
+    return sweeps_coordinates and problem.outputs == 1 and problem.penalty.l1_ratio >= SPARSE_RATIO
+
+
+cdef double scaling_loss(Problem problem) noexcept nogil:
+    """The gap at an exact solution, where the error in the scores forces some dual scaling."""
+    cdef double worst = 0, error = problem.score_error()
+    if problem.gap <= problem.tol / 100 * problem.null_objective:
+        return 0
+    for c in range(problem.terms.size):
+        if problem.terms.l1[c] > 0 and error * problem.norms[c] > worst * problem.terms.l1[c]:
+            worst = error * problem.norms[c] / problem.terms.l1[c]
+    return worst * (problem.objective - problem.loss)
+
+
+cdef bint is_stuck(Problem problem, double estimate_target) noexcept nogil:
+    """Note the progress since the last check, and say whether to hope for no more."""
+    problem.n_checks += problem.sub.settled or not problem.is_quadratic
+    problem.is_slow |= problem.n_checks > 2 and problem.gap > 0.3 * problem.last_gap
+    problem.is_slow &= problem.terms.has_dual
+    problem.last_gap, problem.n_idle = problem.gap, problem.n_idle + 1
+    gain = problem.least_objective - problem.objective
+    if problem.gap < 0.99 * problem.least_gap or gain > problem.rounding + estimate_target / 1000:
+        problem.least_gap = min(problem.least_gap, problem.gap)
+        problem.least_objective, problem.n_idle = problem.objective, 0
+    cdef bint stalled = problem.remaining <= 1e-28 * problem.magnitude * problem.magnitude
+    problem.n_stalls = problem.n_stalls + 1 if stalled else 0
+    if problem.is_escaping and problem.gap <= max(problem.wanted_gap, estimate_target):
+        if problem.remaining <= 1e-11 * problem.null_objective:
+            return True
+    if problem.is_blurred or problem.n_checks > problem.max_checks or not problem.rounding < INFINITY:
+        return True
+    if problem.rounding > estimate_target and problem.remaining <= problem.rounding:
+        return problem.is_quadratic or problem.n_idle > MAX_STALLS
+    return problem.n_stalls > MAX_STALLS + 2 or problem.n_idle > MAX_IDLE
 
 
 cdef int refuse_shifts() except -1 with gil:
@@ -338,7 +414,7 @@ cdef double twin_slack(Problem problem) noexcept nogil:
 cdef bint lacks_a_twin(Problem problem) noexcept nogil:
     limit = 1 + twin_slack(problem)
     for c in range(problem.terms.size if problem.terms.separable else 0):
-        score = problem.dual_scores[c]
+        score = problem.scores[c]
         if problem.sub.coef[c] == 0 and fabs(score) > limit * problem.terms.l1[c] > 0:
             if not is_blocked(problem.terms, c, 0, score):
                 return True

@@ -25,3 +25,6 @@ class DenseRepeater(GramRepeater):
     def __init__(
         self, problem: Problem, matrix: Floats, means: Floats, source: CrossProducts, centred: bool
     ) -> None: ...
+
+class Retrying(Repeater):
+    def __init__(self, first: Repeater, second: Repeater) -> None: ...

@@ -7,7 +7,7 @@ from riata._core.memory cimport address, clear, copy, reserve
 from riata._core.problem cimport Attempt, attempt_at
 from riata._core.products cimport CrossProducts, Request
 from riata._core.search cimport Search
-from riata._core.squared cimport LeastSquares, centre
+from riata._core.squared cimport centre
 
 cdef enum:
     BLOCK = 64             # targets that share a pass over X
@@ -40,16 +40,33 @@ cdef class Repeater(Workspace):
 cdef class RowRepeater(Repeater):
     cdef Driver driver
 
-    def __init__(self, LeastSquares problem):
+    def __init__(self, Problem problem):
         Repeater.__init__(self, problem, problem.working_set.design.n_rows)
         self.driver = Driver([Search([problem])], problem.working_set.batch.runner)
 
     cdef int run(self, Fits fits) except -1 nogil:
         for k in range(fits.count):
-            (<LeastSquares>self.problem).target = fits.targets + k * self.target_size
+            self.problem.retarget(fits.targets + k * self.target_size)
             self.problem.initial, self.problem.record.count = prepare(self, fits, k), 0
             self.driver.follow(&fits.alpha, 1)
             write(self, attempt_at(self.problem, 0), fits, k)
+        return 0
+
+
+cdef class Retrying(Repeater):
+    """Where rounding stops the first repeater, the second, which keeps more digits, goes on."""
+
+    cdef Repeater first, second
+
+    def __init__(self, Repeater first, Repeater second):
+        Repeater.__init__(self, first.problem, first.target_size)
+        self.first, self.second = first, second
+
+    cdef int run(self, Fits fits) except -1 nogil:
+        self.first.run(fits)
+        for summary in fits.summaries[:fits.count]:
+            if not summary.complete and summary.n_iter < self.problem.max_iter:
+                return self.second.run(fits)
         return 0
 
 

@@ -7,6 +7,10 @@ cdef class SquaredLoss(Problem):
     cdef double* correction  # d, where the dual point is the residual at coef + d
     cdef double* curved
     cdef double correction_slope, correction_energy, extent
+    cdef double amplification  # of an error in the projected scores, by their inverse Hessian
+    cdef double probed_amplification
+    cdef size_t probed  # a checksum of the coordinates that it was measured for
+    cdef public bint is_given  # the Gram matrix is the data, so rounding in it hides nothing
 
 
 cdef class LeastSquares(SquaredLoss):

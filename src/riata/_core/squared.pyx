@@ -1,6 +1,7 @@
 """The squared loss, whose subproblem is the problem itself. The intercept is implicit."""
 
-from libc.math cimport sqrt
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
 from riata._core.design cimport Batch
@@ -8,11 +9,17 @@ from riata._core.hessian cimport Hessian
 from riata._core.memory cimport address, copy, extend, reserve
 from riata._core.moments cimport heaviest_row
 from riata._core.problem cimport Attempt
+from riata._core.projection cimport Projection, random_number
 from riata._core.simd cimport dot
 
 import numpy as np
 
+cdef enum:
+    MAX_CHECKS = 200  # at one alpha: so many exact steps that fall short point to rounding
+
 cdef double FAR = 300  # the length of the coefficients, in norms of y
+cdef double NOISE = 16 * DBL_EPSILON
+cdef double LARGEST_AMPLIFICATION = 1e5  # which a Gram matrix's Cholesky factor can still follow
 
 
 cdef class SquaredLoss(Problem):
@@ -22,6 +29,8 @@ cdef class SquaredLoss(Problem):
         self.is_quadratic = True
 
     cdef int begin(self) except -1 nogil:
+        if self.terms.has_dual and not self.is_given:  # for the rows to take over
+            self.max_checks = MAX_CHECKS
         self.norms = self.sub.given.norms if self.sub.columns is None else self.sub.columns.norms
         farthest = FAR * sqrt(2 * self.null_objective)
         if self.is_at_start() and not length(self, self.sub.coef) <= farthest:
@@ -37,9 +46,19 @@ cdef class SquaredLoss(Problem):
         return 0
 
     cdef int reset_dual(self) except -1 nogil:
-        self.correction_slope = self.correction_energy = 0
+        self.correction_slope = self.correction_energy = self.amplification = 0
         extend(self, &self.correction, 0, self.terms.size)
         return Problem.reset_dual(self)
+
+    cdef bint measure_projection(self) except -1 nogil:
+        self.amplification = 0 if self.is_given else find_amplification(self, self.projection)
+        self.is_blurred = self.amplification > LARGEST_AMPLIFICATION
+        for i in range(self.projection.size):
+            c = self.projection.coordinates[i]
+            self.projection.residual[i] = self.dual_scores[c] - self.projection.targets[i]
+            self.projection.norms[i] = self.norms[c]
+            self.projection.tolerances[i] = NOISE * self.magnitude * self.norms[c]
+        return not self.is_blurred
 
     cdef int curvature(
         self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
@@ -69,14 +88,43 @@ cdef class SquaredLoss(Problem):
             + shrink * shrink * self.correction_energy / 2
         )
 
-    cdef double rounding_scale(self) noexcept nogil:
-        return self.extent * self.extent
+    cdef double score_error(self) noexcept nogil:
+        return NOISE * self.extent * (1 + self.amplification)
+
+    cdef double objective_error(self) noexcept nogil:
+        hidden = self.score_error() + self.intercept_error()
+        return NOISE * self.extent * self.extent + hidden * hidden
+
+
+cdef double find_amplification(SquaredLoss problem, Projection projection) except -1 nogil:
+    """sqrt(z' H^-1 z), for scores z that are each off by about one norm, at random.
+
+    Scores that are only known to within rounding need a further correction of that relative size.
+    It is infinite for dependent columns: a Gram matrix cannot tell them from nearly dependent ones.
+    """
+    cdef size_t checksum = projection.size
+    for c in projection.coordinates[:projection.size]:
+        checksum = 1000003 * checksum + problem.working_set.features[c // problem.outputs] + c
+    if checksum == problem.probed:
+        return problem.probed_amplification
+    for i in range(projection.size):
+        c = projection.coordinates[i]
+        projection.norms[i], projection.tolerances[i] = problem.norms[c], 1e-5 * problem.norms[c]
+        projection.residual[i] = problem.norms[c] * random_number(i)
+    projection.solve(curvature, <void*>problem, problem.sub.batch.runner)
+    problem.probed = checksum
+    problem.probed_amplification = sqrt(projection.energy) if projection.is_solved() else INFINITY
+    return problem.probed_amplification
+
+
+cdef int curvature(
+    void* problem, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+) except -1 nogil:
+    return (<Problem>problem).curvature(count, coordinates, vector, out)
 
 
 cdef void allow_for(SquaredLoss problem, const double* coef) noexcept nogil:
-    """Large coefficients that cancel make large rounding errors. The gap counts all of them, but
-    scores are forgiven only so much: more could hide a slope along nearly dependent columns.
-    """
+    """Large coefficients that cancel make large rounding errors, all of which the gap counts."""
     root = sqrt(2 * max(problem.null_objective, problem.loss))
     problem.extent = max(problem.extent, root + length(problem, coef))
     problem.magnitude = min(problem.extent, FAR * root)
@@ -107,6 +155,9 @@ cdef class LeastSquares(SquaredLoss):
     def aim(self, target, weights):
         self.owner = target, weights
         self.target, self.weights = <double*>address(target), <double*>address(weights)
+
+    cdef void retarget(self, const double* target) noexcept nogil:
+        self.target = target
 
     cdef int start(self) except -1 nogil:
         n, q = self.moments.design.n_rows, self.outputs
@@ -213,6 +264,13 @@ cdef class NormalEquations(SquaredLoss):
         Problem.grow(self)
         copy(self.terms.size, self.given_scores, self.sub.slope)
         return 0
+
+    cdef double intercept_error(self) noexcept nogil:
+        cdef double total = 0
+        for slot in range(self.working_set.size):
+            for k in range(self.outputs):
+                total += fabs(self.means[slot] * self.sub.coef[slot * self.outputs + k])
+        return DBL_EPSILON * total
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         for k in range(self.outputs):

@@ -12,7 +12,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from riata._core.batches cimport BatchSums
-from riata._core.loss cimport Local, Loss, Rows
+from riata._core.loss cimport Loss, Rows
 from riata._core.memory cimport Workspace, address, copy, extend, reserve
 from riata._core.penalty cimport Penalty
 from riata._core.rules cimport Memory, Proposal, Rule
@@ -22,19 +22,11 @@ from riata._core.terms cimport Terms
 
 import numpy as np
 
+from riata._core.loss import Squared
+
 cdef enum:
     POLL_ENTRIES = 1 << 16
     ROW_COST = 64
-
-
-cdef class Squared(Loss):
-    """For the stochastic loop only: the other solvers treat this loss as a quadratic."""
-
-    cdef Local at(self, double y, double eta) noexcept nogil:
-        return Local((y - eta) * (y - eta) / 2, y - eta, 1)
-
-    cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
-        return dot(rows.count, rows.weights, rows.target) + Loss.first_intercept(self, rows, k)
 
 
 cdef class Targets:

@@ -39,7 +39,7 @@ cdef class Subproblem(Workspace):
     cdef int resume(self) except -1 nogil
     cdef int iterate(self) except -1 nogil
     cdef bint can_be_exact(self) noexcept nogil
-    cdef double degrees_of_freedom(self) except -1 nogil
+    cdef double factored_degrees(self) except -2 nogil
     cdef double model_change(self) noexcept nogil
     cdef bint weigh_gram(
         self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,

@@ -71,25 +71,9 @@ cdef class Subproblem(Workspace):
     cdef bint can_be_exact(self) noexcept nogil:
         return False
 
-    cdef double degrees_of_freedom(self) except -1 nogil:
-        """trace H (H + diag(l2))^-1 on the coordinates that are on no kink or bound.
-
-        This estimate solves df = sum_j h_j / (h_j + l2_j n / (n - df)), which is the limit for
-        many independent columns. Without l2 it is their number, up to the rank of X.
-        """
-        cdef double low = 0, high = self.size, n = 1e300
-        if self.columns is not None:
-            n = (self.columns.n_rows - self.columns.centred) * self.outputs
-        diagonal = (<Hessian>self.form).diagonal
-        high = min(self.terms.shrunk_count(self.coef, diagonal, 1), n)
-        if self.terms.separable and not self.terms.has_l2:
-            return high
-        for _ in range(4):  # the right side falls as df rises, so the two bracket the answer
-            middle = (low + high) / 2
-            trial = self.terms.shrunk_count(self.coef, diagonal, n / (n - middle))
-            low, high = max(low, min(trial, middle)), min(high, max(trial, middle))
-        trial = self.terms.shrunk_count(self.coef, diagonal, n / (n - (low + high) / 2))
-        return min(max(trial, low), high)
+    cdef double factored_degrees(self) except -2 nogil:
+        """The degrees of freedom, if the method's own factors give them cheaply, or else -1."""
+        return -1
 
     cdef double model_change(self) noexcept nogil:
         """The quadratic at `coef`, without the penalty. The image must be current."""

@@ -5,16 +5,11 @@ from riata._core.memory cimport Workspace
 from riata._core.penalty cimport Penalty
 
 
-cdef struct Optimality:
-    double violation  # the worst, as a share of the L1 weight
-    double forgiven   # what ignoring rounding errors may take off the gap
-
-
 cdef class Terms(Workspace):
     cdef Penalty penalty
     cdef Py_ssize_t size
     cdef double alpha
-    cdef bint separable, has_free, has_l2
+    cdef bint separable, has_dual, has_free, has_l2
     cdef const int32_t* features
     cdef double* l1
     cdef double* l2
@@ -27,12 +22,18 @@ cdef class Terms(Workspace):
     cdef double change(self, const double* before, const double* after) noexcept nogil
     cdef void prox(self, const double* metric, double* point) noexcept nogil
     cdef void confine(self, const double* reference, double* point) noexcept nogil
-    cdef Optimality forgive(
-        self, const double* coef, double* scores, const double* norms, double noise,
+    cdef double nearest_subgradient(
+        self, const double* coef, const double* scores, const double* norms, double noise,
+        double* out,
     ) noexcept nogil
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil
     cdef double gap(self, const double* coef, const double* scores, double shrink) noexcept nogil
     cdef void level(self, double* coef) noexcept nogil
+    cdef Py_ssize_t list_face(
+        self, const double* coef, const double* diagonal, int32_t* face,
+    ) noexcept nogil
+    cdef void add_curvatures(self, const double* coef, double* out) noexcept nogil
+    cdef void curve(self, const double* coef, bint by_root, double* vector) noexcept nogil
     cdef double shrunk_count(
         self, const double* coef, const double* diagonal, double inflation,
     ) noexcept nogil
@@ -77,18 +78,14 @@ cdef inline bint is_smooth(Terms terms, Py_ssize_t c, double w) noexcept nogil:
     return (terms.lower[c] < w) & (w < terms.upper[c]) & ((w != 0) | (terms.l1[c] == 0))
 
 
-cdef inline void forgive_coordinate(
-    Terms terms, Py_ssize_t c, double w, double* score, double noise, Optimality* result,
+cdef inline double coordinate_subgradient(
+    Terms terms, Py_ssize_t c, double w, double score,
 ) noexcept nogil:
+    """The point of dg(w) that is nearest to `score`."""
     cdef double l1 = terms.l1[c], smooth = terms.l2[c] * w
     cdef double low = -INFINITY if w <= terms.lower[c] else smooth + (l1 if w > 0 else -l1)
     cdef double high = INFINITY if w >= terms.upper[c] else smooth + (-l1 if w < 0 else l1)
-    cdef double nearest = clip(score[0], low, high), miss = fabs(score[0] - nearest)
-    if miss <= noise + 2 * tie() * l1:
-        score[0] = nearest
-        result.forgiven += miss * fabs(w)
-    elif l1 > 0 and miss > result.violation * l1:
-        result.violation = miss / l1
+    return clip(score, low, high)
 
 
 cdef inline double coordinate_shrink(

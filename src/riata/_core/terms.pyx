@@ -4,7 +4,7 @@ A coordinate is one output of one feature, and has g(w) = l1 |w| + l2 w^2 / 2 on
 A *score* is minus the loss's derivative in a coordinate, so an optimum has score in dg(w).
 """
 
-from libc.math cimport INFINITY, copysign, isinf
+from libc.math cimport INFINITY, copysign, isinf, sqrt
 
 from riata._core.memory cimport reserve
 from riata._core.penalty cimport factor_of, l1_weight, lower_of, scale_of, upper_of
@@ -12,7 +12,7 @@ from riata._core.penalty cimport factor_of, l1_weight, lower_of, scale_of, upper
 
 cdef class Terms(Workspace):
     def __init__(self, Penalty penalty):
-        self.penalty, self.separable = penalty, True
+        self.penalty, self.separable, self.has_dual = penalty, True, True
 
     cdef int cover(self, Py_ssize_t count, const int32_t* features) except -1 nogil:
         """Describe these features from the next `set_alpha` on."""
@@ -69,14 +69,21 @@ cdef class Terms(Workspace):
             moved = clip(0 if crosses else point[c], lower, upper)
             point[c] = moved if (lower < w) & (w < upper) else clip(w, lower, upper)
 
-    cdef Optimality forgive(
-        self, const double* coef, double* scores, const double* norms, double noise,
+    cdef double nearest_subgradient(
+        self, const double* coef, const double* scores, const double* norms, double noise,
+        double* out,
     ) noexcept nogil:
-        """Move into dg(w) each score that misses it by no more than its rounding error."""
-        result = Optimality(0, 0)
+        """Set `out` to the point of dg(coef) nearest the scores, and return the KKT violation.
+
+        That is the largest distance beyond `noise` times a norm, as a share of its L1 weight.
+        """
+        cdef double violation = 0
         for c in range(self.size):
-            forgive_coordinate(self, c, coef[c], scores + c, noise * norms[c], &result)
-        return result
+            out[c] = coordinate_subgradient(self, c, coef[c], scores[c])
+            miss = fabs(scores[c] - out[c]) - noise * norms[c]
+            if self.l1[c] > 0 and miss > violation * self.l1[c]:
+                violation = miss / self.l1[c]
+        return violation
 
     cdef double shrink(self, const double* coef, const double* scores, bint strict) noexcept nogil:
         """The largest factor in [0, 1] on the scores that keeps every conjugate finite.
@@ -103,6 +110,26 @@ cdef class Terms(Workspace):
             amount, c = best_level(self, slot * q, coef + slot * q), slot * q
             for k in range(q if amount != 0 else 0):
                 coef[c + k] = clip(coef[c + k] - amount, self.lower[c], self.upper[c])
+
+    cdef Py_ssize_t list_face(
+        self, const double* coef, const double* diagonal, int32_t* face,
+    ) noexcept nogil:
+        """List and count the coordinates that are on no kink or bound, and are not constant."""
+        cdef Py_ssize_t count = 0
+        for c in range(self.size):
+            if diagonal[c] > 0 and is_smooth(self, c, coef[c]):
+                face[count], count = c, count + 1
+        return count
+
+    cdef void add_curvatures(self, const double* coef, double* out) noexcept nogil:
+        """Add the diagonal of the penalty's Hessian on the face, or a little more."""
+        for c in range(self.size):
+            out[c] += self.l2[c]
+
+    cdef void curve(self, const double* coef, bint by_root, double* vector) noexcept nogil:
+        """Multiply by that Hessian, or by an R such that it is R R'."""
+        for c in range(self.size):
+            vector[c] *= sqrt(self.l2[c]) if by_root else self.l2[c]
 
     cdef double shrunk_count(
         self, const double* coef, const double* diagonal, double inflation,

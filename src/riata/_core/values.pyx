@@ -1,6 +1,6 @@
 """Checks of an array's values, without the fixed cost of a NumPy reduction."""
 
-from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.math cimport INFINITY, NAN, fabs
 from numpy cimport PyArray_SIZE, import_array, ndarray
 
 from riata._core.memory cimport address
@@ -25,11 +25,3 @@ def extremes(ndarray array not None):
     for value in (<const double*>address(array))[:PyArray_SIZE(array)]:
         least, greatest = min(least, value), max(greatest, value)
     return least, greatest
-
-
-def are_whole(ndarray array not None):
-    """Whether a contiguous float64 array holds only whole numbers under 2^53."""
-    for value in (<const double*>address(array))[:PyArray_SIZE(array)]:
-        if not (value == floor(value) and value < 2.0**53):
-            return False
-    return True

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from riata._core.loss import Squared
+from riata._core.record import SUMMARY
 from riata._core.sparse import SparseDesign
 from riata._core.working_set import Crowded
 from riata._grid import Grid
@@ -24,6 +26,7 @@ from riata._session import Session
 from riata._types import Floats
 
 T = TypeVar("T")
+COMPLETE, N_ITER = SUMMARY.index("complete"), SUMMARY.index("n_iter")
 
 LARGEST_GRAM = 4096  # features, which is 128 MiB
 GRAM_BUDGET = 2**27  # entries in the Gram matrices of all folds
@@ -177,7 +180,18 @@ class Router:
             lambda route: route.solve(tasks, request, session), request.callback is None
         )
         self.passes += each * is_warm
+        if not outcome.stopped and any(self.is_blurred(s.summaries) for s in outcome.solutions):
+            return self.rows.solve(
+                [task._replace(loss=Squared()) for task in tasks], request, session
+            )
         return outcome
+
+    def is_blurred(self, summaries: Floats) -> bool:
+        """Whether rounding stopped a quadratic. Residuals held row by row keep twice the digits."""
+        if all(summaries[:, COMPLETE].tolist()):
+            return False
+        stuck = (summaries[:, COMPLETE] == 0) & (summaries[:, N_ITER] < self.options.max_iter)
+        return self.options.loss == "squared" and not self.options.concave and bool(stuck.any())
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
         return self._on_engine(lambda route: route.alpha_max(tasks, session), True)

@@ -1,0 +1,110 @@
+"""Seeded hard problems: no gap is false, and no fit misses the estimate without a warning.
+
+Each fit's rival is the point that the oracle's own Newton method reaches from it, in extended
+precision. (L-BFGS-B, which judges the other tests, gets nowhere near the optimum of these.)
+RIATA_CASES sets how many cases are tried, and RIATA_FIRST_SEED where they begin.
+"""
+
+import os
+import warnings
+
+import numpy as np
+import pytest
+from oracle import LOSSES, Oracle
+from problems import (
+    LAYOUTS,
+    SOLVERS,
+    pick,
+    random_blocks,
+    random_matrix,
+    random_options,
+    random_response,
+    random_signal,
+)
+
+import riata
+
+FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 150)))
+ESTIMATE = 1e-6  # of the null objective, at the default tol
+
+
+def near_twins(rng, X):
+    parents = rng.integers(max(X.shape[1] // 3, 1), size=X.shape[1])
+    return X[:, parents] + 10 ** -rng.uniform(1, 7) * rng.normal(size=X.shape)
+
+
+def powers(rng, X):
+    low, high = pick(rng, [(0, 1), (20, 70), (1990, 2020)])
+    degree = rng.integers(2, min(X.shape[1], 4 if low > 100 else 10) + 1)
+    X[:, :degree] = np.vander(rng.uniform(low, high, len(X)), degree + 1, increasing=True)[:, 1:]
+    return X
+
+
+def huge_entries(rng, X):
+    count = rng.integers(1, 4)
+    rows, columns = rng.permutation(len(X))[:count], rng.integers(X.shape[1], size=count)
+    X[rows, columns] = rng.choice([-1, 1], count) * 10 ** rng.uniform(4, 22, count)
+    return X
+
+
+KINDS = {"plain": lambda rng, X: X} | {f.__name__: f for f in (near_twins, powers, huge_entries)}
+
+
+def hard_problem(rng):
+    loss, blocks = pick(rng, ["squared"] * 2 + list(LOSSES)), pick(rng, ["", "", "groups", "tasks"])
+    outputs = 3 if loss == "multinomial" or blocks == "tasks" else 1
+    n, p = pick(rng, [(40, 5), (60, 12), (100, 12), (25, 40)] * 15 + [(150, 260)])
+    plain, kind = random_matrix(rng, n, p, pick(rng, [1, 1, 0.4])), pick(rng, KINDS)
+    X = KINDS[kind](rng, plain.copy())
+    source = plain if kind == "huge_entries" else (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-300)
+    y = random_response(rng, random_signal(rng, np.sin(2 * source), outputs), loss)
+    options = random_options(rng, n, p) if rng.random() < 0.5 else {}
+    options |= {"loss": loss, "l1_ratio": pick(rng, [1, 1, 0.5, 0.05, 0])}
+    if blocks:
+        options = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
+        options |= random_blocks(rng, p, blocks)
+    if "sample_weight" in options:
+        options["sample_weight"][: outputs + 1] = 1  # the rows that hold one of each class
+    if loss == "huber":
+        options["huber_delta"] = pick(rng, [1e-3, 0.1, 1.0])
+    return X, y if outputs > 1 else y[:, 0], options
+
+
+def fits_of(rng, X, y, options):
+    """Some fits by one of the functions, and whether it warned."""
+    task, solver = pick(rng, ["fit"] * 4 + ["path"] * 2 + ["cv"]), pick(rng, SOLVERS + ["auto"] * 4)
+    X, alpha = LAYOUTS[pick(rng, LAYOUTS)](X), 10 ** -rng.uniform(0.7, pick(rng, [3, 3, 8]))
+    alphas, options = np.geomspace(0.5, alpha, 12), options | {"solver": solver, "max_iter": 3000}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", riata.ConvergenceWarning)
+        if task == "fit":
+            fits = [riata.solve(X, y, alpha * (rng.random() > 0.1), **options)]
+        elif task == "path":
+            fits = list(riata.path(X, y, alphas=alphas, **options))
+        else:
+            train = [
+                np.flatnonzero((np.arange(len(y)) % 3 != k) | (np.arange(len(y)) < 5))
+                for k in (0, 1)
+            ]
+            folds = [(rows, np.arange(len(y))) for rows in train]
+            fits = list(riata.cross_validate(X, y, alphas=alphas, cv=folds, **options).path)
+    assert len(caught) <= 1
+    return [fits[-1], *fits[rng.integers(len(fits)) : -1][:1]], bool(caught)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_promise_holds_on_hard_problems(seed):
+    rng = np.random.default_rng([seed, 12])
+    X, y, options = hard_problem(rng)
+    fits, warned = fits_of(rng, X, y, options)
+    for fit in fits:
+        oracle = Oracle(X, y, fit.alpha, **options)
+        excess = oracle.precise_objective(fit.coef, fit.intercept) - oracle.least_near(fit)
+        gap, null = np.sum(fit.dual_gap), oracle.null_objective
+        assert oracle.is_feasible(fit.coef)
+        assert excess <= gap + 1e-11 * null
+        assert gap < np.inf
+        if not warned:
+            assert np.all(fit.converged)
+            assert excess <= ESTIMATE * null
