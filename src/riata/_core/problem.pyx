@@ -350,7 +350,9 @@ cdef bint is_stuck(Problem problem, double estimate_target) noexcept nogil:
     if problem.is_escaping and problem.gap <= max(problem.wanted_gap, estimate_target):
         if problem.remaining <= 1e-11 * problem.null_objective:
             return True
-    if problem.is_blurred or problem.n_checks > problem.max_checks or not problem.rounding < INFINITY:
+    if problem.is_blurred or problem.n_checks > problem.max_checks:
+        return True
+    if not problem.rounding < INFINITY:
         return True
     if problem.rounding > estimate_target and problem.remaining <= problem.rounding:
         return problem.is_quadratic or problem.n_idle > MAX_STALLS
