@@ -286,6 +286,17 @@ def test_leave_one_out_of_a_row_with_a_feature_to_itself(factor, nearness):
     assert_allclose(found[0, 0, 7], y[7] - X[7, 1:] @ w - b, rtol=1e-12 + 1e-15 / nearness**3)
 
 
+@each("size", [1e6, 1e9, 1e12])
+@each("store", ["C", "csr"])
+def test_leave_one_out_of_rows_with_a_huge_entry(size, store):
+    X, y = data(60, 5)
+    X[3, 0], X[8, 1] = size, -size
+    found = riata.cross_validate(STORES[store](X), y, l1_ratio=0, cv="loo", alphas=[0.1])
+    fits = (rational_ridge(np.delete(X, i, 0), np.delete(y, i), 0.1) for i in (3, 8))
+    errors = [(size * coef[j]) ** 2 for j, coef in enumerate(fits)]  # which dwarf all others
+    assert_allclose(found.mean_error, sum(errors) / 60, rtol=1e-4)
+
+
 @each("spread", [1e6, 1e9])
 def test_uneven_scales_too_wide_to_copy(monkeypatch, spread):
     X, y = data(7, 10)

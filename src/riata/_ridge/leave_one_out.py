@@ -11,7 +11,7 @@ from riata._ridge.decomposition import Decomposition
 from riata._ridge.kernel import KernelDecomposition
 from riata._ridge.krylov import Krylov
 from riata._ridge.leverage import estimate_left_out
-from riata._ridge.standard import StandardForm, Targets, squares
+from riata._ridge.standard import NOISE, StandardForm, Targets, squares
 from riata._ridge.symmetric import IllConditioned, times
 from riata._types import Floats
 
@@ -21,7 +21,10 @@ INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fit
 def residuals(
     method: Decomposition | Krylov, targets: Targets, alphas: Floats, runner: Runner
 ) -> Floats:
-    """In y's units, as alphas x targets x rows, for decreasing alphas."""
+    """In y's units, as alphas x targets x rows, for decreasing alphas.
+
+    A row is NaN if rounding hides its 1 - h, as a huge entry does. Only a refit can score it.
+    """
     form, alone = method.form, _alone(method.form)
     if isinstance(method, Krylov):
         out = estimate_left_out(method, targets.t, alphas, runner)
@@ -93,5 +96,8 @@ def _by_spectrum(
             raise IllConditioned
         bottom[:, alone[rows]] = np.inf
         top /= bottom[:, None]
+        # A row that still has a residual is not fitted exactly, however small its slack.
+        rounding = np.maximum(np.abs(slack), max(NOISE, error)) * np.sqrt(squares(t))[:, None]
+        top[..., ~has_slack & (np.abs(unexplained) > 100 * rounding).any(axis=0)] = np.nan
         out[..., rows] = top
     return out

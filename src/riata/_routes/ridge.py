@@ -26,7 +26,7 @@ from riata._ridge.standard import (
     squares,
 )
 from riata._routes.base import Outcome, Request, Solutions, Task
-from riata._routes.statistics import Statistics
+from riata._routes.statistics import Statistics, statistics_for
 from riata._session import Session
 from riata._types import Floats, Integers
 
@@ -77,10 +77,19 @@ class RidgeRoute:
         The other rows keep their weights, so alpha times the total weight is held fixed.
         """
         runner, order = session.runner, np.argsort(-alphas)
-        (batch,) = self.methods.prepare(tasks, None, runner)
-        work = partial(residuals, alphas=alphas[order], runner=runner)
-        out = self.methods.run(batch, work, runner)
+        out = _by_formula(self.methods, tasks, alphas[order], runner)
+        for row in np.flatnonzero(np.isnan(out[0, 0])):
+            weights = self.options.weights * (np.arange(self.options.n_rows) != row)
+            rest = [weights / weights.sum()]
+            methods = Methods(self.options, rest, partial(statistics_for, self.options, rest))
+            refit = _by_formula(methods, tasks, alphas[order] / weights.sum(), runner)
+            out[..., row] = refit[..., row]
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
+
+
+def _by_formula(methods: Methods, tasks: Sequence[Task], alphas: Floats, runner: Runner) -> Floats:
+    (batch,) = methods.prepare(tasks, None, runner)
+    return methods.run(batch, partial(residuals, alphas=alphas, runner=runner), runner)
 
 
 def _df(method: Method, alphas: Floats, runner: Runner) -> Floats:
