@@ -18,8 +18,9 @@ from riata._ridge import methods, symmetric
 
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 120)))
-# Unpenalised near twins, a path whose alpha is lost beside huge entries, and steps that diverge.
-RARE_SEEDS = [62, 390, 503, 1541]
+# Unpenalised near twins, a path whose alpha is lost beside huge entries, steps that diverge,
+# and an objective that rounding blurs.
+RARE_SEEDS = [62, 390, 503, 1541, 5196]
 METHODS = ["squared", "singular", "blocks", "krylov", "krylov first", "operator"]
 LONG = np.longdouble
 DEPENDENT = 3e-12  # safely above the 13 digits to which riata tells columns apart

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._core.problem import gap_target
 from riata._core.runner import Runner
-from riata._ridge.standard import Answer, StandardForm, Targets, allowed_excess
+from riata._ridge.standard import NOISE, Answer, StandardForm, Targets, allowed_excess
 from riata._ridge.symmetric import IllConditioned
 from riata._types import Floats
 
@@ -20,6 +20,7 @@ class Decomposition:
     """Stands for Z = U diag(sqrt(eigenvalues)) V'. Any method may raise `IllConditioned`."""
 
     form: StandardForm
+    blur = NOISE  # the rounding error in a residual of least squares, per unit of its target
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         raise NotImplementedError

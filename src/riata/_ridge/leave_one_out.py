@@ -11,7 +11,7 @@ from riata._ridge.decomposition import Decomposition
 from riata._ridge.kernel import KernelDecomposition
 from riata._ridge.krylov import Krylov
 from riata._ridge.leverage import estimate_left_out
-from riata._ridge.standard import NOISE, StandardForm, Targets, squares
+from riata._ridge.standard import StandardForm, Targets, squares
 from riata._ridge.symmetric import IllConditioned, times
 from riata._types import Floats
 
@@ -97,7 +97,7 @@ def _by_spectrum(
         bottom[:, alone[rows]] = np.inf
         top /= bottom[:, None]
         # A row that still has a residual is not fitted exactly, however small its slack.
-        rounding = np.maximum(np.abs(slack), max(NOISE, error)) * np.sqrt(squares(t))[:, None]
+        rounding = np.maximum(np.abs(slack), max(method.blur, error)) * np.sqrt(squares(t))[:, None]
         top[..., ~has_slack & (np.abs(unexplained) > 100 * rounding).any(axis=0)] = np.nan
         out[..., rows] = top
     return out

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 from riata._core.runner import Runner
 from riata._ridge.decomposition import Decomposition
 from riata._ridge.standard import (
+    NOISE,
     Answer,
     StandardForm,
     Targets,
@@ -38,6 +39,7 @@ class SingularDecomposition(Decomposition):
         # Columns had length 1 before Q was taken out of them, which may have left only rounding.
         pivots = np.append(np.abs(pivoted.diagonal()), 1)
         rank = min(rank_of(pivots, form.shape) - 1, form.shape[0])
+        self.blur = NOISE / pivots[:rank].min(initial=1)
         kept = pivoted[:rank, np.argsort(order)] * norms
         even = norms.max() <= EVEN_SCALES * norms.min()
         svd = linalg.svd(kept.T, full_matrices=False) if even or rank == 0 else _jacobi_svd(kept.T)

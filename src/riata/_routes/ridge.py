@@ -12,6 +12,7 @@ from riata._core.record import SUMMARY
 from riata._core.runner import Runner
 from riata._grid import Grid
 from riata._options import Options
+from riata._ridge.decomposition import PESSIMISM
 from riata._ridge.krylov import Krylov
 from riata._ridge.leave_one_out import residuals
 from riata._ridge.leverage import estimate_df
@@ -118,7 +119,8 @@ def _summaries(
     loss, penalty, gap, rounding, null, total_df = table[:6].sum(axis=-1)
     n_iter, unsettled = table[6:].max(axis=-1)
     objective = loss + penalty
-    is_close = gap <= allowed_excess(tol, null, rounding)
+    likely = rounding / (PESSIMISM * targets.t.shape[1] ** 0.5)  # the rows' errors mostly cancel
+    is_close = gap + likely <= allowed_excess(tol, null, rounding)
     gap = gap + rounding
     converged = gap <= gap_target(tol, null, 0, rounding)
     fields = {
