@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn import exceptions
 
 import riata
-from riata._saving import FORMAT_VERSION
+from riata._results.saving import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 

@@ -3,21 +3,21 @@
 import typing as _typing
 
 from riata import _estimators
-from riata._convergence import ConvergenceWarning
-from riata._cv.result import CrossValidation
-from riata._cv.validate import cross_validate
-from riata._forms.constrained import solve_constrained
-from riata._forms.penalized import solve_penalized
-from riata._forms.posterior import Posterior, ridge_posterior
-from riata._forms.relaxed import relax
-from riata._given_gram import solve_gram
-from riata._history import History
-from riata._results import Fit, Path
-from riata._saving import load
-from riata._solver import Solver, alpha_max, path, solve
-from riata._stochastic.fit import StochasticFit, solve_stochastic
-from riata._subset.best import SubsetFit, best_subset
-from riata._thresholds import hard_threshold, soft_threshold
+from riata._api.given_gram import solve_gram
+from riata._api.solver import Solver, alpha_max, path, solve
+from riata._api.thresholds import hard_threshold, soft_threshold
+from riata._api.validate import cross_validate
+from riata._results.convergence import ConvergenceWarning
+from riata._results.fits import Fit, Path
+from riata._results.history import History
+from riata._results.saving import load
+from riata._results.validation import CrossValidation
+from riata._solvers.forms.constrained import solve_constrained
+from riata._solvers.forms.penalized import solve_penalized
+from riata._solvers.forms.posterior import Posterior, ridge_posterior
+from riata._solvers.forms.relaxed import relax
+from riata._solvers.stochastic.fit import StochasticFit, solve_stochastic
+from riata._solvers.subset.best import SubsetFit, best_subset
 
 __all__ = [
     "ConvergenceWarning",

@@ -4,13 +4,13 @@ from cpython.exc cimport PyErr_Clear
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
-from riata._core.record cimport Summary
-from riata._core.repeater cimport Fits, Repeater
+from riata._engine.record cimport Summary
+from riata._engine.repeater cimport Fits, Repeater
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from riata._handles import gram_source, matrix_source
+from riata._api.handles import gram_source, matrix_source
 
 cdef double LARGEST_VALUE = 1e152, SMALLEST_VALUE = 1e-152  # of y, for its squares to be numbers
 

@@ -1,23 +1,25 @@
-# meson excludes by exact path, so each subpackage's bytecode has to be named.
-find_caches = 'import glob, sys; print(*glob.glob("*/__pycache__", root_dir=sys.argv[1]))'
-caches = run_command(py, '-c', find_caches, meson.current_source_dir(), check: true).stdout().split()
+subdir('_kernels')
 
-install_subdir(
-  '.',
-  install_dir: py.get_install_dir() / 'riata',
-  exclude_directories: ['__pycache__', '_core'] + caches,
-  exclude_files: ['cython_api.pyx', 'meson.build'],
-  install_tag: 'python-runtime',
-)
+# The tree itself lists the modules, so that a new loss, penalty or storage needs no entry here.
+find = 'import pathlib, sys; r = pathlib.Path(sys.argv[1]); print(*sorted(f.relative_to(r).as_posix() for f in r.rglob("*.p*")))'
+fs = import('fs')
 
-subdir('_core')
-
-py.extension_module(
-  'cython_api',
-  'cython_api.pyx',
-  c_args: c_args,
-  cython_args: cython_args,
-  include_directories: '_core',
-  install: true,
-  subdir: 'riata',
-)
+foreach file : run_command(py, '-P', '-c', find, meson.current_source_dir(), check: true).stdout().split()
+  folder = 'riata' / fs.parent(file)
+  if file.endswith('.pyx')
+    py.extension_module(
+      fs.stem(file),
+      file,
+      c_args: c_args,
+      cython_args: cython_args,
+      include_directories: '_kernels',
+      link_with: fs.stem(file) == 'simd' ? kernels : [],
+      dependencies: libm,
+      install: true,
+      subdir: folder,
+    )
+  elif file.endswith('.py') or file.endswith('.pyi') or file == 'cython_api.pxd'
+    py.install_sources(file, subdir: folder)
+  endif
+endforeach
+py.install_sources('py.typed', subdir: 'riata')

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._cv.folds import Folds
-from riata._options import Options
-from riata._response import Response
-from riata._types import Floats, Integers
+from riata._inputs.options import Options
+from riata._inputs.response import Response
+from riata._kernels.types import Floats, Integers
 
 ADVICE = "use fewer folds, or folds that are stratified"
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riata._core.runner import Runner
 from riata._cv.classes import unseen_odds
 from riata._cv.folds import Folds
 from riata._cv.predictor import Predictor
 from riata._cv.scoring import Scorer
 from riata._cv.shortcut import GramErrors
-from riata._routes.base import Solutions, Task
-from riata._routes.router import Router
-from riata._types import Floats, Integers
+from riata._engine.base import Solutions, Task
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Integers
+from riata._solvers.choice import Router
 
 
 class Errors:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count, generator, label_array
-from riata._options import Options
-from riata._types import Floats, Integers, Matrix
+from riata._inputs.arrays import count, generator, label_array
+from riata._inputs.options import Options
+from riata._kernels.types import Floats, Integers, Matrix
 
 FORMS = 'a count, "loo", a fold label per row, a splitter, or (train, test) pairs of row indices'
 

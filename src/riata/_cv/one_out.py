@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from riata._cv.folds import Folds
-from riata._routes.base import Task
-from riata._routes.router import Router
-from riata._session import Session
-from riata._types import Floats, Integers
+from riata._engine.base import Task
+from riata._inputs.session import Session
+from riata._kernels.types import Floats, Integers
+from riata._solvers.choice import Router
 
 ACCURACY = 1e-10  # of the interpolation between alphas
 REFITTED_ROWS, REFITTED_WORK = 1000, 2e10  # the most rows, and multiplications for all refits

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from riata._core.dense import DenseDesign
-from riata._data import Data
-from riata._routes.base import Solutions
-from riata._types import Floats, Integers
+from riata._design.dense import DenseDesign
+from riata._engine.base import Solutions
+from riata._inputs.data import Data
+from riata._kernels.types import Floats, Integers
 
 LEAST_BLOCK, BLOCKS_PER_X = 2**18, 32  # a block of numbers is this small share of X, or 2 MiB
 LARGEST_BLOCK = 2**22  # however large X is, since it may be a file

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import choice, dense_array, floats
-from riata._losses import CLASSIFIERS, LOSSES, predict, probabilities
-from riata._options import Options
-from riata._response import Response
-from riata._types import Floats, Integers
+from riata._families.losses import CLASSIFIERS, LOSSES, predict, probabilities
+from riata._inputs.arrays import choice, dense_array, floats
+from riata._inputs.options import Options
+from riata._inputs.response import Response
+from riata._kernels.types import Floats, Integers
 
 SCORINGS = {  # and the losses that each suits
     "deviance": LOSSES,

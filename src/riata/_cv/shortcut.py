@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from riata._cv.predictor import Predictor
-from riata._routes.base import Solutions
-from riata._routes.statistics import Gram, Target
-from riata._types import Floats
+from riata._design.statistics import Gram, Target
+from riata._engine.base import Solutions
+from riata._kernels.types import Floats
 
 LEAST_SHARE = 1e-6  # of the terms that it is the difference of, for an error to keep nine digits
 

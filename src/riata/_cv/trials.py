@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata._convergence import check_summaries, has_overflowed
 from riata._cv import one_out
 from riata._cv.errors import Errors
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
-from riata._forms.form import Form
-from riata._options import Options
-from riata._routes.base import Outcome, Request, Solutions, Task
-from riata._routes.router import Router
-from riata._session import Session
-from riata._types import Floats, Integers
+from riata._engine.base import Outcome, Request, Solutions, Task
+from riata._inputs.options import Options
+from riata._inputs.session import Session
+from riata._kernels.types import Floats, Integers
+from riata._results.convergence import check_summaries, has_overflowed
+from riata._solvers.choice import Router
+from riata._solvers.forms.form import Form
 
 BATCH = 23  # folds whose weights and solutions are in memory at once: with all rows, three waves
 

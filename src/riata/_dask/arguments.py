@@ -13,11 +13,11 @@ from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
 from riata._dask.precision import Precision
 from riata._dask.tall import condense
-from riata._data import BY_ROW, Data
-from riata._grid import read_alphas
-from riata._options import Options
-from riata._response import read_targets
-from riata._routes.base import WAVE
+from riata._engine.base import WAVE
+from riata._inputs.data import BY_ROW, Data
+from riata._inputs.grid import read_alphas
+from riata._inputs.options import Options
+from riata._inputs.response import read_targets
 
 
 class Call(NamedTuple):

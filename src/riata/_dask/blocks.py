@@ -14,9 +14,9 @@ import numpy as np
 from dask.delayed import delayed
 from scipy import sparse
 
-from riata._arrays import dense_array, from_pydata, is_lazy, is_sparse
-from riata._data import Data, read_data
-from riata._frames import column_names, row_index
+from riata._inputs.arrays import dense_array, from_pydata, is_lazy, is_sparse
+from riata._inputs.data import Data, read_data
+from riata._inputs.frames import column_names, row_index
 
 FAN_IN = 4  # results that one task combines, and so has in memory at once
 # Dask's names for tasks that move rows. The first kind leaves them in the order of their arrival,

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riata._core.callback import CallbackDesign
 from riata._dask.blocks import Blocks, combined, compute, constant, height, spans, task
 from riata._dask.order import Order
 from riata._dask.room import require, vector_bytes
-from riata._data import Data, check_shape, read_data
-from riata._types import Floats, Integers
+from riata._design.callback import CallbackDesign
+from riata._inputs.data import Data, check_shape, read_data
+from riata._kernels.types import Floats, Integers
 
 GATHER_ENTRIES = 2**23  # of columns with a large mean, which are measured from copies
 COPIES = 2  # of a gathered column: as it arrives, and in the working set

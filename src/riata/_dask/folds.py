@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import count, generator, is_lazy, vector
 from riata._cv.folds import Splitting, deal, is_labels, is_splitter, label_codes
 from riata._dask.blocks import Blocks, spans, task
-from riata._data import read_data
-from riata._options import Options
-from riata._types import Integers
+from riata._inputs.arrays import count, generator, is_lazy, vector
+from riata._inputs.data import read_data
+from riata._inputs.options import Options
+from riata._kernels.types import Integers
 
 MOST_DEALT_ROWS = 2**18  # that one task shuffles together
 

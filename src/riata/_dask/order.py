@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import is_lazy, is_sparse
 from riata._dask.blocks import Blocks, check_length, compute, constant, height, rows_of, stack, task
-from riata._data import read_data
-from riata._frames import row_index
-from riata._options import Options
+from riata._inputs.arrays import is_lazy, is_sparse
+from riata._inputs.data import read_data
+from riata._inputs.frames import row_index
+from riata._inputs.options import Options
 
 CACHED_ENTRIES = 2**15
 CHANGED = (

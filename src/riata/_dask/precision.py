@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._dask.summary import Summary, pivoted_cholesky
-from riata._grid import Grid
-from riata._options import Options
-from riata._types import Floats
+from riata._inputs.grid import Grid
+from riata._inputs.options import Options
+from riata._kernels.types import Floats
 
 # The share of a column's standard deviation that the others leave unexplained. Above the first
 # it is known to ten digits, and below the second it cannot be told from zero.

@@ -6,7 +6,7 @@ import dask
 from dask.utils import format_bytes, parse_bytes
 from distributed.system import memory_limit
 
-from riata._routes.base import WAVE
+from riata._engine.base import WAVE
 
 SETTING = "riata.client-memory"
 # Numbers that one output of one problem keeps: residuals or scores for a block of alphas, their

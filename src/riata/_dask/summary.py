@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from riata._arrays import is_sparse
-from riata._core.moments import Moments
-from riata._data import read_data
-from riata._types import Floats, Integers
+from riata._design.moments import Moments
+from riata._inputs.arrays import is_sparse
+from riata._inputs.data import read_data
+from riata._kernels.types import Floats, Integers
 
 BAND_ENTRIES = 2**18  # that are converted and multiplied at once, in the cache
 LARGE_MEAN = 4  # standard deviations, past which a sparse column is nearly full, and is shifted

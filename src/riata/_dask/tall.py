@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._arrays import vector
-from riata._core.moments import ColumnError, Moments
-from riata._criteria import Sample
 from riata._cv.folds import Splitting
 from riata._dask.blocks import Blocks, combined, compute, height, task
 from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with_folds
 from riata._dask.precision import Precision
 from riata._dask.room import require
 from riata._dask.summary import Summary
-from riata._data import Data, read_data
-from riata._options import Options
-from riata._response import read_response
-from riata._routes.router import LARGEST_GRAM
-from riata._threads import serial_blas
-from riata._types import Floats
+from riata._design.moments import ColumnError, Moments
+from riata._inputs.arrays import vector
+from riata._inputs.data import Data, read_data
+from riata._inputs.options import Options
+from riata._inputs.response import read_response
+from riata._kernels.threads import serial_blas
+from riata._kernels.types import Floats
+from riata._results.criteria import Sample
+from riata._solvers.choice import LARGEST_GRAM
 
 SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
 MOST_FOLDS = 256

@@ -15,14 +15,24 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from riata import _convergence
-from riata._arrays import choice, count, filled, flag, floats, is_a, is_lazy, real_array, vector
-from riata._data import read_data
-from riata._frames import as_frame, categories_as_numbers, column_names, row_index
-from riata._options import SOLVERS
-from riata._prediction import Method, linear
-from riata._results import Fit
-from riata._types import Floats, Matrix
+from riata._inputs.arrays import (
+    choice,
+    count,
+    filled,
+    flag,
+    floats,
+    is_a,
+    is_lazy,
+    real_array,
+    vector,
+)
+from riata._inputs.data import read_data
+from riata._inputs.frames import as_frame, categories_as_numbers, column_names, row_index
+from riata._inputs.options import SOLVERS
+from riata._kernels.types import Floats, Matrix
+from riata._results import convergence as _convergence
+from riata._results.fits import Fit
+from riata._results.prediction import Method, linear
 
 T = TypeVar("T")
 

@@ -14,10 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from riata._arrays import floats, is_sparse, label_array, number, real_array, vector
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
-from riata._results import Fit
-from riata._types import Floats, Integers, Matrix
+from riata._inputs.arrays import floats, is_sparse, label_array, number, real_array, vector
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._results.fits import Fit
 
 ABSENT = -50.0  # a linear predictor whose probability is lost in rounding
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from sklearn.utils.metadata_routing import UNUSED
 
-from riata._arrays import choice
+from riata._api.solver import solve
 from riata._estimators.base import parameters
 from riata._estimators.paths import enet_path, lasso_path
 from riata._estimators.regressor import MultiTask, Regressor
-from riata._results import Fit
-from riata._solver import solve
-from riata._types import Matrix
+from riata._inputs.arrays import choice
+from riata._kernels.types import Matrix
+from riata._results.fits import Fit
 
 
 @parameters

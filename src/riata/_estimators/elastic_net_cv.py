@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_scalar
 
-from riata._arrays import real_array
-from riata._cv.validate import cross_validate
+from riata._api.validate import cross_validate
 from riata._estimators.base import parameters, with_jobs
 from riata._estimators.elastic_net import Descent
 from riata._estimators.paths import enet_path, lasso_path, with_count
 from riata._estimators.regressor import MultiTask, SingleTarget
 from riata._estimators.tuning import Metadata, Tuned
-from riata._frames import categories_as_numbers
-from riata._results import Fit
-from riata._types import Matrix
+from riata._inputs.arrays import real_array
+from riata._inputs.frames import categories_as_numbers
+from riata._kernels.types import Matrix
+from riata._results.fits import Fit
 
 
 @parameters

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._arrays import choice, floats
-from riata._cv.validate import cross_validate
+from riata._api.solver import solve
+from riata._api.validate import cross_validate
 from riata._estimators.base import LinearModel, parameters, rows_together
 from riata._estimators.classifier import Classifier
 from riata._estimators.regressor import Regressor
-from riata._losses import predict, with_exposure
-from riata._results import Fit
-from riata._solver import solve
-from riata._types import Matrix
+from riata._families.losses import predict, with_exposure
+from riata._inputs.arrays import choice, floats
+from riata._kernels.types import Matrix
+from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
 

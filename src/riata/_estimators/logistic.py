@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.metrics import brier_score_loss, log_loss, make_scorer
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from riata._arrays import choice, count, flag, label_array, number
+from riata._api.solver import solve
 from riata._estimators.base import parameters, row_weights, rows_together, with_jobs, with_solver
 from riata._estimators.classifier import ABSENT, Classifier, present_rows, unboxed
 from riata._estimators.tuning import ScoredFolds, best_index, read_grid, scored_folds, with_offset
-from riata._results import Fit, Path
-from riata._solver import solve
-from riata._types import Floats, Integers, Matrix
+from riata._inputs.arrays import choice, count, flag, label_array, number
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._results.fits import Fit, Path
 
 LOGISTIC_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}

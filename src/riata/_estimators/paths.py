@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from riata._arrays import count, is_lazy, real_array
+from riata._api.solver import path
 from riata._estimators.base import SHARED_OPTIONS, warning_as_both, with_sign, without_categories
-from riata._frames import categories_as_numbers
-from riata._solver import path
-from riata._types import Matrix
+from riata._inputs.arrays import count, is_lazy, real_array
+from riata._inputs.frames import categories_as_numbers
+from riata._kernels.types import Matrix
 
 # There is nowhere to return an intercept.
 FORWARDED = {*SHARED_OPTIONS, "sample_weight", "offset", "max_features"} - {"fit_intercept"}

@@ -9,11 +9,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import column_or_1d
 
-from riata._arrays import real_array
 from riata._estimators.base import LinearModel, rows_together
-from riata._frames import categories_as_numbers
-from riata._results import Fit
-from riata._types import Matrix
+from riata._inputs.arrays import real_array
+from riata._inputs.frames import categories_as_numbers
+from riata._kernels.types import Matrix
+from riata._results.fits import Fit
 
 
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]

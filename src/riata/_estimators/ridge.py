@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._arrays import choice, flag, floats, number, vector
+from riata._api.solver import Solver, solve
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
-from riata._response import read_response
-from riata._results import Fit
-from riata._session import Session
-from riata._solver import Solver, solve
-from riata._types import Floats, Matrix
+from riata._inputs.arrays import choice, flag, floats, number, vector
+from riata._inputs.response import read_response
+from riata._inputs.session import Session
+from riata._kernels.types import Floats, Matrix
+from riata._results.fits import Fit
 
 RIDGE_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "converged", "n_iter")

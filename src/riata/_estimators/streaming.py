@@ -7,17 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._arrays import generator, number, vector
-from riata._data import read_stored
 from riata._estimators.base import by_position, parameters, unchanged_on_error
 from riata._estimators.regressor import SingleTarget
-from riata._options import Options
-from riata._response import read_response
-from riata._results import Fit
-from riata._stochastic.fit import solve_stochastic
-from riata._stochastic.optimizers import Settings
-from riata._stochastic.stream import Stream
-from riata._types import Floats, Matrix
+from riata._inputs.arrays import generator, number, vector
+from riata._inputs.data import read_stored
+from riata._inputs.options import Options
+from riata._inputs.response import read_response
+from riata._kernels.types import Floats, Matrix
+from riata._results.fits import Fit
+from riata._solvers.stochastic.fit import solve_stochastic
+from riata._solvers.stochastic.optimizers import Settings
+from riata._solvers.stochastic.stream import Stream
 
 STEP_OPTIONS = ("optimizer", "batch_size", "learning_rate", "random_state")
 

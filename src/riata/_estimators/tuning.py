@@ -17,12 +17,12 @@ from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import indexable
 
-from riata._arrays import floats, is_a, is_lazy
-from riata._data import read_data
+from riata._api.solver import Solver
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
-from riata._results import Fit, Path
-from riata._solver import Solver
-from riata._types import Floats, Integers, Matrix
+from riata._inputs.arrays import floats, is_a, is_lazy
+from riata._inputs.data import read_data
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._results.fits import Fit, Path
 
 
 class HeldOut(NamedTuple):

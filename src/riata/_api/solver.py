@@ -1,0 +1,252 @@
+"""The functions that users call, and the object behind them."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from riata._engine.base import Outcome, Request, Task
+from riata._inputs.arrays import count, floats, is_lazy, number
+from riata._inputs.data import BY_ROW, read_data
+from riata._inputs.grid import Grid, read_alphas
+from riata._inputs.options import Options
+from riata._inputs.response import Response, Targets, read_response, read_targets
+from riata._inputs.session import Session
+from riata._kernels.types import Callback, Floats, Matrix
+from riata._results.assembly import gather_fits, make_fit, make_path, translated
+from riata._results.convergence import check_outcome, check_summaries
+from riata._results.fits import Fit, Path
+from riata._results.prediction import Model
+from riata._solvers.choice import Router
+from riata._solvers.outliers import with_tame_variance
+from riata._solvers.plateau import beyond_plateau
+from riata._solvers.scales import deviations
+
+
+class Solver:
+    """Checks X and the options once, and keeps what later problems on the same X can reuse.
+
+    Each problem is, over coefficients w within `bounds` and an unpenalised intercept b,
+
+        minimise   sum_i s_i loss(y_i, x_i . w + b + offset_i) / sum_i s_i
+                   + alpha * sum_j v_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)
+
+    X is read in place, so it must not change while the solver is in use. A pickled solver holds
+    X and the options, and starts afresh.
+
+    Args:
+        X: A 2-D array, a SciPy sparse matrix or array, a frame that narwhals reads, a Dask array
+            or frame, or a linear operator: anything with `shape`, `matvec` and `rmatvec`.
+        l1_ratio: From 1 (the default, lasso) to 0 (ridge).
+        fit_intercept: Whether there is a b. The default is True.
+        standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
+            in X's units. The default is False.
+        sample_weight: s, not negative. Integer weights give the same fit as repeated rows.
+        frequency_weights: True says that the weights count rows, so that the sample's size is
+            their sum. It matters only to `Path.select` and `ridge_posterior`. The default is False.
+        penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
+        bounds: (lower, upper), scalars or one value per feature.
+        offset: A known part of each row's linear predictor.
+        loss: "squared" (the default), "huber", "poisson", "logistic", "squared_hinge" or
+            "multinomial". The last three take labels of any type that can be sorted.
+        huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
+            The default is 1.345 robust standard deviations of the residuals of a pilot fit.
+        exposure: For the Poisson loss, a positive number per row whose logarithm is an offset.
+        feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
+            group, and `penalty_factor` has one entry per group, in the labels' sorted order.
+        multi_task: Give the columns of y, or the classes, one shared support.
+        solver: "auto" (the default), "cd", "fista" or "ista".
+        tol: A fit has converged when its duality gap is at most 2 * tol times the objective
+            with no features. The default is 1e-4.
+        max_iter: The most sweeps or gradient steps for each alpha.
+        n_threads: The default is all usable cores. It does not change the result.
+        progress: Whether to show a bar. By default one appears after two seconds on a terminal.
+    """
+
+    def __init__(self, X: Matrix, **options: Any) -> None:
+        data, self._given = read_data(X), (X, options)
+        if data.fetch is not None:
+            options = options | data.fetch({name: options.get(name) for name in BY_ROW})
+        self._options, self._fetch = Options(data, **options), data.fetch
+        self._router = Router(self._options, [self._options.weights])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        X, options = self._given
+        return partial(type(self), **options), (X,)
+
+    def __repr__(self) -> str:
+        n, p = self._options.n_rows, self._options.n_features
+        return f"Solver({Model.of(self._options)}, {n:,} rows, {p:,} features)"
+
+    def solve(
+        self, y: Any, alpha: float, coef_init: Any = None, *, callback: Callback | None = None
+    ) -> Fit:
+        """The fit at one alpha. See `riata.solve`."""
+        alpha = number(alpha, "alpha")
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be callable, not {callback!r}")
+        targets = read_targets(self._local(y), self._options)
+        if alpha > 0 and callback is None and self._router.has_repeats_for(len(targets.values)):
+            fit = self._repeat(targets, alpha, coef_init)
+            if fit is not None:
+                return fit
+        response = targets.split(self._options)
+        outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
+        return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
+
+    def path(
+        self,
+        y: Any,
+        *,
+        alphas: Any = 100,
+        eps: float | None = None,
+        max_features: int | None = None,
+    ) -> Path:
+        """The fits at many alphas. See `riata.path`."""
+        if max_features is not None:
+            max_features = count(max_features, "max_features", 0)
+        grid = read_alphas(alphas, eps, self._options)
+        response = read_response(self._local(y), self._options)
+        outcome = self._follow(response, Request(grid, None, max_features, wants_df=True))
+        if len(outcome.alphas) == 0:
+            raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
+        fits = make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
+        return with_tame_variance(fits, response, self._options)
+
+    def alpha_max(self, y: Any) -> float:
+        """See `riata.alpha_max`."""
+        tasks = self._tasks(read_response(self._local(y), self._options))
+        if self._options.l1_ratio == 0:
+            raise ValueError("with l1_ratio=0 no alpha makes the coefficients zero")
+        with Session(self._options) as session:
+            return self._router.alpha_max(tasks, session)
+
+    def _local(self, y: Any) -> Any:
+        """y in memory, with its rows in the order of a Dask X's."""
+        return y if self._fetch is None else self._fetch({"y": y})["y"]
+
+    def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
+        count = len(targets.values)
+        starts = None if coef_init is None else self._coef_init(coef_init, count)
+        with Session(self._options, count) as session:
+            fits = self._router.repeats(session).solve(alpha, targets.values, None, starts, session)
+        if self._router.is_blurred(fits.summaries):
+            return None
+        check_summaries(fits.summaries, [alpha], self._options)
+        return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
+
+    def _run(self, tasks: list[Task], request: Request) -> Outcome:
+        with Session(self._options, len(tasks)) as session:
+            outcome = self._router.solve(tasks, request, session)
+        check_outcome(outcome, self._options)
+        return outcome
+
+    def _follow(self, response: Response, request: Request) -> Outcome:
+        """A default grid that ends on a plateau is spread again, as often as it takes."""
+        tasks, grid, options = self._tasks(response), request.alphas, self._options
+        with Session(options, len(tasks)) as session:
+            outcome = self._router.solve(tasks, request, session)
+            while isinstance(grid, Grid) and grid.eps is None and len(outcome.alphas) == grid.size:
+                alphas, solved = outcome.alphas, outcome.solutions
+                end = beyond_plateau(
+                    alphas, solved, response, self._router, options.l1_ratio, session.runner
+                )
+                if end is None:
+                    break
+                request = request._replace(alphas=np.geomspace(alphas[0], end, grid.size))
+                outcome = self._router.solve(tasks, request, session)
+        check_outcome(outcome, options)
+        return outcome
+
+    def _tasks(self, response: Response, coef_init: Any = None) -> list[Task]:
+        parts, l1_ratio = response.parts, self._options.l1_ratio
+        starts = [None] * len(parts) if coef_init is None else self._starts(coef_init, response)
+        return [
+            Task(part.target, l1_ratio, 0, start, part.offset, part.loss)
+            for part, start in zip(parts, starts, strict=True)
+        ]
+
+    def _starts(self, coef_init: Any, response: Response) -> list[Any]:
+        """For each part, features x outputs."""
+        n_parts, outputs = len(response.parts), len(response.parts[0].target)
+        starts = self._coef_init(coef_init, n_parts * outputs)
+        return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, -1).swapaxes(1, 2)))
+
+    def _coef_init(self, coef_init: Any, count: int) -> Floats:
+        starts, p = floats(coef_init, "coef_init"), self._options.n_features
+        if np.atleast_2d(starts).shape != (count, p):
+            expected = (count, p) if count > 1 else (p,)
+            raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
+        return starts.reshape(count, p)
+
+    def _model(self, response: Response | Targets, router: Router | None = None) -> Model:
+        """`router` is the one that made the fits, if the solver's own did not."""
+        deltas = response.huber_deltas if isinstance(response, Response) else ()
+        scales = deviations(router or self._router) if self._options.standardize else None
+        return Model.of(self._options, response.classes, deltas, scales)
+
+
+def _prepared(
+    X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1, eps: float | None = None
+) -> tuple[Solver, Any]:
+    """A solver for this one y, and y as it takes it. Knowing y, one pass may do for a Dask X."""
+    if is_lazy(X):
+        from riata._dask.arguments import localise
+
+        X, y, options, _ = localise(X, y, options, alphas, eps)
+    return Solver(X, **options), y
+
+
+def solve(
+    X: Matrix,
+    y: Any,
+    alpha: float,
+    *,
+    coef_init: Any = None,
+    callback: Callback | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit one penalty strength.
+
+    Args:
+        y: One value per row of X, or a column for each of several independent targets.
+        alpha: The penalty's strength. 0 is least squares, with the least norm if there is a choice.
+        coef_init: Coefficients to start from.
+        callback: Called as `callback(n_iter, objective, dual_gap)` after each iteration, at the
+            price of a pass over X. Returning True stops the fit, without a warning.
+        **options: See `Solver`.
+    """
+    solver, y = _prepared(X, y, options, [number(alpha, "alpha")])
+    fit = solver.solve(y, alpha, coef_init, callback=callback)
+    return translated(fit, solver._options.data.origin)
+
+
+def path(
+    X: Matrix,
+    y: Any,
+    *,
+    alphas: Any = 100,
+    eps: float | None = None,
+    max_features: int | None = None,
+    **options: Any,
+) -> Path:
+    """Fit many penalty strengths, from the largest down.
+
+    Args:
+        alphas: The values, or how many to space geometrically from `alpha_max` down.
+        eps: The last generated alpha over the first: by default 1e-2 if p > n, else 1e-4, or less
+            if columns in small units would be left out.
+        max_features: End the path before its support grows past this.
+        **options: See `Solver`.
+    """
+    solver, y = _prepared(X, y, options, alphas, eps)
+    fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
+    return translated(fits, solver._options.data.origin)
+
+
+def alpha_max(X: Matrix, y: Any, **options: Any) -> float:
+    """The smallest alpha at which every penalised coefficient is zero. See `Solver` for options."""
+    solver, y = _prepared(X, y, options)
+    return solver.alpha_max(y)

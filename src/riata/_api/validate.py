@@ -1,0 +1,200 @@
+"""`cross_validate`: reads the arguments, follows each curve far enough, and picks the winner."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from riata._api.solver import Solver
+from riata._cv.classes import check_folds, strata
+from riata._cv.folds import Splitting
+from riata._cv.scoring import Scorer
+from riata._cv.trials import Curve, Stages, Trials
+from riata._engine.base import Request
+from riata._inputs.arrays import count, is_lazy, number
+from riata._inputs.grid import Grid, read_alphas
+from riata._inputs.options import changed, refuse
+from riata._inputs.response import Response, read_response
+from riata._kernels.types import Floats, Matrix
+from riata._results.assembly import make_path, translated
+from riata._results.validation import CrossValidation, weighted_mean, winner
+from riata._solvers.forms.form import UNPENALISED, Form
+from riata._solvers.forms.penalized import read_penalty
+from riata._solvers.forms.relaxed import read_relax
+from riata._solvers.outliers import outlier_errors, with_tame_variance
+from riata._solvers.plateau import beyond_plateau
+
+# A curve is flat when a tenfold smaller alpha gains less than these shares of the error that is
+# left, and of the error at the largest alpha. The second ends the descent on noiseless data.
+FLAT, NEGLIGIBLE = 1e-4, 1e-9
+DEEPEST = 1e-12  # the least alpha over the largest
+
+
+def cross_validate(
+    X: Matrix,
+    y: Any,
+    *,
+    alphas: Any = 100,
+    eps: float | None = None,
+    max_features: int | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: Any = None,
+    random_state: Any = 0,
+    l1_ratio: Any = 1.0,
+    penalty: str | None = None,
+    gamma: float | None = None,
+    q: float | None = None,
+    relax: Any = None,
+    **options: Any,
+) -> CrossValidation:
+    """Choose alpha by the error on held-out rows, and fit all rows at every alpha.
+
+    Each fold is centred and standardised from its own training rows. The targets of a 2-D y share
+    one alpha, chosen by their mean error.
+
+    Args:
+        alphas, eps, max_features: As for `path`. With a count of alphas and no `eps`, the grid
+            grows downwards until the least error is inside it or the curve is flat, and no
+            column in small units is still waiting to enter.
+        cv: A number of shuffled folds (stratified for classes), a fold label for each row,
+            "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
+            (train, test) row indices.
+        groups: A label for each row. Rows with one label are held out together.
+        scoring: The error to minimise: "deviance" (the default; for the squared loss, the mean
+            squared error), "mae", "misclassification", "auc" (as 1 - AUC), or a function
+            `error(y_true, y_predicted)`, which is also given `sample_weight=` if there is one.
+        random_state: The seed or generator that shuffles the rows.
+        l1_ratio: One value, or a list to choose from on the same folds.
+        penalty, gamma, q: Fit `solve_penalized` instead of the elastic net.
+        relax: Fit `relax` after each fit, with this gamma, the best of this list, or with True the
+            best of 0, 0.25, 0.5, 0.75 and 1. Every stage of a fit sees only its fold's rows.
+        **options: See `Solver`.
+    """
+    ratios, splitting = _read_ratios(l1_ratio), Splitting(cv, groups, random_state)
+    forms = _read_forms(penalty, gamma, q, relax, max_features)
+    if is_lazy(X):
+        from riata._dask.arguments import localise
+
+        needs_rows = scoring not in (None, "deviance")
+        inner = alphas if forms == [None] else UNPENALISED
+        X, y, options, splitting = localise(
+            X, y, options, inner, eps, ratios, splitting, needs_rows
+        )
+    solver = Solver(X, l1_ratio=max(ratios), **options)
+    checked = solver._options
+    candidates = list(product(ratios, forms))
+    for ratio, form in candidates:
+        if form is not None:
+            form.check(changed(checked, l1_ratio=ratio))
+    response = read_response(y, checked)
+    checked.adopt_index(y, "y")  # which `groups` and `cv` must share
+    tasks, is_2d = solver._tasks(response), response.is_2d
+    if max_features is not None:
+        max_features = count(max_features, "max_features", 0)
+    request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
+    scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
+    folds = splitting.folds(X, y, checked, strata(response))
+    check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
+    weights = folds.shares / folds.shares.sum()
+    may_extend = isinstance(request.alphas, Grid) and eps is None
+
+    results, origin = [], checked.data.origin
+    session = Stages(checked, len(tasks) * (len(folds) + 1))
+    trials = Trials(checked, tasks, folds, scorer, session)
+    with session:
+        for ratio, form in candidates:
+            trials.form = form
+            curve = _follow(
+                trials, response, ratio, request, weights, may_extend, 1 / len(candidates)
+            )
+            model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
+            model = model if form is None else form.label(model)
+            path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
+            training = weighted_mean(curve.training, weights)
+            path = with_tame_variance(path, response, checked)
+            result = CrossValidation(path, curve.held_out, weights, training, scorer.name)
+            if checked.loss == "huber" and scorer.kind != "function":
+                excess = outlier_errors(result.best, response, checked, folds, scorer)
+                result = replace(result, _outlier_errors=excess)
+            results.append(result)
+    trials.check()
+    return winner(results)
+
+
+def _read_ratios(l1_ratio: Any) -> list[float]:
+    is_list = isinstance(l1_ratio, Iterable) and getattr(l1_ratio, "ndim", 1) > 0
+    ratios = [number(each, "l1_ratio", 0, 1) for each in (l1_ratio if is_list else [l1_ratio])]
+    if not ratios:
+        raise ValueError("l1_ratio must be a number, or a list of one or more")
+    return list(dict.fromkeys(ratios))
+
+
+def _read_forms(
+    penalty: Any, gamma: Any, q: Any, relax: Any, max_features: Any
+) -> Sequence[Form | None]:
+    """None stands for the elastic net itself."""
+    if penalty is None:
+        refuse("cross_validate without a penalty", {"gamma": gamma is not None, "q": q is not None})
+    else:
+        refuse(f"penalty={penalty!r}", {"max_features": max_features is not None})
+    first = None if penalty is None else read_penalty(penalty, gamma, q)
+    return [first] if relax is None or relax is False else read_relax(relax, first)
+
+
+def _follow(
+    trials: Trials,
+    response: Response,
+    ratio: float,
+    request: Request,
+    weights: Floats,
+    may_extend: bool,
+    part: float,
+) -> Curve:
+    """One ratio's curve, which takes `part` of the progress bar."""
+    spare = part / 8 if may_extend else 0
+    curve = trials.run(ratio, request, part - spare)
+    if curve is None:
+        limit = request.max_features
+        raise ValueError(f"even the largest alpha gives more than max_features={limit}")
+    size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
+    while may_extend and len(curve.alphas) > 1:
+        alphas, errors = curve.alphas, weighted_mean(curve.held_out, weights)
+        step = alphas[-1] / alphas[-2]
+        count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
+        if not count or alphas[-1] <= least:
+            runner = trials.session.runner
+            end = beyond_plateau(alphas, curve.whole, response, trials.latest, ratio, runner)
+            if end is None:
+                break
+            count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
+            size, least = len(alphas) + count, min(least, DEEPEST * end)
+        spare /= 2
+        further = alphas[-1] * step ** np.arange(1, count + 1)
+        more = trials.run(ratio, request._replace(alphas=further), spare, curve)
+        may_extend = more is not None and len(more.alphas) == count
+        curve = curve if more is None else curve.followed_by(more)
+    trials.session.begin(spare)
+    trials.session.report(1.0)
+    return curve
+
+
+def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:
+    """How many more alphas to try, each `step` times the last, while the error is still falling.
+
+    These are the costliest alphas, and the least error is often near. So the first step is a
+    quarter of a decade, and the later ones double what has been `added`, up to a decade.
+    """
+    if errors.argmin() < len(errors) - 1:
+        return 0
+    decade = max(1, round(-1 / np.log10(step)))
+    first, last = np.abs(errors[[0, -1]])
+    if has_outliers:  # they add any amount to every error, so only what was gained gives a scale
+        first, last = first - last, min(last, first - last)
+    if errors[-1 - decade :].max() - errors[-1] < FLAT * last + NEGLIGIBLE * first:
+        return 0
+    return int(min(max(added, 1 + decade // 4), decade))

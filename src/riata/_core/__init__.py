@@ -1,1 +1,0 @@
-"""The compiled engine. Nothing here is public; docs/source.md has the map."""

@@ -1,3 +1,0 @@
-from riata._core.descent import Descent
-
-class BlockDescent(Descent): ...

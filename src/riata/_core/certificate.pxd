@@ -1,4 +1,0 @@
-from riata._core.problem cimport Problem
-
-
-cdef int certify(Problem problem, double largest_shrink) except -1 nogil

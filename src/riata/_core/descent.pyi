@@ -1,3 +1,0 @@
-from riata._core.subproblem import Subproblem
-
-class Descent(Subproblem): ...

@@ -1,6 +1,0 @@
-from riata._core.design import Design
-from riata._types import Floats, Integers
-
-class RowReader:
-    def __init__(self, design: Design) -> None: ...
-    def count_entries(self, rows: Integers) -> Floats: ...

@@ -1,0 +1,1 @@
+"""X behind one interface: a file for each storage, and its moments and Gram matrices."""

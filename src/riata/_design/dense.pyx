@@ -1,0 +1,254 @@
+"""A 2-D array of any strides and value type, or several side by side, read in place."""
+
+cimport numpy as cnp
+from libc.limits cimport INT_MAX
+from libc.stdint cimport int32_t
+
+from riata._kernels.blas cimport gemv
+from riata._design.columns cimport Columns
+from riata._kernels.memory cimport address, pieces, reserve
+from riata._kernels.runner cimport Runner
+from riata._kernels.simd cimport CHUNK_LINES, Tile, axpy, dot, kernels
+from riata._design.stored cimport Chunk
+
+import numpy as np
+
+cdef enum:
+    TILE_LINES = 8     # streams that the hardware prefetches at once
+    TILE_LENGTH = 1024
+
+
+cdef class DenseDesign(StoredDesign):
+    """`DenseDesign()` is empty, for use as a view of gathered columns."""
+
+    def __init__(self, cnp.ndarray X=None):
+        self.by_columns, self.gather_entries = True, 1 << 15
+        if X is None:
+            return
+        self.owner = X
+        self.use_values(X)
+        n, p = X.shape[0], X.shape[1]
+        self.by_columns = p == 1 or (n > 1 and abs(X.strides[0]) <= abs(X.strides[1]))
+        self.line_stride = X.strides[self.by_columns]
+        self.item_stride = X.strides[not self.by_columns]
+        set_size(self, n, p)
+
+    @staticmethod
+    def side_by_side(list arrays):
+        """The columns of these 2-D arrays, which have one height and each a type of its own."""
+        cdef DenseDesign design = DenseDesign()
+        cdef cnp.ndarray array
+        set_size(design, len(arrays[0]), sum([array.shape[1] for array in arrays]))
+        table = np.empty(design.n_columns * sizeof(Strip), np.uint8)
+        strip = <Strip*>address(table)
+        design.owner, design.strips = (tuple(arrays), table), strip
+        for source, array in enumerate(arrays):
+            if array.ndim != 2 or array.shape[0] != design.n_rows:
+                raise ValueError("the arrays must be 2-D and of one height")
+            design.use_values(array)
+            for j in range(array.shape[1]):
+                data = design.data + j * array.strides[1]
+                strip[0] = Strip(data, array.strides[0], design.read, design.is_double, source)
+                strip += 1
+        return design
+
+    def transposed(self):
+        """For products and gathers, but not for a `RowReader`."""
+        if not self.strips:
+            return DenseDesign(self.owner.T)
+        cdef DenseDesign other = DenseDesign()
+        other.owner, other.strips, other.by_columns = self.owner, self.strips, not self.by_columns
+        set_size(other, self.n_columns, self.n_rows)
+        return other
+
+    def pick(self, rows, features):
+        """`X[rows][:, features]` in float64 and in X's own order."""
+        rows, features = checked(rows, self.n_rows), checked(features, self.n_columns)
+        lines, positions = (features, rows) if self.by_columns else (rows, features)
+        cdef Py_ssize_t count = len(lines), length = len(positions)
+        picked = np.empty((count, length))
+        chosen, places = <Py_ssize_t*>address(lines), <Py_ssize_t*>address(positions)
+        out = <double*>address(picked)
+        with nogil:
+            for k in range(count):
+                strip = self.strip(chosen[k])
+                for i in range(length):
+                    out[k * length + i] = entry(strip, places[i])
+        return picked.T if self.by_columns else picked
+
+    cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil:
+        self.set_shape(columns.n_rows, columns.count - first)
+        self.entries = <double>self.n_rows * self.n_columns
+        self.data, self.is_double = <char*>(columns.values + first * self.n_rows), True
+        self.item_stride, self.line_stride = sizeof(double), self.n_rows * sizeof(double)
+
+    cdef Strip strip(self, Py_ssize_t line) noexcept nogil:
+        if self.strips:
+            return self.strips[line]
+        data = self.data + line * self.line_stride
+        return Strip(data, self.item_stride, self.read, self.is_double, 0)
+
+    cdef void read_line(
+        self, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* out,
+    ) noexcept nogil:
+        strip = self.strip(line)
+        strip.read(strip.data + first * strip.stride, strip.stride, count, out)
+
+    cdef void read_across(
+        self, Py_ssize_t position, Py_ssize_t first, Py_ssize_t count, double* out,
+    ) noexcept nogil:
+        """The entries at one position of `count` lines."""
+        if self.strips:
+            for k in range(count):
+                out[k] = entry(self.strips[first + k], position)
+        else:
+            data = self.data + first * self.line_stride + position * self.item_stride
+            self.read(data, self.line_stride, count, out)
+
+    cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
+        return first + (CHUNK_LINES if self.line_length < 1 << 16 else 2 * TILE_LINES)
+
+    cdef int add_product(self, Chunk chunk) except -1 nogil:
+        cdef double converted[TILE_LINES * TILE_LENGTH]
+        cdef Py_ssize_t line, first, lines, length
+        cdef Py_ssize_t step = even_step(self, chunk.first, chunk.last)
+        if self.line_length <= step <= INT_MAX:
+            values = <const double*>self.strip(chunk.first).data + chunk.begin
+            lines, length = chunk.last - chunk.first, chunk.end - chunk.begin
+            add_tile(chunk, 0, lines, chunk.begin, length, values, step)
+            return 0
+        if self.strips and chunk.width == 1:
+            add_strips(self, chunk, converted)
+            return 0
+        for group in range(pieces(chunk.last - chunk.first, TILE_LINES)):
+            line = chunk.first + group * TILE_LINES
+            lines = min(chunk.last - line, TILE_LINES)
+            for piece in range(pieces(chunk.end - chunk.begin, TILE_LENGTH)):
+                first = chunk.begin + piece * TILE_LENGTH
+                length = min(chunk.end - first, TILE_LENGTH)
+                for k in range(lines):
+                    self.read_line(line + k, first, length, converted + k * length)
+                add_tile(chunk, line - chunk.first, lines, first, length, converted, length)
+        return 0
+
+    cdef int gather(
+        self, Py_ssize_t count, const int32_t* features, const double* shifts, Columns out,
+        Runner runner,
+    ) except -1 nogil:
+        cdef Py_ssize_t first, n = self.n_rows
+        reserve(out, &out.values, (out.count + count) * n)
+        values = out.values + out.count * n
+        # Stored by rows, a band of them stays in the cache while each column is picked from it.
+        cdef Py_ssize_t band = 1 << 12 if self.by_columns else 32
+        for k in range(count):
+            out.append(n, shifts[k])
+        for band_number in range(pieces(n, band)):
+            runner.poll()
+            first = band_number * band
+            rows = min(band, n - first)
+            for k in range(count):
+                target, shift = values + k * n + first, shifts[k]
+                if self.by_columns:
+                    self.read_line(features[k], first, rows, target)
+                else:
+                    self.read_across(features[k], first, rows, target)
+                for i in range(rows if shift != 0 else 0):
+                    target[i] -= shift
+        return 0
+
+
+cdef void set_size(DenseDesign design, Py_ssize_t n, Py_ssize_t p) noexcept:
+    design.set_shape(n, p)
+    design.entries = <double>n * p
+    design.gather_entries = max(design.gather_entries, min(32.0 * n, design.entries / 32))
+    if not design.by_columns:  # a gather reads a whole cache line for each entry
+        design.gather_entries = max(design.gather_entries, min(56.0 * n, design.entries / 64))
+
+
+cdef inline bint is_plain(Strip strip) noexcept nogil:
+    return strip.is_double and strip.stride == sizeof(double)
+
+
+cdef Py_ssize_t even_step(DenseDesign design, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """The doubles from each of these lines to the next, or 0 if BLAS could not read them so."""
+    start = design.strip(first)
+    cdef Py_ssize_t step = design.line_stride
+    if design.strips and last - first > 1:
+        step = design.strips[first + 1].data - start.data
+        # Separate arrays may lie evenly by chance, but the result's bits must not depend on that.
+        if design.strips[last - 1].source != start.source:
+            return 0
+    return step // <Py_ssize_t>sizeof(double) if is_plain(start) else 0
+
+
+cdef inline double entry(Strip strip, Py_ssize_t position) noexcept nogil:
+    cdef double value
+    data = strip.data + position * strip.stride
+    if strip.is_double:
+        return (<const double*>data)[0]
+    strip.read(data, 0, 1, &value)
+    return value
+
+
+cdef void add_strips(DenseDesign design, Chunk chunk, double* converted) noexcept nogil:
+    """A product with one vector. Lines that lie apart make no tile, unless they are copied."""
+    cdef Py_ssize_t k, first, length, longest = TILE_LINES * TILE_LENGTH
+    cdef const double* values
+    for piece in range(pieces(chunk.end - chunk.begin, longest)):
+        first = chunk.begin + piece * longest
+        length = min(chunk.end - first, longest)
+        for k in range(chunk.last - chunk.first):
+            if not chunk.along and chunk.source[k] == 0:
+                continue
+            strip = design.strips[chunk.first + k]
+            if is_plain(strip):
+                values = <const double*>strip.data + first
+            else:
+                design.read_line(chunk.first + k, first, length, converted)
+                values = converted
+            if chunk.along:
+                chunk.target[k] += dot(length, values, chunk.source + first)
+            else:
+                axpy(length, chunk.source[k], values, chunk.target + first)
+
+
+cdef object checked(indices, Py_ssize_t size):
+    indices = np.ascontiguousarray(indices, np.intp)
+    cdef Py_ssize_t count = len(indices)
+    for index in (<Py_ssize_t*>address(indices))[:count]:
+        if not 0 <= index < size:
+            raise IndexError("no such row or column")
+    return indices
+
+
+cdef inline Py_ssize_t count_nonzero(Py_ssize_t n, const double* x) noexcept nogil:
+    cdef Py_ssize_t count = 0
+    for i in range(n):
+        count += x[i] != 0
+    return count
+
+
+cdef void add_tile(
+    Chunk chunk, Py_ssize_t line, Py_ssize_t lines, Py_ssize_t first, Py_ssize_t length,
+    const double* values, Py_ssize_t step,
+) noexcept nogil:
+    """The part of a chunk's product from `lines` of its lines, in `length` places from `first`."""
+    cdef Py_ssize_t k
+    width = chunk.width
+    source = chunk.source + (first if chunk.along else line) * width
+    target = chunk.target + (line if chunk.along else first) * width
+    if width == 1 and chunk.along:
+        gemv("T", length, lines, values, step, source, target)
+    elif width == 1 and 4 * count_nonzero(lines, source) > 3 * lines:
+        gemv("N", length, lines, values, step, source, target)
+    elif width == 1:
+        for k in range(lines):
+            if source[k] != 0:
+                axpy(length, source[k], values + k * step, target)
+    elif chunk.along:
+        kernels.tile_dot(Tile(lines, length, step, 1, values), width, chunk.squares, source, target)
+    else:
+        for group in range(pieces(lines, TILE_LINES)):
+            k = group * TILE_LINES
+            tile = Tile(length, min(lines - k, TILE_LINES), 1, step, values + k * step)
+            kernels.tile_dot(tile, width, chunk.squares, source + k * width, target)

@@ -1,0 +1,23 @@
+from typing import Any
+
+from riata._design.dense import DenseDesign
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Integers
+
+MAX_CLASSES: int
+
+class CrossProducts:
+    shift: Floats
+    weights: Floats
+    def __init__(
+        self, design: DenseDesign, weights: Floats, shifted: bool, shift: Floats | None = None
+    ) -> None: ...
+    def reweighted(self, weights: Floats) -> CrossProducts: ...
+    def sums(
+        self,
+        targets: Floats,
+        runner: Runner,
+        classes: Integers | None = None,
+        n_classes: int = 1,
+        gram: bool = True,
+    ) -> tuple[Any, Floats]: ...

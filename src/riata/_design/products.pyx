@@ -1,0 +1,198 @@
+"""X' S X and X' S Y for a dense X, in one pass, with a sum for each class of rows.
+
+Bands of rows are converted, shifted and weighted in the cache, and handed to `syrk`.
+"""
+
+from libc.math cimport sqrt
+
+from riata._kernels.blas cimport gemm, gemv, syrk
+from riata._kernels.memory cimport address, pieces, reserve
+from riata._design.moments cimport heaviest_row
+
+import numpy as np
+
+cdef enum:
+    MOST_ROWS = 2048
+    MOST_CLASSES = 64
+    BAND_ENTRIES = 1 << 19
+    KEPT_ENTRIES = 1 << 15  # of an X that is converted once, for all passes: one band holds it
+
+MAX_CLASSES = MOST_CLASSES
+
+
+cdef class CrossProducts(Workspace):
+    """With `shifted`, each column is less one of its own values, so a large mean cannot cancel.
+
+    A given `shift` is used as it is.
+    """
+
+    def __init__(self, DenseDesign design, weights, bint shifted, shift=None):
+        n, p, s = design.n_rows, design.n_columns, <double*>address(weights)
+        self.design, self.weights = design, weights
+        self.shift = np.zeros(p) if shift is None else shift
+        self.shifts = <double*>address(self.shift)
+        reserve(self, &self.roots, n)
+        for i in range(n):
+            self.roots[i] = sqrt(s[i])
+        if shifted and shift is None:
+            choose_shifts(design, s, <double*>self.shifts)
+        if n <= MOST_ROWS and n * p <= KEPT_ENTRIES:
+            reserve(self, &self.whole, n * p + max(n, p))
+            read_band(self, 0, n, NULL, self.whole + n * p, self.whole)
+
+    def reweighted(self, weights):
+        """With other weights and the same shift."""
+        return CrossProducts(self.design, weights, True, self.shift)
+
+    def sums(self, targets, Runner runner, classes=None, Py_ssize_t n_classes=1, bint gram=True):
+        """The lower triangles (classes x p x p, or None) and products (classes x targets x p)."""
+        n, p = self.design.n_rows, self.design.n_columns
+        # Each part has sums of its own, which must stay small beside its rows.
+        n_parts = max(1, <Py_ssize_t>min(8.0, n / (16.0 * n_classes * p), <double>n * p * p / 2e8))
+        self.band = min(n, MOST_ROWS, max(256, BAND_ENTRIES // p) * n_classes)
+
+        def part(Py_ssize_t number):
+            grams = np.zeros((n_classes, p, p)) if gram else None
+            products = np.zeros((n_classes, len(targets), p))
+            request = Request(
+                len(targets), n_classes, <double*>address(targets), <int32_t*>address(classes),
+                <double*>address(grams), <double*>address(products),
+            )
+            scratch = np.empty(self.scratch_size(request))
+            cdef double* memory = <double*>address(scratch)
+            with nogil:
+                first, last = n * number // n_parts, n * (number + 1) // n_parts
+                self.accumulate(request, first, last, memory, runner)
+            return grams, products
+
+        (grams, products), *others = runner.map(part, range(n_parts))
+        for more_grams, more_products in others:
+            products += more_products
+            if gram:
+                grams += more_grams
+        return grams, products
+
+    cdef Py_ssize_t scratch_size(self, Request request) noexcept nogil:
+        """For a band of the targets and, unless it is kept, a line and a band of X."""
+        p = self.design.n_columns
+        of_x = 0 if self.whole and not request.classes else max(self.band, p) + self.band * p
+        return self.band * request.n_targets + of_x
+
+    cdef int accumulate(
+        self, Request request, Py_ssize_t first, Py_ssize_t last, double* scratch, Runner runner,
+    ) except -1 nogil:
+        """Add the rows from `first` up to `last` to the request's sums."""
+        cdef int32_t places[MOST_ROWS]
+        cdef int32_t starts[MOST_CLASSES + 1]
+        n, p = self.design.n_rows, self.design.n_columns
+        targets, line = scratch, scratch + self.band * request.n_targets
+        for piece in range(pieces(last - first, self.band)):
+            top = first + piece * self.band
+            rows = min(last - top, self.band)
+            sort_by_class(request, top, rows, places, starts)
+            tile = self.whole
+            if request.classes or not tile:
+                tile = line + max(self.band, p)
+                read_band(self, top, rows, places if request.classes else NULL, line, tile)
+            for k in range(request.n_targets):
+                for i in range(rows):
+                    target = request.targets[k * n + top + i]
+                    targets[k * rows + places[i]] = self.roots[top + i] * target
+            for group in range(request.n_classes):
+                runner.poll()
+                add_rows(self.design, request, group, tile, targets, rows, starts + group)
+        return 0
+
+
+cdef void choose_shifts(DenseDesign design, const double* weights, double* shifts) noexcept:
+    """The median of three rows that have weight: one outlier cannot spoil it."""
+    cdef double values[3]
+    cdef Py_ssize_t rows[3]
+    n = design.n_rows
+    for k in range(3):
+        first, last = n * k // 3, n * (k + 1) // 3
+        rows[k] = first + heaviest_row(last - first, weights + first)
+        if weights[rows[k]] == 0:
+            rows[k] = heaviest_row(n, weights)
+    for j in range(design.n_columns):
+        for k in range(3):
+            if design.by_columns:
+                design.read_line(j, rows[k], 1, &values[k])
+            else:
+                design.read_line(rows[k], j, 1, &values[k])
+        shifts[j] = max(min(values[0], values[1]), min(max(values[0], values[1]), values[2]))
+
+
+cdef void sort_by_class(
+    Request request, Py_ssize_t top, Py_ssize_t rows, int32_t* places, int32_t* starts,
+) noexcept nogil:
+    """Give each row of a band its place, and each class the place of its first row."""
+    cdef int32_t filled[MOST_CLASSES]
+    for group in range(request.n_classes):
+        filled[group] = 0
+    for i in range(rows):
+        group = request.classes[top + i] if request.classes else 0
+        places[i] = filled[group]
+        filled[group] += 1
+    starts[0] = 0
+    for group in range(request.n_classes):
+        starts[group + 1] = starts[group] + filled[group]
+    for i in range(rows if request.classes else 0):
+        places[i] += starts[request.classes[top + i]]
+
+
+cdef void read_band(
+    CrossProducts source, Py_ssize_t top, Py_ssize_t rows, const int32_t* places, double* line,
+    double* tile,
+) noexcept nogil:
+    """Fill `tile`, in X's own order, with sqrt(weight) (x - shift)."""
+    p, roots, shifts = source.design.n_columns, source.roots + top, source.shifts
+    if not source.design.by_columns:
+        for i in range(rows):
+            row, root = tile + p * (places[i] if places else i), roots[i]
+            x = as_doubles(source.design, top + i, 0, p, line)
+            for j in range(p):
+                row[j] = root * (x[j] - shifts[j])
+        return
+    for j in range(p):
+        column, shift = tile + j * rows, shifts[j]
+        x = as_doubles(source.design, j, top, rows, line)
+        if places:
+            for i in range(rows):
+                column[places[i]] = roots[i] * (x[i] - shift)
+        else:
+            for i in range(rows):
+                column[i] = roots[i] * (x[i] - shift)
+
+
+cdef inline const double* as_doubles(
+    DenseDesign design, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* buffer,
+) noexcept nogil:
+    """Part of a line: where it lies if it needs no conversion, and else in `buffer`."""
+    strip = design.strip(line)
+    if strip.is_double and strip.stride == sizeof(double):
+        return <const double*>strip.data + first
+    design.read_line(line, first, count, buffer)
+    return buffer
+
+
+cdef void add_rows(
+    DenseDesign design, Request request, Py_ssize_t group, const double* tile,
+    const double* targets, Py_ssize_t rows, const int32_t* span,
+) noexcept nogil:
+    p, count = design.n_columns, span[1] - span[0]
+    if count == 0:
+        return
+    cdef char* op = b"T" if design.by_columns else b"N"
+    ld = rows if design.by_columns else p
+    tile += span[0] * (1 if design.by_columns else p)
+    targets += span[0]
+    products = request.products + group * request.n_targets * p
+    if request.n_targets > 3:
+        gemm(op, "N", p, request.n_targets, count, 1, tile, ld, targets, rows, products, p)
+    else:
+        height, width = count if design.by_columns else p, p if design.by_columns else count
+        for k in range(request.n_targets):
+            gemv(op, height, width, tile, ld, targets + k * rows, products + k * p)
+    if request.grams:
+        syrk("L", op, p, count, 1, tile, ld, request.grams + group * p * p, p)

@@ -1,0 +1,6 @@
+from riata._design.design import Design
+from riata._kernels.types import Floats, Integers
+
+class RowReader:
+    def __init__(self, design: Design) -> None: ...
+    def count_entries(self, rows: Integers) -> Floats: ...

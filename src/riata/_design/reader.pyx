@@ -1,0 +1,62 @@
+"""Single rows of a stored design, in any order."""
+
+from libc.stdint cimport int64_t
+
+from riata._design.dense cimport DenseDesign
+from riata._kernels.memory cimport address, reserve
+from riata._kernels.simd cimport line
+from riata._design.sparse cimport SparseDesign
+
+import numpy as np
+
+
+cdef class RowReader(Workspace):
+    """A sparse design must be stored by rows."""
+
+    def __init__(self, StoredDesign design):
+        if design.sparse and design.by_columns:
+            raise ValueError("the rows of a CSC matrix cannot be read in place")
+        self.design = design
+        reserve(self, &self.values, design.n_columns)
+        reserve(self, &self.indices, design.n_columns)
+
+    cdef Line row(self, Py_ssize_t i) noexcept nogil:
+        """Valid until the next call."""
+        cdef Py_ssize_t count = self.design.n_columns, stride = self.design.item_size
+        cdef const int32_t* indices = NULL
+        if self.design.sparse:
+            first = (<SparseDesign>self.design).start[i]
+            count = (<SparseDesign>self.design).start[i + 1] - first
+            indices = narrow(<SparseDesign>self.design, first, count, self.indices)
+            data = self.design.data + first * stride
+        elif self.design.by_columns:
+            (<DenseDesign>self.design).read_across(i, 0, count, self.values)
+            return line(count, indices, self.values)
+        else:
+            stride = (<DenseDesign>self.design).item_stride
+            data = self.design.data + i * (<DenseDesign>self.design).line_stride
+        if self.design.is_double and stride == sizeof(double):
+            return line(count, indices, <const double*>data)
+        self.design.read(data, stride, count, self.values)
+        return line(count, indices, self.values)
+
+    def count_entries(self, rows):
+        """For each column, how many of these rows are not zero in it."""
+        rows, counts = np.ascontiguousarray(rows, np.int64), np.zeros(self.design.n_columns)
+        chosen, n, out = <int64_t*>address(rows), <Py_ssize_t>len(rows), <double*>address(counts)
+        with nogil:
+            for i in chosen[:n]:
+                x = self.row(i)
+                for k in range(x.count):
+                    out[x.index[k] if x.index else k] += x.value[k] != 0
+        return counts
+
+
+cdef inline const int32_t* narrow(
+    SparseDesign design, int64_t first, Py_ssize_t count, int32_t* spare,
+) noexcept nogil:
+    if not design.wide_indices:
+        return <const int32_t*>design.indices + first
+    for k in range(count):
+        spare[k] = (<const int64_t*>design.indices)[first + k]
+    return spare

@@ -1,0 +1,279 @@
+"""A CSC or CSR matrix of either index width and any value type, read in place."""
+
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport free, malloc
+
+from riata._design.columns cimport Columns, is_full
+from riata._kernels.memory cimport address, extend, out_of_memory, pieces, reserve
+from riata._kernels.runner cimport Runner
+from riata._kernels.simd cimport CHUNK_LINES, Lines, kernels
+from riata._design.stored cimport Chunk
+
+import numpy as np
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t word)
+    void prefetch "__builtin_prefetch"(const void* address)
+
+cdef enum:
+    CHUNK_ENTRIES = 1 << 12
+    READ_ENTRIES = 256
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef class SparseDesign(StoredDesign):
+    """Lines may be unsorted. The caller must sum duplicates if `has_duplicates`.
+
+    `SparseDesign()` is empty, for use as a view of gathered columns.
+    """
+
+    def __init__(self, data=None, indices=None, indptr=None, shape=(0, 0), bint by_columns=True):
+        self.by_columns, self.sparse, self.gather_entries = by_columns, True, 1 << 17
+        if data is None:
+            return
+        self.set_shape(shape[0], shape[1])
+        start = np.require(indptr, np.int64, ["C", "A", "E"])
+        counts = None if by_columns else np.zeros(self.n_columns, np.int32)
+        self.owner = data, indices, start, counts
+        self.use_values(data)
+        self.start, self.column_counts = <int64_t*>address(start), <int32_t*>address(counts)
+        self.indices, self.wide_indices = address(indices), indices.itemsize == 8
+        check_start(self, len(start), min(len(data), len(indices)))
+        self.entries = self.start[self.n_lines]
+        if self.wide_indices:
+            check_indices(self, <const int64_t*>self.indices)
+        else:
+            check_indices(self, <const int32_t*>self.indices)
+        self.gather_entries = max(self.gather_entries, 16.0 * self.n_rows)
+        if not by_columns:  # any gather costs a pass over all indices
+            self.gather_entries = max(self.gather_entries, self.entries / 4)
+
+    cdef void view(self, Columns columns, Py_ssize_t first) noexcept nogil:
+        self.set_shape(columns.n_rows, columns.count - first)
+        self.start, self.indices = columns.start + first, columns.rows
+        self.data, self.is_double, self.item_size = <char*>columns.values, True, sizeof(double)
+        self.entries = self.start[self.n_lines] - self.start[0]
+
+    cdef Py_ssize_t column_entries(self, Py_ssize_t j) noexcept nogil:
+        return self.start[j + 1] - self.start[j] if self.by_columns else self.column_counts[j]
+
+    def transposed(self):
+        shape = self.n_columns, self.n_rows
+        return SparseDesign(*self.owner[:3], shape, not self.by_columns)
+
+    def mean_row_length(self):
+        """Of the row that an entry lies in, over all entries: X' X costs that many passes."""
+        indices, start = self.owner[1:3]
+        lengths = np.zeros(self.n_rows) if self.by_columns else np.diff(start)
+        step = max(self.n_rows, 1 << 20)  # `bincount` copies what it is given
+        for first in range(0, start[-1] if self.by_columns else 0, step):
+            lengths += np.bincount(indices[first:min(first + step, start[-1])], None, self.n_rows)
+        return np.square(lengths, dtype=float).sum() / max(self.entries, 1)
+
+    cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
+        last = min(first + CHUNK_LINES, self.n_lines)
+        while last - first > 1 and self.start[last] - self.start[first] > CHUNK_ENTRIES:
+            last = (first + last) // 2
+        return last
+
+    cdef int add_product(self, Chunk chunk) except -1 nogil:
+        first = self.start[chunk.first]
+        count = self.start[chunk.last] - first
+        lines = Lines(
+            chunk.last - chunk.first, self.start + chunk.first,
+            <const int32_t*>self.indices + first, <const double*>self.data + first,
+            NULL,
+        )
+        if chunk.wanted:
+            lines.wanted = &chunk.wanted[chunk.first]
+        cdef double* converted = NULL
+        if self.wide_indices or not self.is_double:
+            converted = <double*>malloc(12 * count + 1)
+            if not converted:
+                out_of_memory(12 * count)
+        if self.wide_indices:
+            narrow = <int32_t*>(converted + count)
+            for k in range(count):
+                narrow[k] = (<const int64_t*>self.indices)[first + k]
+            lines.index = narrow
+        if not self.is_double:
+            read_values(self, first, count, converted)
+            lines.value = converted
+        kernel = kernels.lines_dot if chunk.along else kernels.lines_scatter
+        kernel(lines, chunk.width, chunk.squares, chunk.source, chunk.target)
+        free(converted)
+        return 0
+
+    cdef int gather(
+        self, Py_ssize_t count, const int32_t* features, const double* shifts, Columns out,
+        Runner runner,
+    ) except -1 nogil:
+        if self.wide_indices:
+            return gather(self, <const int64_t*>self.indices, count, features, shifts, out, runner)
+        return gather(self, <const int32_t*>self.indices, count, features, shifts, out, runner)
+
+
+cdef inline void read_values(
+    SparseDesign design, int64_t first, Py_ssize_t count, double* out,
+) noexcept nogil:
+    design.read(design.data + first * design.item_size, design.item_size, count, out)
+
+
+cdef int gather(
+    SparseDesign design, const index* indices, Py_ssize_t count, const int32_t* features,
+    const double* shifts, Columns out, Runner runner,
+) except -1 nogil:
+    first = out.count
+    for k in range(count):
+        out.append(design.column_entries(features[k]), shifts[k])
+    if not design.by_columns:
+        return gather_from_rows(design, indices, first, features, out, runner)
+    for k in range(count):
+        if k % 64 == 0:
+            runner.poll()
+        copy_column(design, indices, features[k], out, first + k)
+    return 0
+
+
+cdef void copy_column(
+    SparseDesign design, const index* indices, Py_ssize_t j, Columns out, Py_ssize_t slot,
+) noexcept nogil:
+    cdef double values[READ_ENTRIES]
+    cdef int64_t entry, first = design.start[j], last = design.start[j + 1]
+    target, rows = out.values + out.start[slot], out.rows + out.start[slot]
+    if is_full(out, slot):
+        for piece in range(pieces(last - first, READ_ENTRIES)):
+            entry = first + piece * READ_ENTRIES
+            count = min(last - entry, READ_ENTRIES)
+            read_values(design, entry, count, values)
+            for k in range(count):
+                target[indices[entry + k]] += values[k]
+    else:
+        read_values(design, first, last - first, target)
+        for k in range(last - first):
+            rows[k] = indices[first + k]
+
+
+cdef struct Finds:  # entries of wanted columns
+    Py_ssize_t count
+    int64_t entries[2 * READ_ENTRIES]
+    Py_ssize_t row  # of the last that was copied
+
+
+cdef int gather_from_rows(
+    SparseDesign design, const index* indices, Py_ssize_t first, const int32_t* features,
+    Columns out, Runner runner,
+) except -1 nogil:
+    """Fill the columns of `out` from `first` on, in one pass over the indices."""
+    cdef Finds finds
+    cdef int64_t total = design.start[design.n_rows]
+    if first == out.count:
+        return 0
+    # One bit a column says whether it is wanted: unlike `slots`, they fit in the cache.
+    extend(out, &out.cursors, 0, out.count + design.n_columns // 64 + 1)
+    wanted = <uint64_t*>(out.cursors + out.count)
+    reserve(out, &out.slots, design.n_columns)
+    for slot in range(first, out.count):
+        j = features[slot - first]
+        wanted[j >> 6] |= <uint64_t>1 << (j & 63)
+        out.slots[j], out.cursors[slot] = slot, out.start[slot]
+    finds.count = finds.row = 0
+    for piece in range(pieces(total, 64)):
+        if piece % 4096 == 0:
+            runner.poll()
+        word = wanted_bits(wanted, indices + 64 * piece, min(total - 64 * piece, 64))
+        while word:
+            finds.entries[finds.count] = k = 64 * piece + lowest_bit(word)
+            prefetch(design.data + k * design.item_size)
+            finds.count, word = finds.count + 1, word & (word - 1)
+        if finds.count >= READ_ENTRIES:
+            copy_finds(design, indices, &finds, out)
+    copy_finds(design, indices, &finds, out)
+    return 0
+
+
+cdef inline uint64_t wanted_bits(
+    const uint64_t* wanted, const index* indices, Py_ssize_t count,
+) noexcept nogil:
+    cdef uint64_t word = 0
+    for i in reversed(range(count)):
+        word = 2 * word + (wanted[<uint64_t>indices[i] // 64] >> (indices[i] & 63) & 1)
+    return word
+
+
+cdef void copy_finds(
+    SparseDesign design, const index* indices, Finds* finds, Columns out,
+) noexcept nogil:
+    cdef double values[2 * READ_ENTRIES]
+    cdef int32_t slots[2 * READ_ENTRIES]
+    cdef Py_ssize_t row = finds.row
+    for i in range(finds.count):  # in a loop of their own, these cache misses overlap
+        slots[i] = out.slots[indices[finds.entries[i]]]
+        if design.is_double:
+            values[i] = (<const double*>design.data)[finds.entries[i]]
+        else:
+            read_values(design, finds.entries[i], 1, values + i)
+    for i in range(finds.count):
+        slot = slots[i]
+        row += design.start[row + 1] <= finds.entries[i]
+        while design.start[row + 1] <= finds.entries[i]:
+            row += 1
+        if is_full(out, slot):
+            out.values[out.start[slot] + row] += values[i]
+        else:
+            out.rows[out.cursors[slot]], out.values[out.cursors[slot]] = row, values[i]
+            out.cursors[slot] += 1
+    finds.count, finds.row = 0, row
+
+
+cdef int check_start(SparseDesign design, Py_ssize_t length, Py_ssize_t stored) except -1:
+    start = design.start
+    if length != design.n_lines + 1:
+        raise ValueError(f"indptr has {length} entries, not {design.n_lines + 1}")
+    cdef bint falls = False
+    for i in range(design.n_lines):
+        falls |= start[i + 1] < start[i]
+    if falls or start[0] != 0 or start[design.n_lines] > stored:
+        raise ValueError(f"indptr must rise from 0 to at most {stored}, the number of entries")
+    return 0
+
+
+cdef int check_indices(SparseDesign design, const index* indices) except -1:
+    """Refuse an index out of range, look for duplicates, and count the entries of CSR columns."""
+    cdef index outside = 0, last = design.line_length - 1
+    cdef int64_t falls = 0, total = design.start[design.n_lines]
+    if total == 0:
+        return 0
+    with nogil:
+        outside = indices[0] | (last - indices[0])
+        for k in range(1, total):
+            outside |= indices[k] | (last - indices[k])  # negative if either is
+            falls += indices[k] <= indices[k - 1]
+        for i in range(1, design.n_lines):  # a fall between two lines is in order
+            k = design.start[i]
+            if 0 < k < design.start[i + 1]:
+                falls -= indices[k] <= indices[k - 1]
+    if outside < 0:
+        raise ValueError(f"indices must lie between 0 and {last}")
+    if falls:
+        seen = np.full(design.line_length, -1, np.int32)
+        design.has_duplicates = has_duplicates(design, indices, <int32_t*>address(seen))
+    counts = <int32_t*>design.column_counts
+    with nogil:
+        for k in range(total if counts else 0):
+            counts[indices[k]] += 1
+    return 0
+
+
+cdef bint has_duplicates(
+    SparseDesign design, const index* indices, int32_t* last_line,
+) noexcept nogil:
+    cdef bint found = False
+    for i in range(design.n_lines):
+        for k in range(design.start[i], design.start[i + 1]):
+            found |= last_line[indices[k]] == i
+            last_line[indices[k]] = i
+    return found

@@ -1,0 +1,222 @@
+"""Products with a matrix that lies in memory as lines: columns (F order, CSC) or rows (C, CSR).
+
+A product runs either along the lines, each giving one result, or across them, each adding to all
+results. Which of the two is the scan depends on the order, and nothing else does.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.string cimport memcpy
+
+from riata._design.design cimport MULTIPLY, SUMS, Batch, Product
+from riata._kernels.memory cimport Vector, clear, copy, pieces, reserve
+from riata._kernels.runner cimport Runner
+from riata._kernels.simd cimport CHUNK_LINES, axpy
+
+cnp.import_array()
+
+cdef enum:
+    MAX_WIDTH = 8
+    PART_ENTRIES = 1 << 20  # enough work to pay for waking a thread
+    FEW_RESULTS = 1 << 18   # of all parts together, for each vector
+    MOST_COPIES = 16
+    LEAST_SEGMENT = 1 << 12
+
+ctypedef fused number:
+    double
+    float
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+
+cdef struct Pass:
+    void* design
+    void* runner
+    Chunk chunk
+    int count, n_parts
+    bint cuts_lines  # each part takes a segment of every line, and not some whole lines
+    Vector* by_line  # the vectors with one entry per line
+    double* packed   # the others, interleaved; across whole lines, one copy per part
+
+
+cdef class StoredDesign(Design):
+    """Subclasses multiply one chunk of lines; this class packs vectors and shares out chunks."""
+
+    cdef int use_values(self, values) except -1:
+        self.data = <const char*>cnp.PyArray_DATA(<cnp.ndarray?>values)
+        self.item_size = cnp.PyArray_ITEMSIZE(values)
+        self.is_double = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT64
+        self.read = reader(values)
+        return 0
+
+    cdef void set_shape(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+        self.n_rows, self.n_columns = n_rows, n_columns
+        self.n_lines = n_columns if self.by_columns else n_rows
+        self.line_length = n_rows if self.by_columns else n_columns
+
+    cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
+        return first + CHUNK_LINES
+
+    cdef int add_product(self, Chunk chunk) except -1 nogil:
+        return 0
+
+    cdef int apply(self, Product product, Batch batch) except -1 nogil:
+        cdef Pass work
+        work.design, work.runner = <void*>self, <void*>batch.runner
+        work.chunk.along = (product != MULTIPLY) == self.by_columns
+        work.chunk.squares = product == SUMS
+        share_out(self, &work)
+        count, batch.count = batch.count, 0
+        work.chunk.wanted = batch.wanted if batch.n_narrowed == count and self.by_columns else NULL
+        for piece in range(pieces(count, MAX_WIDTH)):
+            first = piece * MAX_WIDTH
+            work.count = min(count - first, MAX_WIDTH)
+            work.chunk.width = 1 if work.count == 1 else 4 if work.count <= 4 else 8
+            run_pass(self, &work, batch, batch.sources + first, batch.targets + first)
+        return 0
+
+
+cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
+    """Parts that add across whole lines each need results of their own, which must stay small."""
+    length, parts = design.line_length, min(design.entries / PART_ENTRIES, 256.0)
+    cdef bint needs_whole_lines = work.chunk.along or design.sparse or design.in_file
+    work.cuts_lines = not needs_whole_lines and length * MOST_COPIES > FEW_RESULTS
+    parts = min(parts, length / <double>LEAST_SEGMENT if work.cuts_lines else design.n_lines / 16.0)
+    if not (work.chunk.along or work.cuts_lines):
+        results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
+        parts = min(parts, min(results, design.entries / 8) / length, <double>MOST_COPIES)
+    work.n_parts = max(1, <int>parts)
+
+
+cdef int run_pass(
+    StoredDesign design, Pass* work, Batch batch, Vector* sources, Vector* targets,
+) except -1 nogil:
+    size = design.line_length * work.chunk.width
+    copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
+    reserve(batch, &batch.packed, size * copies)
+    work.packed = batch.packed
+    work.by_line = targets if work.chunk.along else sources
+    if work.chunk.along:
+        pack(work, sources, 0, design.line_length, work.packed)
+    batch.runner.run(run_part, work, work.n_parts)
+    if not work.chunk.along:
+        for part in range(1, copies):
+            axpy(size, 1, work.packed + part * size, work.packed)
+        unpack(work, work.packed, 0, design.line_length, targets)
+    return 0
+
+
+cdef int run_part(void* context, Py_ssize_t part) except -1 nogil:
+    return run_chunks(<StoredDesign>(<Pass*>context).design, <Pass*>context, part)
+
+
+cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 nogil:
+    cdef double per_line[CHUNK_LINES * MAX_WIDTH]
+    chunk, length = work.chunk, design.line_length
+    chunk.last, end, chunk.begin, chunk.end = 0, design.n_lines, 0, length
+    if work.cuts_lines:
+        chunk.begin, chunk.end = length * part // work.n_parts, length * (part + 1) // work.n_parts
+    else:
+        chunk.last, end = end * part // work.n_parts, end * (part + 1) // work.n_parts
+    if chunk.along:
+        chunk.source, chunk.target = work.packed, per_line
+    else:
+        chunk.source = per_line
+        chunk.target = work.packed + (0 if work.cuts_lines else part * length * chunk.width)
+        clear((chunk.end - chunk.begin) * chunk.width, chunk.target + chunk.begin * chunk.width)
+    while chunk.last < end:
+        (<Runner>work.runner).poll()
+        chunk.first, chunk.last = chunk.last, min(design.chunk_end(chunk.last), end)
+        if chunk.along:
+            clear((chunk.last - chunk.first) * chunk.width, per_line)
+            design.add_product(chunk)
+            unpack(work, per_line, chunk.first, chunk.last, work.by_line)
+        else:
+            pack(work, work.by_line, chunk.first, chunk.last, per_line)
+            design.add_product(chunk)
+    return 0
+
+
+cdef void pack(
+    Pass* work, const Vector* vectors, Py_ssize_t first, Py_ssize_t last, double* packed,
+) noexcept nogil:
+    width, count = work.chunk.width, work.count
+    if width == 1 and vectors.step == 1:
+        copy(last - first, vectors.data + first, packed)
+        return
+    for i in range(first, last):
+        for k in range(width):
+            packed[k] = vectors[k].data[i * vectors[k].step] if k < count else 0
+        packed += width
+
+
+cdef void unpack(
+    Pass* work, const double* packed, Py_ssize_t first, Py_ssize_t last, Vector* vectors,
+) noexcept nogil:
+    cdef Py_ssize_t start
+    width = work.chunk.width
+    if width == 1 and vectors.step == 1:
+        copy(last - first, packed, vectors.data + first)
+        return
+    for piece in range(pieces(last - first, CHUNK_LINES)):
+        start = first + piece * CHUNK_LINES
+        for k in range(work.count):
+            vector = vectors[k]
+            for i in range(start, min(start + CHUNK_LINES, last)):
+                vector.data[i * vector.step] = packed[(i - first) * width + k]
+
+
+cdef void read_as(
+    const number* data, Py_ssize_t stride, Py_ssize_t count, double* out,
+) noexcept nogil:
+    if stride == sizeof(number):
+        for i in range(count):
+            out[i] = data[i]
+    else:
+        for i in range(count):
+            out[i] = (<const number*>(<const char*>data + i * stride))[0]
+
+
+cdef void read_half(
+    const char* data, Py_ssize_t stride, Py_ssize_t count, double* out,
+) noexcept nogil:
+    """Move float16's sign, exponent and fraction to float64's places, and make up the bias."""
+    cdef uint64_t half, bits
+    for i in range(count):
+        half = (<const uint16_t*>(data + i * stride))[0]
+        bits = (half >> 15) << 63 | (half & 0x7FFF) << 42
+        if half & 0x7C00 == 0x7C00:  # infinity or NaN
+            bits |= <uint64_t>0x7FF << 52
+        memcpy(out + i, &bits, sizeof(double))
+        out[i] *= 2.0 ** 1008
+
+
+cdef Reader reader(values) except NULL:
+    """The function that converts these values to float64: all that is known of value types."""
+    cdef char kind = (<cnp.ndarray>values).descr.kind
+    size = cnp.PyArray_ITEMSIZE(values)
+    if not (cnp.PyArray_ISALIGNED(values) and cnp.PyArray_ISNOTSWAPPED(values)):
+        raise TypeError("values must be aligned and in this machine's byte order")
+    if kind == b"f" and size == 2:
+        return read_half
+    if kind == b"f" and size in (4, 8):
+        return <Reader>read_as[double] if size == 8 else <Reader>read_as[float]
+    if kind == b"i":
+        return (
+            <Reader>read_as[int8_t] if size == 1 else <Reader>read_as[int16_t] if size == 2
+            else <Reader>read_as[int32_t] if size == 4 else <Reader>read_as[int64_t]
+        )
+    if kind in b"ub":
+        return (
+            <Reader>read_as[uint8_t] if size == 1 else <Reader>read_as[uint16_t] if size == 2
+            else <Reader>read_as[uint32_t] if size == 4 else <Reader>read_as[uint64_t]
+        )
+    raise TypeError(f"values of type {values.dtype} cannot be read in place")

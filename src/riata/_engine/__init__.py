@@ -1,0 +1,1 @@
+"""The compiled solver. Other layers reach it through `entry` alone."""

@@ -1,0 +1,1 @@
+"""The methods that minimise a penalised quadratic."""

@@ -1,0 +1,3 @@
+from riata._engine.methods.descent import Descent
+
+class BlockDescent(Descent): ...

@@ -1,0 +1,3 @@
+from riata._engine.quadratic.quadratic import Subproblem
+
+class Descent(Subproblem): ...

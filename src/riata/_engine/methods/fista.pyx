@@ -1,0 +1,128 @@
+"""Proximal gradient descent (ISTA), and the same with Nesterov's momentum (FISTA).
+
+Beck and Teboulle (2009), with the gradient restart of O'Donoghue and Candes (2015). The step is
+taken in the metric L diag(H), so the units of a column do not matter, and L is backtracked.
+"""
+
+from libc.math cimport sqrt
+
+from riata._engine.quadratic.hessian cimport Hessian
+from riata._kernels.memory cimport copy, reserve
+from riata._engine.quadratic.quadratic cimport Subproblem, is_near_enough, update_images, update_scores
+
+cdef enum:
+    FIRST_CHECK = 8
+
+cdef double ROUGH = 0.01  # the share of its progress that the end of a rough run may still make
+
+
+cdef class Ista(Subproblem):
+    cdef bint accelerated
+    cdef double lipschitz, momentum, recent
+    cdef Py_ssize_t n_steps, next_check, recent_start
+    cdef double* previous         # the last iterate
+    cdef double* previous_scores
+    cdef double* ahead            # the point that momentum leads to
+    cdef double* ahead_scores
+    cdef double* metric
+
+    def __cinit__(self):
+        self.is_gradual = True
+
+    cdef int resize(self, Py_ssize_t size) except -1 nogil:
+        self.lipschitz = self.lipschitz if self.size else 1  # a new problem starts afresh
+        reserve(self, &self.previous, size)
+        reserve(self, &self.previous_scores, size)
+        reserve(self, &self.ahead, size)
+        reserve(self, &self.ahead_scores, size)
+        reserve(self, &self.metric, size)
+        return Subproblem.resize(self, size)
+
+    cdef int begin(self) except -1 nogil:
+        self.lipschitz, self.momentum, self.recent = max(self.lipschitz, 1.0), 1, 0
+        self.n_steps, self.next_check, self.recent_start = 0, FIRST_CHECK, FIRST_CHECK // 2
+        return Subproblem.begin(self)
+
+    cdef bint weigh_gram(
+        self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
+    ) except -1 nogil:
+        if self.columns is None or self.columns.working_set.columns is None:
+            return False  # there are no copies to make a Gram matrix from
+        return Subproblem.weigh_gram(self, n_moved, sweeps_done, sweeps_left)
+
+    cdef int iterate(self) except -1 nogil:
+        this = <void*>self
+        update_scores(&this, 1)
+        look_ahead(self)
+        self.lipschitz = max(0.98 * self.lipschitz, 1.0)  # curvature falls as the support shrinks
+        self.weigh_gram(self.size // 2, 1, self.n_steps)
+        while not try_step(self, <Hessian>self.form):
+            self.batch.runner.poll()
+        account(self)
+        return 0
+
+
+cdef class Fista(Ista):
+    def __cinit__(self):
+        self.accelerated = True
+
+
+cdef void look_ahead(Ista method) noexcept nogil:
+    """Scores are affine in the point, so those of the point ahead cost no product."""
+    t = method.momentum
+    method.momentum = (1 + sqrt(1 + 4 * t * t)) / 2 if method.accelerated else 1
+    beta = (t - 1) / method.momentum
+    for c in range(method.size):
+        w, score = method.coef[c], method.scores[c]
+        method.ahead[c], method.ahead_scores[c] = w, score
+        if beta > 0:
+            method.ahead[c] += beta * (w - method.previous[c])
+            method.ahead_scores[c] += beta * (score - method.previous_scores[c])
+    copy(method.size, method.coef, method.previous)
+    copy(method.size, method.scores, method.previous_scores)
+
+
+cdef bint try_step(Ista method, Hessian hessian) except -1 nogil:
+    """Step from the point ahead. If the metric was too small for that move, raise it and fail."""
+    cdef double curvature = 0, allowed = 0, size = 0
+    for c in range(method.size):
+        method.metric[c] = method.lipschitz * hessian.diagonal[c]
+        move = method.ahead_scores[c] / method.metric[c] if method.metric[c] > 0 else 0
+        method.coef[c] = method.ahead[c] + move
+    method.terms.prox(method.metric, method.coef)
+    this, method.has_scores = <void*>method, False
+    update_images(&this, 1)
+    update_scores(&this, 1)
+    for c in range(method.size):
+        move = method.coef[c] - method.ahead[c]
+        curvature += move * (method.ahead_scores[c] - method.scores[c])
+        allowed += move * method.metric[c] * move
+        size += method.coef[c] * method.metric[c] * method.coef[c]
+    if not curvature > allowed or allowed <= 1e-28 * size:  # a move that small is rounding
+        return True
+    method.lipschitz *= 1.2 * min(curvature / allowed, 1e3)
+    return False
+
+
+cdef void account(Ista method) noexcept nogil:
+    """Restart momentum that points uphill, and settle at intervals that grow with the run."""
+    cdef double uphill = 0, decrease = -method.terms.change(method.previous, method.coef)
+    for c in range(method.size):
+        move = method.coef[c] - method.previous[c]
+        decrease += move * (method.scores[c] + method.previous_scores[c]) / 2
+        uphill += move * method.metric[c] * (method.ahead[c] - method.coef[c])
+    if uphill > 0:
+        method.momentum = 1
+    method.n_steps += 1
+    method.progress += decrease
+    if method.n_steps > method.recent_start:
+        method.recent += abs(decrease)
+    if method.n_steps == method.next_check:
+        # At the worst rate, 1/k, the latest fifth of a run gains a quarter of what is left. The
+        # margin beyond that is for directions so flat that their descent has hardly begun.
+        method.remaining = 300 * method.recent
+        method.settled = method.goal_share == 0 or is_near_enough(method)
+        method.settled |= method.recent <= ROUGH * method.progress
+        method.recent = 0
+        method.recent_start = method.n_steps
+        method.next_check += max(FIRST_CHECK // 2, method.n_steps // 4)

@@ -1,0 +1,1 @@
+"""The working-set loop along a path: forecasts, screening and KKT checks."""

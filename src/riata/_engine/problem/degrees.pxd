@@ -1,0 +1,19 @@
+from libc.stdint cimport int32_t
+
+from riata._engine.methods.factor cimport Factor
+from riata._kernels.memory cimport Workspace
+from riata._engine.problem.projection cimport Projection
+from riata._engine.quadratic.quadratic cimport Subproblem
+
+
+cdef class Degrees(Workspace):
+    cdef Subproblem sub
+    cdef Factor factor
+    cdef Projection system
+    cdef int32_t* face
+    cdef double* vector
+    cdef Py_ssize_t face_size
+    # The latest measurement, as a ratio to the formula for independent columns.
+    cdef double alpha, rough, ratio, slope, spacing
+
+    cdef double at_solution(self) except -1 nogil

@@ -1,0 +1,25 @@
+from libc.stdint cimport int32_t
+
+from riata._families.family cimport Rows
+from riata._kernels.memory cimport Workspace
+from riata._engine.problem.predictor cimport Predictor
+from riata._engine.problem.projection cimport Projection
+
+
+cdef class DualPoint(Workspace):
+    cdef Predictor predictor
+    cdef double* theta     # outputs x rows
+    cdef Rows rows         # the predictor's, but with the curvature in which theta is projected
+    cdef double* metric
+    cdef double* diagonal
+    cdef double* image     # H X d
+    cdef double* spread    # the intercepts and coefficients of a vector on some coordinates
+    cdef Py_ssize_t n_escaping  # rows that the projection has sent towards an asymptote
+
+    cdef int reset(self) except -1 nogil
+    cdef int start_projection(self, const double* floor) except -1 nogil
+    cdef int measure(self, Projection projection) except -1 nogil
+    cdef int times(
+        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+    ) except -1 nogil
+    cdef int correct(self, Projection projection) except -1 nogil

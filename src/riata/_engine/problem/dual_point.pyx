@@ -1,0 +1,124 @@
+"""A dual point theta that is held row by row, so that its scores can be found to the last digit.
+
+A projected score counts as met when it is off by no more than two roundings of each of its own
+terms. Theta is then exactly feasible for an X whose entries differ in their last digits, however
+large some of them are. Coordinates below zero are the intercepts, from -outputs up.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+
+from riata._design.columns cimport column
+from riata._engine.quadratic.hessian cimport total_of
+from riata._kernels.memory cimport copy, extend, reserve
+from riata._kernels.simd cimport Line, axpy, line, line_axpy, line_dot
+
+cdef double FLAT_SHARE = 1e-6  # of the subproblem's weight, for a row where the loss is linear
+
+
+cdef struct ColumnSums:
+    double score, size, square
+
+
+cdef class DualPoint(Workspace):
+    def __init__(self, Predictor predictor):
+        self.predictor = predictor
+        reserve(self, &self.theta, predictor.length)
+
+    cdef int reset(self) except -1 nogil:
+        copy(self.predictor.length, self.predictor.dual, self.theta)
+        self.n_escaping = 0
+        return 0
+
+    cdef int start_projection(self, const double* floor) except -1 nogil:
+        """A row with no curvature gets a little, since its theta can still move one way."""
+        length = self.predictor.length
+        reserve(self, &self.metric, length)
+        reserve(self, &self.diagonal, length)
+        reserve(self, &self.image, length)
+        self.rows = self.predictor.rows
+        for at in range(length):
+            self.metric[at] = self.rows.curvature[at] or FLAT_SHARE * floor[at]
+        self.rows.curvature = self.metric
+        self.predictor.loss.confine_dual(self.rows, self.theta)
+        return 0
+
+    cdef int measure(self, Projection projection) except -1 nogil:
+        """Set its residuals, norms and tolerances. Without copies of columns, only intercepts'."""
+        cdef double size = 0
+        n, q, length = self.rows.count, self.rows.outputs, self.predictor.length
+        self.predictor.loss.diagonal(self.rows, 0, self.diagonal)
+        for at in range(length):
+            size += fabs(self.theta[at])
+        typical_move = size / max(total_of(length, self.diagonal), 1e-300)
+        for i in range(projection.size):
+            c = projection.coordinates[i]
+            if c < 0 or self.predictor.working_set.columns is not None:
+                x = line(n, NULL, NULL) if c < 0 else column_of(self, c)
+                first = (c + q) % q * n
+                sums = column_sums(x, self.theta + first, self.diagonal + first, typical_move)
+                projection.residual[i] = sums.score - projection.targets[i]
+                projection.norms[i] = sqrt(sums.square)
+                projection.tolerances[i] = 2 * DBL_EPSILON * sums.size
+        return 0
+
+    cdef int times(
+        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
+    ) except -1 nogil:
+        """out = X' H X vector, on these coordinates."""
+        n, q = self.rows.count, self.rows.outputs
+        find_image(self, count, coordinates, vector)
+        cdef bint has_copies = self.predictor.working_set.columns is not None
+        self.predictor.scan(self.image, self.spread, NULL if has_copies else self.spread + q)
+        for i in range(count):
+            c = coordinates[i]
+            if c >= 0 and has_copies:
+                out[i] = line_dot(column_of(self, c), self.image + c % q * n)
+            else:
+                out[i] = self.spread[q + c]
+        return 0
+
+    cdef int correct(self, Projection projection) except -1 nogil:
+        """Take H X d off theta, for the projection's solution d, and keep it in f*'s domain."""
+        find_image(self, projection.size, projection.coordinates, projection.solution)
+        axpy(self.predictor.length, -1, self.image, self.theta)
+        self.n_escaping += self.predictor.loss.confine_dual(self.rows, self.theta)
+        return 0
+
+
+cdef inline Line column_of(DualPoint dual, Py_ssize_t c) noexcept nogil:
+    return column(dual.predictor.working_set.columns, c // dual.rows.outputs)
+
+
+cdef int find_image(
+    DualPoint dual, Py_ssize_t count, const int32_t* coordinates, const double* vector,
+) except -1 nogil:
+    n, q = dual.rows.count, dual.rows.outputs
+    cdef bint has_copies = dual.predictor.working_set.columns is not None
+    extend(dual, &dual.spread, 0, q if has_copies else q + q * dual.predictor.working_set.size)
+    for i in range(count):
+        if coordinates[i] < 0 or not has_copies:
+            dual.spread[q + coordinates[i]] = vector[i]
+    dual.predictor.multiply(dual.spread, NULL if has_copies else dual.spread + q, dual.image)
+    for i in range(count):
+        c = coordinates[i]
+        if c >= 0 and has_copies:
+            line_axpy(column_of(dual, c), vector[i], NULL, dual.image + c % q * n)
+    dual.predictor.loss.curve(dual.rows, dual.image)
+    return 0
+
+
+cdef ColumnSums column_sums(
+    Line x, const double* theta, const double* curvature, double typical_move,
+) noexcept nogil:
+    """x . theta by Knuth's two-sum, the size of its terms, and x' H x. No values stand for ones."""
+    cdef double total = 0, lost = 0, size = 0, square = 0
+    for k in range(x.count):
+        i, value = x.index[k] if x.index else k, x.value[k] if x.value else 1
+        term = value * theta[i]
+        size += fabs(term) + fabs(value) * curvature[i] * typical_move
+        square += curvature[i] * value * value
+        before, total = total, total + term
+        taken = total - before
+        lost += (before - (total - taken)) + (term - taken)
+    return ColumnSums(total + lost, size, square)

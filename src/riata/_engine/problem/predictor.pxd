@@ -1,0 +1,28 @@
+from riata._families.family cimport Loss, Rows
+from riata._kernels.memory cimport Workspace
+from riata._engine.quadratic.working_set cimport WorkingSet
+
+
+cdef class Predictor(Workspace):
+    cdef Loss loss
+    cdef WorkingSet working_set
+    cdef object owner
+    cdef Rows rows
+    cdef const double* offset
+    cdef Py_ssize_t length
+    cdef double value
+    cdef double* dual
+    cdef double* sums
+    cdef double* scratch
+
+    cdef int multiply(
+        self, const double* intercepts, const double* coef, double* out,
+    ) except -1 nogil
+    cdef int scan(self, const double* vector, double* sums, double* scores) except -1 nogil
+    cdef int move_to(self, const double* intercepts, const double* coef) except -1 nogil
+    cdef int move_from(
+        self, const double* start, const double* intercepts, const double* coef,
+    ) except -1 nogil
+    cdef int fit_null(self, double* intercepts) except -1 nogil
+    cdef int balance(self, double* intercepts, double tolerance) except -1 nogil
+    cdef double typical_curvature(self) noexcept nogil

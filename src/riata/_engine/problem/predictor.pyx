@@ -1,0 +1,150 @@
+"""A linear predictor on the working set's columns, with a loss evaluated at it."""
+
+from libc.math cimport fabs
+
+from riata._design.design cimport MULTIPLY, SCAN
+from riata._engine.quadratic.hessian cimport total_of
+from riata._kernels.memory cimport address, clear, copy, reserve
+from riata._kernels.simd cimport axpy, dot
+
+cdef enum:
+    MAX_STEPS = 60
+
+cdef double SHORT_STEP = 5e-5  # of the intercepts, within which an exponential is a parabola
+
+
+cdef class Predictor(Workspace):
+    """`target` and `offset` are outputs x rows. Intercepts go with the columns as gathered."""
+
+    def __init__(self, Loss loss, WorkingSet working_set, target, weights, offset):
+        self.loss, self.working_set, self.owner = loss, working_set, (target, weights, offset)
+        self.rows.outputs, self.rows.count = target.shape
+        self.rows.target, self.rows.weights = <double*>address(target), <double*>address(weights)
+        self.offset, self.length = <double*>address(offset), target.size
+        reserve(self, &self.rows.eta, self.length)
+        reserve(self, &self.rows.residual, self.length)
+        reserve(self, &self.rows.curvature, self.length)
+        reserve(self, &self.dual, self.length)
+        reserve(self, &self.sums, 2 * self.rows.outputs)
+        reserve(self, &self.scratch, self.rows.outputs * self.rows.outputs + self.rows.count)
+
+    cdef int multiply(
+        self, const double* intercepts, const double* coef, double* out,
+    ) except -1 nogil:
+        """out = intercepts + X coef, where NULL stands for zeros."""
+        n, q = self.rows.count, self.rows.outputs
+        if coef:
+            for k in range(q):
+                self.working_set.batch.add(coef + k, q, out + k * n, 1)
+            self.working_set.matrix.apply(MULTIPLY, self.working_set.batch)
+        else:
+            clear(self.length, out)
+        add_intercepts(self.rows, intercepts, 1, out)
+        return 0
+
+    cdef int scan(self, const double* vector, double* sums, double* scores) except -1 nogil:
+        """The adjoint of `multiply`. NULL results are not wanted."""
+        n, q = self.rows.count, self.rows.outputs
+        for k in range(q):
+            if sums:
+                sums[k] = total_of(n, vector + k * n)
+            if scores:
+                self.working_set.batch.add(vector + k * n, 1, scores + k, q)
+        return self.working_set.matrix.apply(SCAN, self.working_set.batch)
+
+    cdef int move_to(self, const double* intercepts, const double* coef) except -1 nogil:
+        return self.move_from(self.offset, intercepts, coef)
+
+    cdef int move_from(
+        self, const double* start, const double* intercepts, const double* coef,
+    ) except -1 nogil:
+        """Evaluate the loss at eta = start + intercepts + X coef."""
+        self.multiply(intercepts, coef, self.rows.eta)
+        if start:
+            axpy(self.length, 1, start, self.rows.eta)
+        self.value = self.loss.evaluate(self.rows)
+        return 0
+
+    cdef int fit_null(self, double* intercepts) except -1 nogil:
+        clear(self.rows.outputs, intercepts)
+        self.move_to(intercepts, NULL)
+        for k in range(self.rows.outputs if self.working_set.moments.centred else 0):
+            intercepts[k] = self.loss.first_intercept(self.rows, k)
+        self.move_to(intercepts, NULL)
+        return self.balance(intercepts, 1e-22 * self.value)
+
+    cdef int balance(self, double* intercepts, double tolerance) except -1 nogil:
+        """Make `dual` the residual with its sums projected out, as an intercept demands.
+
+        First the intercepts take Newton steps, while these promise more than `tolerance`.
+        """
+        cdef bint is_short = False
+        longest = SHORT_STEP if tolerance > 1e-18 * self.value else SHORT_STEP / 100
+        q, step = self.rows.outputs, self.sums + self.rows.outputs
+        if not self.working_set.moments.centred:
+            copy(self.length, self.rows.residual, self.dual)
+            return 0
+        for steps_left in reversed(range(MAX_STEPS)):
+            self.working_set.batch.runner.poll()
+            self.scan(self.rows.residual, self.sums, NULL)
+            copy(q, self.sums, step)
+            self.loss.intercept_step(self.rows, step, self.scratch)
+            is_short = self.loss.has_asymptote and dot(q, step, step) < longest * longest
+            if is_short or not (steps_left and dot(q, self.sums, step) > tolerance):
+                break
+            if not step_intercepts(self, intercepts, step):
+                break
+        self.multiply(step, NULL, self.dual)
+        self.loss.curve(self.rows, self.dual)
+        for at in range(self.length):
+            self.dual[at] = self.rows.residual[at] - self.dual[at]
+        if is_short:  # so `dual` is the residual after the step, with no need to evaluate it
+            axpy(q, 1, step, intercepts)
+            add_intercepts(self.rows, step, 1, self.rows.eta)
+            copy(self.length, self.dual, self.rows.residual)
+            self.value = max(self.value - dot(q, self.sums, step) / 2, 0.0)
+        return 0
+
+    cdef double typical_curvature(self) noexcept nogil:
+        """That of the parabola with the same mean loss and mean squared residual."""
+        cdef double total = 0
+        n = self.rows.count
+        for k in range(self.rows.outputs):
+            for i in range(n):
+                residual, weight = self.rows.residual[k * n + i], self.rows.weights[i]
+                total += residual * (residual / weight) if weight > 0 else 0
+        return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
+
+
+cdef void add_intercepts(
+    Rows rows, const double* intercepts, double scale, double* eta,
+) noexcept nogil:
+    for k in range(rows.outputs if intercepts else 0):
+        amount = scale * intercepts[k]
+        for i in range(rows.count):
+            eta[k * rows.count + i] += amount
+
+
+cdef bint step_intercepts(
+    Predictor predictor, double* intercepts, const double* step,
+) noexcept nogil:
+    """Backtrack along `step`. False, with nothing moved, if no length lowers the loss."""
+    cdef double length = 1, largest = 0
+    rows, before, start = predictor.rows, predictor.value, predictor.dual
+    for k in range(rows.outputs):
+        largest = max(largest, fabs(step[k]))
+    if predictor.loss.has_asymptote and largest > 20:  # far out, an exponential has no curvature
+        length = 20 / largest
+    copy(predictor.length, rows.eta, start)
+    for _ in range(MAX_STEPS // 2):
+        add_intercepts(rows, step, length, rows.eta)
+        predictor.value = predictor.loss.evaluate(rows)
+        if predictor.value < before:
+            axpy(rows.outputs, length, step, intercepts)
+            return True
+        copy(predictor.length, start, rows.eta)
+        if predictor.value <= before * (1 + 1e-14):
+            break
+        length /= 2
+    predictor.value = predictor.loss.evaluate(rows)
+    return False

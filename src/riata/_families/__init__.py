@@ -1,0 +1,1 @@
+"""The losses behind one interface, with a file for each."""

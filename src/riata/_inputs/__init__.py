@@ -1,0 +1,1 @@
+"""Reads and checks X, y and the options."""

@@ -1,0 +1,167 @@
+"""Turns whatever is given as X into a `Design`, reading it in place where that is possible."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from riata._design.callback import CallbackDesign
+from riata._design.dense import DenseDesign
+from riata._design.design import Design
+from riata._design.mapped import MappedDesign, map_of
+from riata._design.operator import OperatorDesign, is_operator
+from riata._design.sparse import SparseDesign
+from riata._inputs.arrays import from_pydata, is_lazy, is_sparse, real_array
+from riata._inputs.frames import as_frame, column_names, frame_parts, row_index
+from riata._kernels.types import Floats, Matrix
+
+if TYPE_CHECKING:
+    from riata._results.criteria import Sample
+
+BY_ROW = ("sample_weight", "offset", "exposure")  # the options with a value for each row
+LARGEST_SIDE = 2**31 - 1
+VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
+
+
+class Data(NamedTuple):
+    design: Design
+    feature_names: tuple[Any, ...] | None = None
+    index: Any = None  # of a pandas frame
+    array: NDArray[Any] | None = None  # what a dense design reads, if that is one array
+    sample: Sample | None = None  # the rows that these stand for, if they are a summary
+    origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
+    mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
+    fetch: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # see `_dask.order.Order`
+
+    @property
+    def streamed(self) -> Design:
+        """The design for work that may gather any number of columns, some at a time."""
+        return self.mapped or self.design
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether X lies in this process's memory, so that copying its columns is cheap."""
+        return not isinstance(self.design, CallbackDesign)
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.design, DenseDesign)
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether each column would cost a product with X, so that none should be copied."""
+        return isinstance(self.design, OperatorDesign)
+
+    def column_error(self, j: int) -> ValueError:
+        """Why the engine refused column j."""
+        name = f"column {j if self.feature_names is None else self.feature_names[j]!r} of X"
+        column = self.design.take([j])
+        values = column.data if is_sparse(column) else column
+        if np.isnan(values).any():
+            return ValueError(f"{name} contains NaN: fill in missing values or drop their rows")
+        if np.isinf(values).any():
+            return ValueError(f"{name} contains infinity")
+        return ValueError(f"{name} has squares that float64 cannot hold: {VALUE_RANGE}")
+
+
+def read_stored(X: Matrix, caller: str) -> Data:
+    """For callers that need X's own entries, which an operator or a Dask collection hides."""
+    data = None if is_lazy(X) else read_data(X)
+    if data is None or not isinstance(data.design, DenseDesign | SparseDesign):
+        raise TypeError(f"{caller} needs X in memory, as an array, a sparse matrix or a frame")
+    return data
+
+
+def read_data(X: Matrix) -> Data:
+    if isinstance(X, Data):
+        return X
+    if type(X) is np.ndarray:
+        return _read_values(X)
+    if is_lazy(X):
+        from riata._dask.design import remote_data
+
+        return remote_data(X, {})[0]
+    frame = as_frame(X)
+    if frame is None:
+        return _read_operator(X) if is_operator(X) else _read_values(from_pydata(X))
+    return _read_frame(frame)._replace(feature_names=column_names(frame), index=row_index(frame))
+
+
+def _read_frame(frame: Any) -> Data:
+    parts = frame_parts(frame)
+    if len(parts) == 1:
+        return _read_values(parts[0])
+    check_shape(frame.shape)
+    return Data(DenseDesign.side_by_side([np.asfortranarray(_readable(part)) for part in parts]))
+
+
+def _read_values(X: Matrix) -> Data:
+    if type(X) is np.ndarray or not is_sparse(X):
+        array = real_array(X, "X")
+        check_shape(array.shape)
+        array = _readable(array)
+        design = DenseDesign(array)
+        return Data(design, array=array, mapped=map_of(design, array))
+    check_shape(X.shape)
+    real_array(np.empty(0, X.dtype), "X")
+    try:
+        return _sparse_data(X)
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+
+
+def _read_operator(X: Any) -> Data:
+    for name in ("shape", "matvec", "rmatvec"):
+        if getattr(X, name, None) is None:
+            raise TypeError(f"X is an operator with no {name}: it needs shape, matvec and rmatvec")
+    check_shape(tuple(X.shape))
+    design = OperatorDesign(X, X.shape)
+    design.check_adjoint()
+    return Data(design)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        hint = ": reshape it to (-1, 1) for one feature, or (1, -1) for one row" * (len(shape) == 1)
+        raise ValueError(f"X must be 2-D (rows x features), but has shape {shape}{hint}")
+    if 0 in shape:
+        raise ValueError(f"X is empty: it has shape {shape}")
+    if max(shape) > LARGEST_SIDE:
+        raise ValueError(f"X has shape {shape}, but the limit for each side is {LARGEST_SIDE:,}")
+
+
+def _readable(array: NDArray[Any]) -> NDArray[Any]:
+    """Converts the rare types that the engine cannot read: long floats, swapped bytes."""
+    if array.dtype.char == "g":
+        return array.astype(np.float64)
+    if array.dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="))
+
+
+def _sparse_data(X: Any) -> Data:
+    if X.format in ("csc", "csr"):
+        design, arrays = _in_place(X)
+        if not design.has_duplicates:
+            return Data(design, mapped=map_of(design, *arrays))
+        # SciPy converts only index types of its own, and would mark the caller's matrix.
+        X = type(X)((arrays[0], arrays[1], arrays[2].astype(np.int64)), X.shape)
+    entries = X.tocoo()
+    values = entries.data if X.dtype == bool else entries.data.astype(np.float64, copy=False)
+    checked = sparse.coo_array((values, entries.coords), X.shape)
+    return Data(_in_place(checked.tocsc())[0])  # which sums duplicates
+
+
+def _in_place(X: Any) -> tuple[SparseDesign, tuple[NDArray[Any], ...]]:
+    data, indices, indptr = map(np.asarray, (X.data, X.indices, X.indptr))
+    if not data.ndim == indices.ndim == indptr.ndim == 1 or len(data) != len(indices):
+        raise ValueError("data and indices must be 1-D and of one length")
+    if indices.dtype.kind not in "iu" or indptr.dtype.kind not in "iu":
+        raise ValueError("indices and indptr must be integers")
+    indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
+    data = np.ascontiguousarray(_readable(data))
+    return SparseDesign(data, indices, indptr, X.shape, X.format == "csc"), (data, indices, indptr)

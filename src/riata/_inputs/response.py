@@ -1,0 +1,153 @@
+"""Reads y, and splits it into the targets of independent problems."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata._families.family import Loss
+from riata._families.losses import CLASSIFIERS, HUBER_WIDTH, engine_loss
+from riata._inputs.arrays import ENCODING_HINT, floats, label_array, vector
+from riata._inputs.data import VALUE_RANGE
+from riata._inputs.options import Options
+from riata._kernels.types import Floats
+from riata._kernels.values import extremes, largest_magnitude
+from riata._solvers.pilot import noise_stds
+
+
+class Part(NamedTuple):
+    """One independent problem's share of y. Arrays are outputs x rows."""
+
+    target: Floats  # classes are 0 or 1; for the squared loss, the offset is already taken off
+    offset: Floats | None
+    loss: Loss | None
+
+
+class Response(NamedTuple):
+    parts: list[Part]
+    is_2d: bool
+    classes: NDArray[Any] | None
+    huber_deltas: tuple[float, ...] = ()  # one for each part
+
+
+class Targets(NamedTuple):
+    """All of y, before it is split. The fields are those of `Part` and `Response`."""
+
+    values: Floats
+    offsets: Floats | None
+    is_2d: bool
+    classes: NDArray[Any] | None
+
+    def width(self, options: Options) -> int:
+        """The outputs of each independent problem."""
+        return len(self.values) if options.multi_task or options.loss == "multinomial" else 1
+
+    def split(self, options: Options) -> Response:
+        width, parts = self.width(options), []
+        deltas = _huber_deltas(self, width, options)
+        for k in range(len(self.values) // width):
+            own = slice(k * width, (k + 1) * width)
+            offset = None if self.offsets is None else self.offsets[own]
+            loss = engine_loss(options.loss, deltas[k] if deltas else None)
+            parts.append(Part(self.values[own], offset, loss))
+        return Response(parts, self.is_2d, self.classes, deltas)
+
+
+def read_response(y: Any, options: Options) -> Response:
+    return read_targets(y, options).split(options)
+
+
+def read_targets(y: Any, options: Options) -> Targets:
+    classes = None
+    array = _labels(y) if options.loss in CLASSIFIERS else _numbers(y)
+    if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
+        raise ValueError(
+            f"y needs one value or row for each of the {options.n_rows} rows of X, "
+            f"but has shape {array.shape}"
+        )
+    if type(y) is not np.ndarray:
+        options.check_index(y, "y")
+    targets = array[None] if array.ndim == 1 else array.T
+    if options.loss in CLASSIFIERS:
+        targets, classes = _encode(targets, options)
+    offsets = None if options.offset is None else _offsets(options.offset, targets)
+    if options.loss == "squared" and offsets is not None:
+        targets, offsets = targets - offsets, None
+    targets = np.ascontiguousarray(targets)
+    _check_values(targets, options)
+    return Targets(targets, offsets, array.ndim == 2, classes)
+
+
+def _numbers(y: Any) -> Floats:
+    try:
+        return floats(y, "y")
+    except ValueError as error:
+        hint = "for labels, use loss='logistic' or 'multinomial', or a classifier"
+        raise ValueError(str(error).replace(ENCODING_HINT, hint)) from None
+
+
+def _labels(y: Any) -> NDArray[Any]:
+    if y is None or np.ma.is_masked(y):
+        raise ValueError("y must give a label for every row")
+    return label_array(y, "y")
+
+
+def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any]]:
+    """Rows of zero weight are as good as absent, and so are labels that only they have."""
+    try:
+        classes = np.unique(_counted(labels, options))
+    except TypeError:
+        raise TypeError("y has labels of mixed types, which cannot be sorted") from None
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: a classifier needs two")
+    if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
+        raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
+    if options.loss != "multinomial":
+        if len(classes) > 2:
+            raise ValueError(
+                f"y has {len(classes)} classes, but loss={options.loss!r} takes two: "
+                "use loss='multinomial'"
+            )
+        return (labels == classes[1]).astype(np.float64), classes
+    if len(labels) > 1:
+        raise ValueError("loss='multinomial' takes one label per row, but y has several columns")
+    return (labels == classes[:, None]).astype(np.float64), classes
+
+
+def _counted(targets: NDArray[Any], options: Options) -> NDArray[Any]:
+    """Without the rows of zero weight."""
+    return targets if extremes(options.weights)[0] > 0 else targets[:, options.weights > 0]
+
+
+def _offsets(offset: Floats, targets: Floats) -> Floats:
+    if offset.ndim == 2 and offset.shape[1] not in (1, len(targets)):
+        raise ValueError(f"offset has {offset.shape[1]} columns, but the model has {len(targets)}")
+    return np.ascontiguousarray(np.broadcast_to(offset.T, targets.shape))
+
+
+def _check_values(targets: Floats, options: Options) -> None:
+    largest = largest_magnitude(targets)
+    if largest > 1e152 or 0 < largest < 1e-152:
+        raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
+    if options.loss == "poisson" and extremes(targets)[0] < 0:
+        raise ValueError("y must not be negative for loss='poisson'")
+    if options.loss in ("poisson", "logistic", "squared_hinge"):
+        ranges = list(map(extremes, np.ascontiguousarray(_counted(targets, options))))
+        if options.loss != "poisson" and any(least == most for least, most in ranges):
+            raise ValueError("a column of y has only one class: a classifier needs two")
+        if options.fit_intercept and (0, 0) in ranges:
+            raise ValueError("y is zero in every row, so the best intercept is minus infinity")
+
+
+def _huber_deltas(targets: Targets, width: int, options: Options) -> tuple[float, ...]:
+    """One for each part of `width` outputs, or none for another loss."""
+    n_parts, given = len(targets.values) // width, options.huber_delta
+    if options.loss != "huber":
+        return ()
+    if given is not None:
+        return tuple(vector(given, "huber_delta", n_parts, "independent target").tolist())
+    rest = targets.values if targets.offsets is None else targets.values - targets.offsets
+    stds = np.reshape(noise_stds(rest, options), (n_parts, width))
+    return tuple((HUBER_WIDTH * np.median(stds, axis=1)).tolist())

@@ -1,0 +1,1 @@
+"""What all layers stand on: SIMD kernels, BLAS, memory, threads and costs."""

@@ -1,0 +1,1 @@
+"""The penalties behind one interface, with a file for each."""

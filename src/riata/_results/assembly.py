@@ -1,0 +1,93 @@
+"""Builds results from what a route returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from riata._engine.base import Solutions
+from riata._engine.record import SUMMARY
+from riata._engine.repeats import Fits
+from riata._kernels.types import Floats
+from riata._results.fits import Fit, Path
+from riata._results.prediction import Model
+
+Fitted = TypeVar("Fitted", Fit, Path)
+
+
+def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Fit:
+    """From one solution for each independent target."""
+    if is_2d or len(targets[0].intercepts) > 1:
+        return make_path(np.array([alpha]), targets, model, is_2d)[0]
+    (only,) = targets  # this case is the cost of a small fit, so it builds no sparse matrix
+    coef = np.zeros(model.n_features)
+    coef[only.indices] = only.values
+    return gather_fits(alpha, Fits(coef[None], only.intercepts, only.summaries), model, False)
+
+
+def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
+    """From a dense row for each independent target."""
+    if model.scales is not None:
+        model = model.using(fits.coefs.nonzero()[1])
+    if is_2d:
+        objective, _, gap, null, _, n_iter, converged, _ = fits.summaries.T.copy()
+        counts = converged.astype(bool), n_iter.astype(int)
+        return Fit(fits.coefs, fits.intercepts, alpha, objective, null, gap, *counts, model)
+    objective, _, gap, null, _, n_iter, converged, _ = fits.summaries[0].tolist()
+    coef, intercept = fits.coefs[0], fits.intercepts.item()
+    return Fit(coef, intercept, alpha, objective, null, gap, bool(converged), int(n_iter), model)
+
+
+def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Path:
+    """From the solutions of each independent target."""
+    outputs = len(targets[0].intercepts) // len(alphas)
+    separate = is_2d and outputs == 1 and not model.multi_task
+    summaries = np.concatenate([each.summaries.T[..., None] for each in targets], axis=-1)
+    fields = dict(zip(SUMMARY, summaries if separate else summaries[..., 0], strict=True))
+    intercepts = np.concatenate([each.intercepts.reshape(-1, outputs) for each in targets], axis=1)
+    if model.loss == "multinomial":
+        intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
+    coefs = coefficients(targets, outputs, model.n_features)
+    return Path(
+        alphas,
+        coefs,
+        intercepts if is_2d or outputs > 1 else intercepts[:, 0],
+        fields["objective"],
+        fields["loss"],
+        fields["null_objective"][0] if separate else fields["null_objective"][0].item(),
+        fields["gap"],
+        fields["converged"].astype(bool),
+        fields["n_iter"].astype(int),
+        fields["df"],
+        model.using(coefs.indices),
+    )
+
+
+def translated(result: Fitted, origin: Floats | None) -> Fitted:
+    """The same model, for rows of [X, y] to which `origin` is added. Only the intercept changes."""
+    if origin is None:
+        return result
+    x, y = np.split(origin, [result.model.n_features])
+    name, coefs = ("intercept", "coef") if isinstance(result, Fit) else ("intercepts", "coefs")
+    old, levels = getattr(result, name), getattr(result, coefs).reshape((-1, len(x))) @ x
+    steps = y - np.reshape(levels, (-1, len(y)))
+    return replace(result, **{name: old + steps.reshape(np.shape(old))})
+
+
+def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
+    """alphas x (targets * outputs * p)."""
+    n_alphas = len(targets[0].summaries)
+    shape = n_alphas, len(targets) * outputs * p
+    if len(targets) * outputs == 1:
+        coefs = sparse.csr_array(targets[0][:3], shape)
+        coefs.sort_indices()
+        return coefs
+    counts = np.array([np.diff(each.start) for each in targets], np.intp)
+    target, alpha = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), n_alphas)
+    feature, output = np.divmod(np.concatenate([each.indices for each in targets]), outputs)
+    values = np.concatenate([each.values for each in targets])
+    return sparse.csr_array((values, (alpha, (target * outputs + output) * p + feature)), shape)

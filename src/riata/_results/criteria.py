@@ -1,0 +1,69 @@
+"""Information criteria, which choose from a path with no held-out rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from riata._inputs.arrays import choice, number
+from riata._kernels.types import Floats
+
+if TYPE_CHECKING:
+    from riata._results.fits import Path
+
+CRITERIA = ("aic", "bic", "ebic")
+UNKNOWN_SCALE = ("squared", "huber")
+
+
+class Sample(NamedTuple):
+    """How much data a fit saw."""
+
+    size: float  # the sum of the weights if they count rows, and else `rows`
+    rows: int  # of positive weight: as many parameters can fit them exactly
+    weighted: bool = False
+
+    def counted(self, frequency_weights: bool) -> Sample:
+        """From a sample whose size is the sum of the weights."""
+        if not frequency_weights:
+            return Sample(self.rows, self.rows, self.weighted)
+        if self.size < min(self.rows, 2):
+            raise ValueError(
+                f"with frequency_weights, sample_weight counts rows, but it sums to {self.size:g}"
+            )
+        return self
+
+
+def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:
+    """-2 log likelihood + price * df at each alpha, up to a constant, summed over the targets."""
+    model, n = path.model, path.model.sample.size
+    extended = np.log(n) + 2 * number(gamma, "gamma", 0, 1) * np.log(model.n_features)
+    prices = dict(zip(CRITERIA, (2, np.log(n), extended), strict=True))
+    price = prices[choice(criterion, "criterion", CRITERIA)]
+    if model.loss == "squared_hinge":
+        raise ValueError(f"{criterion} needs a likelihood, which loss='squared_hinge' lacks")
+    losses, df = path.losses.reshape(len(path), -1), path.df.reshape(len(path), -1)
+    outputs = path.intercepts.size // losses.size  # that share one loss
+    if model.loss not in UNKNOWN_SCALE:
+        return np.asarray((2 * n * losses + price * df).sum(axis=1))
+    # The variance is estimated by the mean squared residual, which rounding bounds from below.
+    floor = np.maximum(1e-14 * np.asarray(path.null_objective), np.finfo(float).tiny)
+    # Outliers bound it from above, and what they add to the loss past that counts linearly.
+    cap = np.array(model.tame_variance or np.inf)
+    floor = np.where(cap < np.inf, np.finfo(float).tiny, floor)
+    variance, cap = 2 * np.maximum(losses, floor) / outputs, np.maximum(cap, np.finfo(float).tiny)
+    misfit = np.log(np.minimum(variance, cap)) + np.maximum(variance - cap, 0) / cap
+    values = outputs * n * misfit + price * df
+    if 2 * model.n_features > model.sample.rows:
+        values += outputs * n * _saturation(df / outputs + 2, model.sample.rows)
+    return np.asarray(values.sum(axis=1))
+
+
+def _saturation(k: Floats, rows: int) -> Floats:
+    """The term that AICc adds for k parameters (with the intercept and the variance), per row.
+
+    As k nears the number of rows the residuals vanish and their logarithm falls without limit,
+    so every criterion would choose the fit that interpolates. This term rises faster.
+    """
+    room = rows - k - 1
+    return np.divide(2 * k * (k + 1), rows * room, out=np.full_like(k, np.inf), where=room > 0)

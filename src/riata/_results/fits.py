@@ -1,0 +1,265 @@
+"""What a fit returns: plain arrays and numbers, with the means to predict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from scipy import sparse
+
+from riata._families.losses import predict, probabilities
+from riata._inputs.arrays import INTEGERS, count
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._results.criteria import criterion_values
+from riata._results.prediction import Model, lazy_for_dask
+from riata._results.saving import Saveable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Result(Saveable):
+    """What a `Fit` and a `Path` share. A path's predictions have alphas on their second axis."""
+
+    model: Model
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.model.l1_ratio
+
+    @property
+    def loss(self) -> str:
+        return self.model.loss
+
+    @property
+    def feature_names(self) -> list[Any] | None:
+        """The columns of X, if it was a data frame."""
+        return self.model.names
+
+    @property
+    def classes(self) -> Any:
+        """The sorted labels, for a classifier."""
+        return self.model.classes
+
+    @property
+    def huber_delta(self) -> Any:
+        """The Huber loss's delta, or an array of them for several independent targets."""
+        deltas = self.model.huber_deltas
+        return np.array(deltas) if len(deltas) > 1 else next(iter(deltas), None)
+
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+        raise NotImplementedError
+
+    @lazy_for_dask
+    def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
+        """Each row's mean, or its label. A fit that had an offset or exposure needs one."""
+        return predict(self.loss, self.predict_linear(X, offset, exposure=exposure), self.classes)
+
+    @lazy_for_dask
+    def predict_proba(self, X: Matrix, offset: Any = None) -> Floats:
+        """The probability of each of `classes`, on the last axis."""
+        return probabilities(self.loss, self.predict_linear(X, offset))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """The solution at one alpha.
+
+    With a 2-D y, `coef` is targets x features, and `intercept`, `objective`, `null_objective`,
+    `dual_gap`, `converged` and `n_iter` have one entry per target.
+
+    Attributes:
+        coef: The coefficients, in X's units. Those outside the support are exactly 0.
+        objective: The weighted mean loss plus the penalty.
+        null_objective: The objective with no features and the best intercept.
+        dual_gap: A proven upper bound on `objective` less the least possible objective.
+        converged: Whether `dual_gap <= 2 * tol * null_objective`.
+        n_iter: The number of sweeps or gradient steps.
+    """
+
+    coef: Floats
+    intercept: Any
+    alpha: float
+    objective: Any
+    null_objective: Any
+    dual_gap: Any
+    converged: Any
+    n_iter: Any
+    model: Model
+
+    @property
+    def support(self) -> Integers:
+        """The features that have a non-zero coefficient."""
+        return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
+
+    @lazy_for_dask
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+        """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
+        eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
+        return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
+
+    def top(self, k: int = 10, *, feature_names: Any = None) -> list[tuple[Any, Any]]:
+        """Up to k (feature, coefficient) pairs, largest first.
+
+        After `standardize=True`, size is the coefficient times its column's standard deviation.
+        A feature goes by its name in `feature_names` or in a data frame, and else by its number.
+        """
+        chosen = self._leading(count(k, "k", 0))
+        names = self.model.named(feature_names).feature_names
+        return [(j if names is None else names[j], self.coef[..., j].tolist()) for j in chosen]
+
+    @property
+    def _effects(self) -> Floats:
+        """outputs x features, in the units that were penalised."""
+        coefs, scales = np.atleast_2d(self.coef), self.model.scales
+        return coefs if scales is None else coefs * scales
+
+    def _leading(self, k: int) -> list[int]:
+        support = self.support
+        sizes = np.abs(self._effects[:, support]).max(axis=0)
+        return [int(j) for j in support[np.argsort(-sizes, kind="stable")[:k]]]
+
+    def plot(self, *, top: int = 20, feature_names: Any = None, ax: Axes | None = None) -> Axes:
+        """Draw the `top` largest coefficients as bars. The arguments are as for `Path.plot`."""
+        from riata._results.plots import plot_fit
+
+        return plot_fit(replace(self, model=self.model.named(feature_names)), top, ax)
+
+    def _repr_html_(self) -> str:
+        from riata._results.display import fit_html
+
+        return fit_html(self)
+
+    def __repr__(self) -> str:
+        used, gap = len(self.support), np.max(self.dual_gap)
+        features = f"{used:,} of {self.coef.shape[-1]:,} features"
+        if used == 0 and self.l1_ratio > 0 and np.all(self.converged):
+            features = "no features: alpha is at or above alpha_max"
+        kind, state = type(self).__name__, _state("gap", gap, self.converged)
+        return f"{kind}({self.model}, alpha={self.alpha:.4g}, {features}, {state})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Result):
+    """The solutions at a decreasing sequence of alphas.
+
+    `path[i]` is a `Fit`, and `path[i:j]` a `Path`. Each array has one entry per alpha, or with a
+    2-D y one row. A row of `coefs` then holds the coefficients of each target in turn.
+
+    Attributes:
+        coefs: alphas x features, sparse.
+        df: The effective degrees of freedom, without the intercept.
+        losses: The weighted mean loss on the training rows.
+    """
+
+    alphas: Floats
+    coefs: sparse.csr_array[np.float64]
+    intercepts: Floats
+    objectives: Floats
+    losses: Floats
+    null_objective: Any
+    dual_gaps: Floats
+    converged: Any
+    n_iter: Integers
+    df: Floats
+    model: Model
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    @overload
+    def __getitem__(self, position: int | np.integer[Any]) -> Fit: ...
+    @overload
+    def __getitem__(self, position: slice) -> Path: ...
+    def __getitem__(self, position: Any) -> Fit | Path:
+        if isinstance(position, slice):
+            return self._part(range(len(self))[position])
+        if not isinstance(position, INTEGERS):
+            raise TypeError(f"a path takes a position or a slice, not {position!r}")
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"position {position} is outside a path of {len(self)} alphas")
+        return self._fit(int(position) % len(self))
+
+    def _part(self, rows: range) -> Path:
+        if not rows or rows.step < 0:
+            raise ValueError("a slice of a path must keep at least one alpha, and their order")
+        by_alpha = {field.name for field in fields(Path)} - {"null_objective", "model"}
+        return replace(self, **{name: getattr(self, name)[list(rows)] for name in by_alpha})
+
+    def _fit(self, i: int) -> Fit:
+        coef, entries = np.zeros(self.coefs.shape[1]), slice(*self.coefs.indptr[i : i + 2])
+        coef[self.coefs.indices[entries]] = self.coefs.data[entries]
+        return Fit(
+            coef.reshape(*self.intercepts.shape[1:], self.model.n_features),
+            _entry(self.intercepts, i),
+            float(self.alphas[i]),
+            _entry(self.objectives, i),
+            self.null_objective,
+            _entry(self.dual_gaps, i),
+            _entry(self.converged, i),
+            _entry(self.n_iter, i),
+            self.model.using(self.coefs.indices[entries]),
+        )
+
+    def __iter__(self) -> Iterator[Fit]:
+        return map(self._fit, range(len(self)))
+
+    @lazy_for_dask
+    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+        """rows x alphas, or with a 2-D y rows x alphas x targets."""
+        coefs = self.coefs.reshape((-1, self.model.n_features)).tocsr()
+        eta = self.model.linear(X, coefs, self.intercepts.reshape(len(self), -1), offset, exposure)
+        return eta if self.intercepts.ndim == 2 else eta[..., 0]
+
+    def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:
+        """The value of "aic", "bic" or "ebic" at each alpha, up to a constant. Lower is better.
+
+        A degree of freedom costs 2, log(n), or log(n) + 2 gamma log(p).
+        """
+        return criterion_values(self, criterion, gamma)
+
+    def select(self, criterion: str = "bic", *, gamma: float = 0.5) -> Fit:
+        """The fit with the least `criterion`."""
+        return self[int(self.criterion(criterion, gamma=gamma).argmin())]
+
+    def plot(
+        self, x: str = "alpha", *, top: int = 8, feature_names: Any = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw the coefficients along the path: the 300 curves with most area, if there are more.
+
+        After `standardize=True`, each is multiplied by its column's standard deviation.
+
+        Args:
+            x: "alpha", "df", or "norm", which is the L1 norm, or for ridge the L2 norm.
+            top: How many of the leading curves to colour and name.
+            feature_names: A name for each feature. The default is the columns of a data frame.
+            ax: Where to draw. The default is a new figure.
+        """
+        from riata._results.plots import plot_path
+
+        return plot_path(replace(self, model=self.model.named(feature_names)), x, top, ax)
+
+    def _repr_html_(self) -> str:
+        from riata._results.display import path_html
+
+        return path_html(self)
+
+    def __repr__(self) -> str:
+        state = _state("largest gap", self.dual_gaps.max(), self.converged)
+        return (
+            f"Path({self.model}, {len(self)} alphas from {self.alphas[0]:.4g} to "
+            f"{self.alphas[-1]:.4g}, ending with {len(self[-1].support):,} of "
+            f"{self.model.n_features:,} features, {state})"
+        )
+
+
+def _state(label: str, gap: float, converged: Any) -> str:
+    """A problem that is not convex has no gap."""
+    negation = "" if np.all(converged) else "NOT "
+    return f"{negation}stationary" if np.isnan(gap) else f"{label} {gap:.2g}, {negation}converged"
+
+
+def _entry(array: Any, i: int) -> Any:
+    return array[i].item() if array.ndim == 1 else array[i].copy()

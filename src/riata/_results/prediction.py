@@ -1,0 +1,205 @@
+"""What a result must know, besides its coefficients, to predict from new rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riata._design.dense import DenseDesign
+from riata._design.design import Design
+from riata._design.operator import OperatorDesign
+from riata._design.sparse import SparseDesign
+from riata._families.losses import with_exposure
+from riata._inputs.arrays import filled, floats, is_lazy, vector
+from riata._inputs.data import Data, read_data
+from riata._inputs.frames import row_index
+from riata._inputs.options import Options
+from riata._kernels.types import Floats, Matrix
+from riata._results.criteria import Sample
+
+VECTORS_PER_PASS = 8
+LARGEST_COPY = 2**22  # entries of the columns that a path uses
+SMALL_COPY = 2**18  # entries that are quicker to copy whole than to pick from
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Model(NamedTuple):
+    loss: str
+    l1_ratio: float
+    n_features: int
+    feature_names: tuple[Any, ...] | None
+    needs_offset: bool
+    sample: Sample
+    classes: NDArray[Any] | None = None
+    multi_task: bool = False
+    fit_intercept: bool = True
+    penalty: str = ""  # its name, if it is not the elastic net
+    relax: float | None = None  # the share of the penalised fit, in a mix with its refit
+    bounded: bool = False
+    huber_deltas: tuple[float, ...] = ()  # one for each independent target
+    tame_variance: tuple[float, ...] = ()  # for each too: see `with_tame_variance`
+    scales: Floats | None = None  # the deviations of standardised columns; 0 for unused ones
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        classes: NDArray[Any] | None = None,
+        huber_deltas: tuple[float, ...] = (),
+        scales: Floats | None = None,
+    ) -> Model:
+        return cls(
+            options.loss,
+            options.l1_ratio,
+            options.n_features,
+            options.data.feature_names,
+            options.offset is not None,
+            options.sample,
+            classes,
+            options.multi_task,
+            options.fit_intercept,
+            bounded=options.bounded,
+            huber_deltas=huber_deltas,
+            scales=scales,
+        )
+
+    def using(self, entries: Any) -> Model:
+        """With only the scales of these flat coefficients, so that a sparse fit's file is small."""
+        if self.scales is None:
+            return self
+        features, scales = entries % self.n_features, np.zeros(self.n_features)
+        own = self.scales[features]
+        scales[features] = own + (own == 0)  # a constant column is penalised as it is
+        return self._replace(scales=scales)
+
+    @property
+    def names(self) -> list[Any] | None:
+        return None if self.feature_names is None else list(self.feature_names)
+
+    def named(self, names: Any) -> Model:
+        """With the `feature_names` that a user gives, if any."""
+        if names is None:
+            return self
+        if isinstance(names, str | Mapping | set) or not np.iterable(names):
+            kind = type(names).__name__
+            raise TypeError(f"feature_names must be in the columns' order, not a {kind}")
+        names, p = tuple(names.tolist() if hasattr(names, "tolist") else names), self.n_features
+        if len(names) != p:
+            raise ValueError(f"feature_names needs one name per feature ({p}), not {len(names)}")
+        return self._replace(feature_names=names)
+
+    def __str__(self) -> str:
+        penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")
+        penalty = self.penalty or penalty
+        if self.relax is not None:
+            penalty += f" relaxed to gamma={self.relax:g}"
+        if self.classes is not None and self.loss != "multinomial":
+            penalty += f" (positive class {self.classes.tolist()[1]!r})"
+        return penalty if self.loss == "squared" else f"{self.loss} {penalty}"
+
+    def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
+        """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
+        data, outputs = self.read(X), np.atleast_2d(intercepts).shape[1]
+        if exposure is not None:
+            offset = None if offset is None else _read_offset(offset, data, outputs)
+            exposure = _read_offset(exposure, data, outputs, "exposure")
+            offset = with_exposure(offset, exposure, self.loss)
+        return linear(data, coefs, intercepts, offset, self.needs_offset)
+
+    def read(self, X: Matrix) -> Data:
+        """X, which must have the fit's columns."""
+        data, expected = read_data(X), self.feature_names
+        if None not in (data.feature_names, expected) and data.feature_names != expected:
+            raise ValueError(_mismatch(data.feature_names or (), expected or ()))
+        if data.design.n_columns != self.n_features:
+            raise ValueError(
+                f"X has {data.design.n_columns} features, but the model has {self.n_features}"
+            )
+        return data
+
+
+def lazy_for_dask(method: Method) -> Method:
+    """Has a method that predicts from X return a Dask array if X is a Dask array or frame."""
+
+    @functools.wraps(method)
+    def dispatch(self: Any, X: Matrix, offset: Any = None, **by_row: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, offset, **by_row)
+        from riata._dask.predict import predict_lazily
+
+        return predict_lazily(getattr(self, method.__name__), X, {"offset": offset, **by_row})
+
+    return cast(Method, dispatch)
+
+
+def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:
+    """`Model.linear`, for an X that is known to have the right columns."""
+    intercepts, would_show = np.atleast_2d(intercepts), _reads_all(data.design, coefs)
+    if not would_show:
+        _check_finite(data)
+    eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
+    if would_show and not np.isfinite(eta).all():
+        _check_finite(data)
+    eta += intercepts
+    if offset is not None:
+        eta += _read_offset(offset, data, eta.shape[2])[:, None]
+    elif needs_offset:
+        raise ValueError(
+            "this model was fitted with an offset or exposure, so it needs one to predict"
+        )
+    return eta
+
+
+def _reads_all(design: Design, coefs: Any) -> bool:
+    """Whether any NaN or infinity in X reaches the product, which may skip an unused column."""
+    if not (isinstance(design, DenseDesign | SparseDesign) and isinstance(coefs, np.ndarray)):
+        return False
+    return not design.by_columns or bool(coefs.any(axis=0).all())
+
+
+def _check_finite(data: Data) -> None:
+    n = data.design.n_rows
+    is_finite = np.isfinite(data.design.scan(filled((1, n), 1 / n))[0])
+    if not is_finite.all():
+        raise data.column_error(int(is_finite.argmin()))
+
+
+def multiply(design: Design, coefs: Any) -> Floats:
+    """`X @ coefs.T`, for dense or CSR coefficients."""
+    if isinstance(coefs, np.ndarray):
+        return design.multiply(coefs).T
+    if design.entries <= SMALL_COPY and design.n_columns * coefs.shape[0] <= SMALL_COPY:
+        if isinstance(design, DenseDesign):
+            return np.asarray(design.take(np.arange(design.n_columns)) @ coefs.toarray().T)
+        return design.multiply(coefs.toarray()).T
+    used = np.unique(coefs.indices)
+    largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size
+    is_few = len(used) <= design.n_columns // 4 and design.column_sizes()[used].sum() <= largest
+    if is_few and not isinstance(design, OperatorDesign):
+        return np.asarray(design.take(used) @ coefs[:, used].toarray().T)
+    starts = range(0, coefs.shape[0], VECTORS_PER_PASS)
+    return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T
+
+
+def _read_offset(offset: Any, data: Data, outputs: int, name: str = "offset") -> Floats:
+    index, array = row_index(offset), floats(offset, name)
+    if index is not None and data.index is not None and not index.equals(data.index):
+        raise ValueError(f"{name} has a pandas index that differs from X's")
+    if array.shape == (data.design.n_rows, outputs):
+        return array
+    return vector(array, name, data.design.n_rows, "row of X")[:, None]
+
+
+def _mismatch(given: tuple[Any, ...], expected: tuple[Any, ...]) -> str:
+    missing, unseen = set(expected) - set(given), set(given) - set(expected)
+    details = [
+        f"{label} {', '.join(sorted(map(repr, names))[:5])}"
+        for label, names in (("missing", missing), ("unseen", unseen))
+        if names
+    ]
+    return f"the columns of X differ from the fit's: {'; '.join(details) or 'their order differs'}"

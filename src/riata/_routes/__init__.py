@@ -1,1 +1,0 @@
-"""The ways from checked input to solutions, and the choice among them."""

@@ -1,0 +1,1 @@
+"""The choice of method, and the solvers that are not the engine."""

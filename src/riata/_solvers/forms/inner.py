@@ -1,0 +1,205 @@
+"""The elastic-net problems that a form solves one after another, on one X and one y."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riata._design.moments import Moments
+from riata._engine.base import Request, Solutions, Task
+from riata._engine.gram_route import GramRoute
+from riata._inputs.data import read_data
+from riata._inputs.groups import Groups
+from riata._inputs.options import Options, changed
+from riata._inputs.session import Session
+from riata._kernels.types import Floats, Integers
+from riata._solvers.choice import CACHED_ENTRIES, LARGEST_GRAM, Router
+from riata._solvers.forms.form import Opening
+from riata._solvers.forms.point import Point
+
+NARROW_PASSES = 200  # that the solves on a few copied columns are expected to cost
+
+
+class Inner:
+    """One task, whose solves share moments and Gram matrices whatever their penalty.
+
+    A *unit* is a feature, or a group of them. Its *size* is the norm that the lasso penalises,
+    with the standardising scale but without the penalty factor.
+    """
+
+    def __init__(self, router: Router, task: Task, session: Session) -> None:
+        self.options, self.weights = router.options, router.weightings[task.fold]
+        self.all_weights = self.options.weights
+        if task.fold and not router.has_gram:  # then a fold has nothing to share with the others
+            self.options = changed(router.options, weights=self.weights)
+            router, task = Router(self.options, [self.weights]), task._replace(fold=0)
+        self.router, self.task, self.session = router, task, Opening(session, 0)
+        self.n_iter, self.unbounded = 0, False
+
+    @cached_property
+    def factor(self) -> Floats:
+        """The user's penalty factors, by feature."""
+        given = self.options.factor
+        return np.ones(self.options.n_features) if given is None else given
+
+    @property
+    def sample_size(self) -> float:
+        """Of the task's fold."""
+        return round(self.options.sample.rows * float(self.all_weights @ (self.weights > 0)), 6)
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The means and standard deviations of the columns."""
+        options = self.options
+        fresh = Moments(options.data.design, self.weights, options.fit_intercept)
+        shared = fresh if self.task.fold else self.router.rows.moments.setdefault(0, fresh)
+        return shared.arrays(self.session.runner)
+
+    @cached_property
+    def scale(self) -> Floats:
+        if not self.options.standardize:
+            return np.ones(self.options.n_features)
+        return np.where(self.moments[1] > 0, self.moments[1], 1)
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """About the loss's second derivative in each scaled coefficient, with no features."""
+        means, deviations = self.moments
+        lengths = deviations if self.options.fit_intercept else np.hypot(means, deviations)
+        mean = float(self.task.target[0] @ self.weights)
+        by_loss = {"poisson": mean, "logistic": mean * (1 - mean), "squared_hinge": 2.0}
+        return np.asarray((by_loss.get(self.options.loss) or 1.0) * (lengths / self.scale) ** 2)
+
+    @cached_property
+    def members(self) -> Any:
+        """The number of features in each feature's unit."""
+        groups = self.options.groups
+        return 1 if groups is None else np.diff(groups.start)[groups.of_feature]
+
+    def sizes(self, coef: Floats) -> Floats:
+        """Of each feature's unit, over the root of `members`, so that they add up to the lasso."""
+        groups = self.options.groups
+        if groups is None:
+            return np.asarray(np.abs(coef).sum(axis=1) * self.scale)
+        squares = np.bincount(groups.of_feature, (coef * coef).sum(axis=1) * self.scale**2)
+        return np.asarray(np.sqrt(squares[groups.of_feature] / self.members))
+
+    def solve(
+        self,
+        alpha: float,
+        l1_ratio: float = 1.0,
+        factor: Floats | None = None,
+        start: Floats | None = None,
+        wants_df: bool = False,
+    ) -> Point:
+        """`factor` replaces the user's. Where it is infinite, a feature rests at or nearest 0."""
+        request = Request(np.array([alpha]), wants_df=wants_df)
+        return Point.of(self._run(request, l1_ratio, factor, start), 0, self.options.n_features)
+
+    def solve_as_given(self, alpha: float, start: Floats | None) -> Point:
+        """With the user's own penalty. On a small X, repeats cost a fraction of a new problem."""
+        router, task = self._router(None), self.task
+        is_small = self.options.data.design.entries <= CACHED_ENTRIES
+        if not (is_small and alpha > 0 and task.fold == 0 and router.has_repeats_for(1)):
+            return self.solve(alpha, task.l1_ratio, start=start)
+        starts = None if start is None else np.ascontiguousarray(start.T)
+        fits = router.repeats(self.session).solve(alpha, task.target, None, starts, self.session)
+        point = Point(fits.coefs.T, fits.intercepts, *fits.summaries[0].tolist())
+        self.n_iter += int(point.n_iter)
+        return point
+
+    def path(
+        self,
+        alphas: Floats,
+        factor: Floats | None = None,
+        start: Floats | None = None,
+        until: Callable[[Solutions], bool] | None = None,
+        wants_df: bool = False,
+    ) -> Solutions:
+        request = Request(alphas, wants_df=wants_df, until=until)
+        return self._run(request, self.task.l1_ratio, factor, start)
+
+    def alpha_max(self, factor: Floats | None = None) -> float:
+        task = self.task._replace(l1_ratio=self.task.l1_ratio or 1.0)
+        return self._router(factor).alpha_max([task], self.session)
+
+    def loss(self, coef: Floats, intercepts: Floats) -> float:
+        used, task = np.flatnonzero(coef.any(axis=1)), self.task
+        design = self.options.data.design
+        if 0 < len(used) <= design.n_columns // 16:
+            eta = (design.take(used) @ coef[used]).T + intercepts[:, None]
+        else:
+            eta = design.multiply(coef.T, self.session.runner) + intercepts[:, None]
+        if task.loss is None:
+            return float(((task.target - eta) ** 2).sum(axis=0) @ self.weights / 2)
+        eta = np.ascontiguousarray(eta if task.offset is None else eta + task.offset)
+        return float(task.loss.by_row(task.target, eta) @ self.weights)
+
+    def narrowed(self, wanted: Any) -> Narrow | None:
+        """The problem on the units that a mask of features touches, if that saves work."""
+        groups = self.options.groups
+        if groups is not None:
+            wanted = np.bincount(groups.of_feature, wanted)[groups.of_feature]
+        features = np.flatnonzero(wanted)
+        most = self.options.n_features * (0 if self.router.has_gram else 0.75)
+        return Narrow(self, features) if 0 < len(features) <= most else None
+
+    def _run(
+        self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
+    ) -> Solutions:
+        task = self.task._replace(l1_ratio=l1_ratio, coef_init=start)
+        outcome = self._router(factor).solve([task], request, self.session)
+        self.unbounded |= outcome.unbounded
+        self.n_iter += int(outcome.solutions[0].summary("n_iter").sum())
+        return outcome.solutions[0]
+
+    def _router(self, factor: Floats | None) -> Router:
+        options = self.options if factor is None else self._with_factor(factor)
+        if options is not self.router.options:
+            self.router = self.router.repenalised(options)
+        return self.router
+
+    def _with_factor(self, factor: Floats) -> Options:
+        options, held = self.options, np.isinf(factor)
+        if not held.any():
+            return changed(options, factor=factor)
+        lower = -np.inf if options.lower is None else options.lower
+        upper = np.inf if options.upper is None else options.upper
+        rest = np.clip(0.0, lower, upper)
+        lower, upper = np.where(held, rest, lower), np.where(held, rest, upper)
+        return changed(options, factor=np.where(held, 1.0, factor), lower=lower, upper=upper)
+
+
+class Narrow(Inner):
+    """A problem on a copy of some columns, whose solves make no pass over the rest of X."""
+
+    def __init__(self, whole: Inner, features: Integers) -> None:
+        options, groups = whole.options, whole.options.groups
+        arrays = {name: getattr(options, name) for name in ("factor", "lower", "upper")}
+        narrow = changed(
+            options,
+            data=read_data(options.data.design.take(features)),
+            n_features=len(features),
+            groups=groups and Groups.read(groups.of_feature[features], len(features)),
+            **{name: None if each is None else each[features] for name, each in arrays.items()},
+        )
+        super().__init__(Router(narrow, [whole.weights]), whole.task, whole.session)
+        self.router.passes = NARROW_PASSES
+        is_tall = len(features) <= min(options.n_rows, LARGEST_GRAM)
+        if options.loss == "squared" and is_tall and not narrow.data.design.sparse:
+            self.router.gram = GramRoute(narrow, [whole.weights])  # which ridge then shares too
+        self.whole, self.features, self.scale = whole, features, whole.scale[features]
+
+    def narrow(self, point: Point) -> Point:
+        return point._replace(coef=point.coef[self.features])
+
+    def widen(self, point: Point) -> Point:
+        """A point of the whole problem, which is also handed the work done here."""
+        coef = np.zeros((self.whole.options.n_features, point.coef.shape[1]))
+        coef[self.features] = point.coef
+        self.whole.n_iter, self.n_iter = self.whole.n_iter + self.n_iter, 0
+        self.whole.unbounded |= self.unbounded
+        return point._replace(coef=coef)

@@ -1,0 +1,64 @@
+"""Penalties as functions of a coefficient's size t >= 0, with `level` = alpha * penalty_factor.
+
+Each gives its value, and the weight of the lasso or ridge term whose slope equals its own at t.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from riata._kernels.types import Floats
+
+
+@dataclass(frozen=True)
+class Tapered:
+    """The slope is the level up to t = knee * level, and falls linearly to 0 at gamma * level.
+
+    The knee is 0 for MCP and 1 for SCAD.
+    """
+
+    gamma: float
+    knee: float
+    l1_ratio: ClassVar[float] = 1.0
+
+    def value(self, t: Floats, level: Floats) -> Any:
+        t = np.minimum(t, self.gamma * level)
+        bend = np.maximum(t - self.knee * level, 0)
+        return t * level - bend**2 / (2 * (self.gamma - self.knee))
+
+    def weight(self, t: Floats, level: Floats) -> Any:
+        return np.clip((self.gamma * level - t) / (self.gamma - self.knee), 0, level)
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """level * t^q, where 0^0 is 0. Past q = 1 it is smooth, and so matched by ridge terms."""
+
+    q: float
+
+    @property
+    def l1_ratio(self) -> float:
+        return float(self.q <= 1)
+
+    def value(self, t: Floats, level: Floats) -> Any:
+        return level * np.where(t > 0, t**self.q, 0)
+
+    def weight(self, t: Floats, level: Floats) -> Any:
+        if self.q > 1:
+            return level * self.q * t ** (self.q - 2)
+        slopes = level * self.q * np.where(t > 0, t, 1) ** (self.q - 1)
+        return np.where((t > 0) | (level == 0), slopes, np.inf)
+
+    def jump(self, level: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+        """For q < 1: the least non-zero minimiser of curvature * t^2 / 2 - score * t + penalty,
+        and the score at which it ties with 0.
+        """
+        q, curvature = self.q, np.where(curvature > 0, curvature, 1)
+        least = (2 * level * (1 - q) / curvature) ** (1 / (2 - q))
+        return least, curvature * least * (2 - q) / (2 - 2 * q)
+
+
+Penalty = Tapered | Bridge

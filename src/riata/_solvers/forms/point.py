@@ -1,0 +1,65 @@
+"""One solution in full, for the arithmetic between solves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from riata._engine.base import Solutions
+from riata._kernels.types import Floats
+
+
+class Point(NamedTuple):
+    """After `intercepts` come the fields of `SUMMARY`, in its order."""
+
+    coef: Floats  # features x outputs
+    intercepts: Floats
+    objective: float
+    loss: float
+    gap: float
+    null_objective: float
+    df: float
+    n_iter: float
+    converged: float
+    complete: float
+
+    @classmethod
+    def of(cls, solutions: Solutions, i: int, n_features: int) -> Point:
+        intercepts = solutions.intercepts.reshape(len(solutions.summaries), -1)[i]
+        coef, entries = np.zeros(n_features * len(intercepts)), slice(*solutions.start[i : i + 2])
+        coef[solutions.indices[entries]] = solutions.values[entries]
+        return cls(coef.reshape(n_features, -1), intercepts, *solutions.summaries[i].tolist())
+
+    @property
+    def used(self) -> Floats:
+        """A mask of the features in the support."""
+        return np.asarray(self.coef.any(axis=1))
+
+    def towards(self, other: Point, share: float) -> Point:
+        """With the coefficients and intercepts moved part of the way to another's."""
+        coef = self.coef + share * (other.coef - self.coef)
+        intercepts = self.intercepts + share * (other.intercepts - self.intercepts)
+        return self._replace(coef=coef, intercepts=intercepts)
+
+
+def each_point(solutions: Solutions, n_features: int) -> Iterator[Point]:
+    return (Point.of(solutions, i, n_features) for i in range(len(solutions.summaries)))
+
+
+def as_solutions(points: Iterable[Point]) -> Solutions:
+    """Each point is made sparse as it comes."""
+    values, indices, intercepts, summaries = [], [], [], []
+    for point in points:
+        indices.append(np.flatnonzero(point.coef))
+        values.append(point.coef.ravel()[indices[-1]])
+        intercepts.append(point.intercepts)
+        summaries.append(point[2:])
+    return Solutions(
+        np.concatenate(values),
+        np.concatenate(indices),
+        np.cumsum([0, *map(len, indices)]),
+        np.concatenate(intercepts),
+        np.array(summaries, float),
+    )

@@ -1,0 +1,193 @@
+"""Ridge as a Gaussian posterior, from the decomposition Z = U diag(sqrt(d)) V' that solves it.
+
+With n rows, noise of variance sigma^2, a flat prior on the intercept, and independent priors of
+variance sigma^2 / (n alpha) on u (w in the standard form's units), the mean is ridge's solution and
+
+    cov(u) = sigma^2 / n * [V diag(1 / (d + alpha)) V' + (I - V V') / alpha].
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riata._api.solver import Solver, _prepared
+from riata._engine.base import Task
+from riata._inputs.arrays import flag, number
+from riata._inputs.data import Data
+from riata._inputs.options import refuse
+from riata._inputs.response import read_response
+from riata._inputs.session import Session
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Matrix
+from riata._results.assembly import translated
+from riata._results.fits import Fit
+from riata._solvers.forms.evidence import Evidence, Spectrum
+from riata._solvers.forms.form import UNPENALISED, refuse_keywords
+from riata._solvers.ridge.decomposition import Decomposition
+from riata._solvers.ridge.methods import Method, Methods
+from riata._solvers.ridge.standard import BLOCK_ENTRIES, StandardForm, Targets, squares
+
+LARGEST_BASIS = 2**28  # entries in the singular directions, which is 2 GiB
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fit):
+    """A ridge `Fit`, whose `coef` is the mean and mode of a Gaussian posterior.
+
+    With a 2-D y the targets share alpha, and `noise_std` has one entry for each.
+
+    Attributes:
+        noise_std: The noise's standard deviation, for a row of the mean weight, or with
+            `frequency_weights` of weight 1.
+        singular_values: The positive ones of X, centred and scaled as for the penalty; falling.
+        directions: The right singular vectors, as rows.
+        means: Of the columns of X; zeros without an intercept.
+        prior_scale: Each coefficient's prior deviation, over `noise_std / sqrt(n * alpha)`.
+    """
+
+    noise_std: Any
+    singular_values: Floats
+    directions: Floats
+    means: Floats
+    prior_scale: Floats
+
+    @property
+    def shrinkage(self) -> Floats:
+        """The share of the least-squares fit that is kept along each of `directions`."""
+        return np.asarray(self.singular_values**2 * self._variances)
+
+    @property
+    def df(self) -> float:
+        """The effective degrees of freedom, without the intercept."""
+        return float(self.shrinkage.sum())
+
+    @property
+    def coef_std(self) -> Floats:
+        """The posterior standard deviations, in the shape of `coef`."""
+        V = self.directions
+        within = np.einsum("kj,kj,k->j", V, V, self._variances)
+        variances = within + self._prior_variance * np.maximum(1 - squares(V.T), 0)
+        return np.asarray(np.multiply.outer(self.noise_std, self.prior_scale * np.sqrt(variances)))
+
+    def predict_std(self, X: Matrix, *, noise: bool = True) -> Floats:
+        """The standard deviation of a new y at each row, or with `noise=False` of its mean."""
+        data = self.model.read(X)
+        variances, explained = np.zeros((2, data.design.n_rows))
+        step = max(8, BLOCK_ENTRIES // data.design.n_rows)
+        for first in range(0, len(self.directions), step):
+            block = self.directions[first : first + step] * self.prior_scale
+            along = (data.design.multiply(block) - (block @ self.means)[:, None]) ** 2
+            variances += self._variances[first : first + step] @ along
+            explained += along.sum(axis=0)
+        if self._prior_variance:
+            variances += self._prior_variance * np.maximum(self._lengths(data) - explained, 0)
+        variances += self.model.fit_intercept / self.model.sample.size + flag(noise, "noise")
+        return np.asarray(np.multiply.outer(np.sqrt(variances), self.noise_std))
+
+    @property
+    def _variances(self) -> Floats:
+        """Along each direction, over the noise's."""
+        return np.asarray(1 / (self.singular_values**2 + self.model.sample.size * self.alpha))
+
+    @property
+    def _prior_variance(self) -> float:
+        """The same for the directions that X says nothing about, or 0 if there are none."""
+        is_full = len(self.directions) == np.count_nonzero(self.prior_scale)
+        return 0.0 if is_full else 1 / (self.model.sample.size * self.alpha)
+
+    def _lengths(self, data: Data) -> Floats:
+        """The squared length of each centred and scaled row."""
+        total, p = np.zeros(data.design.n_rows), self.model.n_features
+        step = max(1, BLOCK_ENTRIES // len(total))
+        for features in np.split(np.arange(p), range(step, p, step)):
+            block = data.design.take(features, self.means[features])
+            total += (block * block) @ self.prior_scale[features] ** 2
+        return total
+
+
+def ridge_posterior(
+    X: Matrix, y: Any, alpha: float | None = None, *, noise_std: float | None = None, **options: Any
+) -> Posterior:
+    """Ridge regression with the uncertainty of its coefficients and predictions.
+
+    Args:
+        alpha: As in `solve` with `l1_ratio=0`. None maximises the evidence, the probability of y
+            with the coefficients integrated out.
+        noise_std: The noise's standard deviation. By default it maximises the evidence too.
+        **options: `fit_intercept`, `standardize`, `sample_weight`, `frequency_weights`, `offset`
+            and a positive `penalty_factor`. See `Solver`.
+    """
+    alpha = None if alpha is None else number(alpha, "alpha")
+    if noise_std is not None and number(noise_std, "noise_std") == 0:
+        raise ValueError("noise_std must be greater than 0")
+    refuse_keywords("ridge_posterior", options, "bounds", "feature_groups")
+    solver, y = _prepared(X, y, {"l1_ratio": 0.0} | options, UNPENALISED)
+    _check(solver)
+    checked, methods = solver._options, solver._router.ridge.methods
+    tasks, n = solver._tasks(read_response(y, checked)), checked.sample.size
+    with Session(checked, len(tasks)) as session:
+        form, spectrum = _decompose(methods, tasks, alpha or 0.0, session.runner)
+    evidence = Evidence(spectrum, n, n - checked.fit_intercept, noise_std)
+    fit = solver.solve(y, evidence.best_alpha() if alpha is None else alpha)
+    scale = _prior_scale(form)
+    if fit.alpha == 0 and len(spectrum.values) < np.count_nonzero(scale):
+        raise ValueError("alpha=0 gives no posterior, since the columns of X are dependent")
+    noise = evidence.noise_std(fit.alpha, np.atleast_1d(fit.objective))
+    origin = checked.data.origin
+    return Posterior(
+        **vars(translated(fit, origin)),
+        noise_std=noise if fit.coef.ndim == 2 else float(noise[0]),
+        singular_values=np.sqrt(n * spectrum.values),
+        directions=spectrum.directions,
+        means=form.means if origin is None else form.means + origin[: checked.n_features],
+        prior_scale=scale,
+    )
+
+
+def _check(solver: Solver) -> None:
+    checked = solver._options
+    unsupported = {
+        "l1_ratio": checked.l1_ratio != 0,
+        f"loss={checked.loss!r}": checked.loss != "squared",
+        f"solver={checked.solver!r}": checked.solver != "auto",
+        "an X that is not in memory": not checked.data.is_stored,
+        "multi_task": checked.multi_task,
+        "a penalty_factor of 0": checked.factor is not None and not checked.factor.all(),
+    }
+    refuse("ridge_posterior", unsupported)
+    n, p = checked.n_rows, checked.n_features
+    if not solver._router.ridge.methods.fits or min(n, p) * p > LARGEST_BASIS:
+        raise ValueError(
+            f"X is too large for ridge_posterior, which holds {min(n, p):,} x {p:,} singular "
+            "directions: use solve with l1_ratio=0 for the mean alone"
+        )
+
+
+def _decompose(
+    methods: Methods, tasks: list[Task], alpha: float, runner: Runner
+) -> tuple[StandardForm, Spectrum]:
+    def work(method: Method, targets: Targets) -> tuple[StandardForm, Spectrum]:
+        form, totals = method.form, squares(targets.t)
+        if min(form.shape) == 0:
+            nothing = np.empty((0, len(form.scale)))
+            return form, Spectrum(np.empty(0), nothing, np.empty((len(totals), 0)), totals)
+        if not isinstance(method, Decomposition):
+            raise ValueError("X is too large and ill-conditioned for ridge_posterior: raise alpha")
+        energies = method.components(targets, alpha, runner) ** 2
+        directions = np.ascontiguousarray(method.right_vectors(alpha, runner))
+        return form, Spectrum(method.eigenvalues(alpha), directions, energies, totals)
+
+    (batch,) = methods.prepare(tasks, None, runner)
+    return methods.run(batch, work, runner)
+
+
+def _prior_scale(form: StandardForm) -> Floats:
+    """A constant column is left out of the standard form, but still has its prior."""
+    options = form.options
+    scale = np.ones(len(form.scale)) if options.factor is None else options.factor**-0.5
+    if options.lower is not None:
+        scale[options.lower == options.upper] = 0
+    return np.where(form.scale > 0, form.scale, scale)

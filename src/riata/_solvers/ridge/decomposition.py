@@ -1,0 +1,74 @@
+"""What the direct methods share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from riata._engine.problem.problem import gap_target
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats
+from riata._solvers.ridge.standard import NOISE, Answer, StandardForm, Targets, allowed_excess
+from riata._solvers.ridge.symmetric import IllConditioned
+
+PESSIMISM = 4  # a bound on rounding over the error that is likely
+
+
+class Decomposition:
+    """Stands for Z = U diag(sqrt(eigenvalues)) V'. Any method may raise `IllConditioned`."""
+
+    form: StandardForm
+    blur = NOISE  # the rounding error in a residual of least squares, per unit of its target
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        raise NotImplementedError
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        """The positive ones of Z' Z, falling, and accurate beside `alpha`."""
+        raise NotImplementedError
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[Any, Floats]]:
+        """Copies of U's rows in bands, and which they are. Those without weight may be left out."""
+        raise NotImplementedError
+
+    def right_vectors(self, alpha: float, runner: Runner) -> Floats:
+        """V', with a column for every feature."""
+        values = self.eigenvalues(alpha)
+        left = np.zeros((len(values), len(self.form.roots)))
+        for rows, band in self.left_vectors(alpha):
+            left[:, rows] = band.T
+        return self.form.scan(left / np.sqrt(values)[:, None], runner)
+
+    def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
+        """U' t."""
+        parts = (targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha))
+        return sum(parts, np.zeros(1))
+
+    def leverage_error(self, alpha: float) -> float:
+        """The rounding error in a row of U's square, if it is more than a stable method's."""
+        return 0.0
+
+    def df(self, alphas: Floats) -> Floats:
+        """The trace of Z (Z' Z + alpha I)^-1 Z'."""
+        values = self.eigenvalues(alphas[-1])
+        result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
+        return result
+
+    def accept(self, answer: Answer, targets: Targets) -> Answer:
+        """Refuse an answer that is too blurred by rounding to keep the promise."""
+        tol, gap, rounding = self.form.options.tol, answer.gap, answer.rounding
+        is_met = gap + rounding <= gap_target(tol / 2, targets.null, 0, rounding)
+        is_close = gap + rounding / PESSIMISM <= allowed_excess(tol, targets.null, rounding)
+        if not (is_met & is_close).all():
+            raise IllConditioned
+        return answer
+
+    def spread(self, live: Floats) -> Floats:
+        """u for all features, from its live part."""
+        if live.shape[-1] == len(self.form.scale):
+            return live
+        u = np.zeros((*live.shape[:-1], len(self.form.scale)))
+        u[..., self.form.live] = live
+        return u

@@ -1,0 +1,92 @@
+"""Estimates of the hat matrix's diagonal and trace, from fits to random probes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from riata._design.probing import probe_generator
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats
+from riata._solvers.ridge import lanczos
+from riata._solvers.ridge.krylov import LANES, Krylov
+from riata._solvers.ridge.standard import EPSILON, StandardForm, squares
+from riata._solvers.ridge.systems import FAINT
+
+PROBES = 32
+NODES_PER_DECADE = 1.5
+LONGEST = 1e4  # a column over most others, past which its penalty has no effect on leverages
+
+
+def estimate_df(method: Krylov, alphas: Floats, runner: Runner) -> Floats:
+    """The mean of z' H z over random signs z: by quadrature, or else by fitting each z."""
+    form = method.form
+    df = lanczos.quadrature_df(form, alphas, runner)
+    if df is None:
+        signs = probe_generator().choice([-1.0, 1.0], (lanczos.PROBES, len(form.roots)))
+        z = form.project(signs * (form.weights > 0))
+
+        def trace(alpha: float) -> Floats:
+            fitted = z - method.residuals(z, alpha, runner)
+            return np.asarray(np.maximum(np.vecdot(z, fitted).mean(), EPSILON))
+
+        alphas = _positive(form, alphas)
+        df = _interpolated(trace, alphas)(alphas)
+    return np.minimum(df, min(form.shape))
+
+
+def estimate_left_out(method: Krylov, t: Floats, alphas: Floats, runner: Runner) -> Floats:
+    """Exact residuals, over one less leverages that are estimated at a few alphas."""
+    alphas = _positive(method.form, alphas)
+    curve = _interpolated(lambda alpha: _odds(method, alpha, runner), alphas)
+    # The odds are off by an F-distributed factor. Dividing by its moments unbiases (1 + odds)^2.
+    first = PROBES / (PROBES - 2)
+    second = first * (PROBES + 2) / (PROBES - 4)
+    out = np.empty((len(alphas), *t.shape))
+    for k, alpha in enumerate(alphas.tolist()):
+        odds = curve(alpha)
+        out[k] = method.residuals(t, alpha, runner)
+        out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
+    return out
+
+
+def _positive(form: StandardForm, alphas: Floats) -> Floats:
+    """At 0 a residual over 1 - h may be 0 / 0, so take an alpha that barely shrinks any column."""
+    shortest = form.norms[form.live].min() if len(form.live) else 1.0
+    return np.maximum(alphas, FAINT * shortest**2)
+
+
+def _interpolated(function: Callable[[float], Floats], alphas: Floats) -> Callable[..., Floats]:
+    """A positive function of alpha, from its values at a few places among `alphas`."""
+    from scipy.interpolate import PchipInterpolator  # slow to import, and seldom needed
+
+    places = np.log(np.unique(alphas))
+    count = 2 + int((places[-1] - places[0]) / np.log(10) * NODES_PER_DECADE)
+    nodes = places if len(places) <= count else np.linspace(places[0], places[-1], count)
+    logs = np.log([function(float(np.exp(node))) for node in nodes])
+    curve = PchipInterpolator(nodes, logs) if len(nodes) > 1 else lambda x: logs[0] + 0 * x
+    return lambda alpha: np.exp(curve(np.log(alpha)))
+
+
+def _odds(method: Krylov, alpha: float, runner: Runner) -> Floats:
+    """An estimate of h / (1 - h) for each row.
+
+    Fit Gaussian noise z, with the penalty centred on noise g / sqrt(alpha). Row i's fitted value
+    and residual are then independent, with variances h_i and 1 - h_i.
+    """
+    form = method.form
+    # Through a few very long columns, the centre would drown z in rounding.
+    longest = LONGEST * max(np.sort(form.norms)[-1 - min(form.shape) // 2], np.sqrt(alpha))
+    spread = longest / np.maximum(form.norms, longest) / np.sqrt(alpha)
+    random = probe_generator()  # the same probes at each alpha keep the curve smooth
+    fitted, left = np.full((2, len(form.roots)), EPSILON**2)
+    for _ in range(PROBES // LANES):
+        z = random.standard_normal((LANES, len(form.roots))) * (form.weights > 0)
+        centre = random.standard_normal((LANES, len(form.scale))) * spread
+        t = form.project(z.copy()) - form.multiply(centre, runner)
+        residual = method.residuals(t, alpha, runner)
+        fitted += squares((z - residual).T)
+        left += squares(residual.T)
+    result: Floats = fitted / left
+    return result

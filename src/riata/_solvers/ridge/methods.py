@@ -1,0 +1,179 @@
+"""Chooses a method for each fold from sizes and counted work, and keeps it for later calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from riata._design.sparse import SparseDesign
+from riata._design.statistics import Gram, Statistics, statistics_for
+from riata._engine.base import Task
+from riata._inputs.options import Options
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats
+from riata._solvers.ridge.decomposition import Decomposition
+from riata._solvers.ridge.gram import GramDecomposition
+from riata._solvers.ridge.kernel import KernelDecomposition, kernel_matrix
+from riata._solvers.ridge.krylov import Krylov, OverBudget
+from riata._solvers.ridge.lanczos import largest_eigenvalue
+from riata._solvers.ridge.singular import SingularDecomposition
+from riata._solvers.ridge.standard import Scales, StandardForm, Targets
+from riata._solvers.ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
+from riata._solvers.ridge.wide import WideDecomposition
+
+T = TypeVar("T")
+Method: TypeAlias = Decomposition | Krylov
+
+LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
+MATRIX_BUDGET = 2**27  # entries in those of all folds
+LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
+LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
+# Costs, in the time to read one entry of a sparse X.
+FLOPS, PRODUCT_COST, STEP_COST = 30, 6, 50_000
+STEPS_PER_FIT, STEPS_PER_PATH = 16, 400  # fewer than these are not worth trying
+NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
+
+
+class Batch(NamedTuple):
+    """The tasks of one fold, which are solved together."""
+
+    fold: int
+    tasks: dict[int, Task]  # by their places among all
+    scores: list[Floats]  # X' S y for each, if Gram matrices are in use
+
+
+class Methods:
+    def __init__(
+        self, options: Options, weightings: Sequence[Floats], statistics: Callable[[], Statistics]
+    ) -> None:
+        self.statistics = statistics
+        self.options, self.weightings, self.design = options, weightings, options.data.design
+        self.side = min(options.n_rows, options.n_features)
+        self.is_tall = options.n_features <= options.n_rows
+        largest = LARGEST_SPARSE_SIDE if self.design.sparse else LARGEST_DENSE_SIDE
+        stored = options.data.is_stored
+        self.fits = stored and self.side <= min(largest, (MATRIX_BUDGET / len(weightings)) ** 0.5)
+        self.direct = False
+        self.forms: dict[int, StandardForm] = {}
+        self.grams: dict[int, Gram] = {}
+        self.iterative: dict[int, Krylov] = {}
+        self.squared: dict[int, Decomposition] = {}
+        self.singular: dict[int, Decomposition] = {}
+        self.kernel: Floats | None = None
+        self.budget = np.inf
+
+    def prepare(self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner) -> list[Batch]:
+        """Make the passes over X that the folds share. No `n_alphas` asks for a decomposition."""
+        self._plan(n_alphas, runner)
+        batches = {task.fold: Batch(task.fold, {}, []) for task in tasks}
+        for place, task in enumerate(tasks):
+            batches[task.fold].tasks[place] = task
+        if self.direct and self.is_tall:
+            pairs = self.statistics().of(tasks, runner)
+            for task, (gram, target) in zip(tasks, pairs, strict=True):
+                self.grams[task.fold] = gram
+                batches[task.fold].scores.append(target.scores.T)
+        return list(batches.values())
+
+    def run(self, batch: Batch, work: Callable[[Method, Targets], T], runner: Runner) -> T:
+        """Do `work` by the cheapest method that is accurate enough."""
+        fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
+        y = np.concatenate([task.target for task in tasks])
+        scores = np.concatenate(batch.scores) if batch.scores else None
+        targets = Targets(form, y, scores, any(task.coef_init is not None for task in tasks))
+        if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
+            return work(Krylov(form), targets)
+        if not self.direct:
+            if fold not in self.iterative:
+                self.iterative[fold] = Krylov(form, self.budget)
+            with suppress(OverBudget):
+                return work(self.iterative[fold], targets)
+        with suppress(IllConditioned):
+            return work(self._squared(fold, runner), targets)
+        with suppress(IllConditioned):
+            return work(self._singular(fold, targets, runner), targets)
+        return work(Krylov(form), targets)
+
+    def span(self, tasks: Sequence[Task], n_alphas: int, runner: Runner) -> tuple[float, float]:
+        """The alphas at which the fit is nearly null, and nearly unpenalised."""
+        self.prepare([task._replace(fold=0) for task in tasks], n_alphas, runner)
+        form = self._form(0, runner)
+        values = self._squared(0, runner).eigenvalues(np.inf) if self.direct else np.empty(0)
+        if len(values) == 0:
+            return self.estimated_span(runner)
+        # A column too short to show in these eigenvalues still counts.
+        shortest = form.norms[form.live].min() ** 2 if self.is_tall else np.inf
+        return NEARLY_NULL * values[0], NEARLY_FREE * min(values[-1], shortest)
+
+    def estimated_span(self, runner: Runner) -> tuple[float, float]:
+        """`span` from a few products. Column lengths stand in for the smallest eigenvalue."""
+        form = self._form(0, runner)
+        largest = largest_eigenvalue(form, runner)
+        if largest == 0:  # every alpha gives the same fit
+            return NEARLY_NULL, NEARLY_FREE
+        n, p = form.shape
+        typical = float(np.median(form.norms[form.live])) ** 2 * max(1, p / max(n, 1))
+        return NEARLY_NULL * largest, NEARLY_FREE * min(typical, largest)
+
+    def _plan(self, n_alphas: int | None, runner: Runner) -> None:
+        """Decide whether to decompose X."""
+        if self.direct or not self.fits:
+            return
+        if n_alphas is not None and self.design.sparse:
+            self.budget = self._steps_per_decomposition(n_alphas)
+            if self.budget > min(STEPS_PER_FIT * n_alphas, STEPS_PER_PATH):
+                return
+        if not self.is_tall and not self.options.standardize:
+            self.kernel = kernel_matrix(self._form(0, runner), runner)
+        self.direct = True
+
+    def _form(self, fold: int, runner: Runner) -> StandardForm:
+        if fold not in self.forms:
+            options, weights = self.options, self.weightings[fold]
+            if fold in self.grams and not self.design.sparse:
+                gram = self.grams[fold]
+                scales = Scales(gram.means, np.sqrt(gram.matrix.diagonal()), gram.deviations)
+            else:
+                scales = Scales.measure(options, weights, runner)
+            self.forms[fold] = StandardForm(options, weights, scales, runner)
+        return self.forms[fold]
+
+    def _squared(self, fold: int, runner: Runner) -> Decomposition:
+        if fold not in self.squared:
+            form = self._form(fold, runner)
+            if not self.is_tall:
+                # A fold can use the whole's kernel unless a column counts in it alone.
+                shared = self.kernel is not None and np.isin(form.live, self.forms[0].live).all()
+                kernel = self.kernel if shared else kernel_matrix(form, runner)
+                assert kernel is not None
+                self.squared[fold] = KernelDecomposition(form, kernel)
+            else:
+                gram = self.grams.get(fold)
+                gram = gram or statistics_for(self.options, [form.weights]).whole(runner)
+                self.squared[fold] = GramDecomposition(form, gram)
+        return self.squared[fold]
+
+    def _singular(self, fold: int, targets: Targets, runner: Runner) -> Decomposition:
+        form, cells = self.forms[fold], self.options.n_rows * self.options.n_features
+        if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
+            raise IllConditioned
+        if fold not in self.singular:
+            by_rows = self.is_tall or cells <= LARGEST_COPY
+            self.singular[fold] = (
+                SingularDecomposition(form, targets) if by_rows else WideDecomposition(form, runner)
+            )
+        return self.singular[fold]
+
+    def _steps_per_decomposition(self, n_alphas: int) -> float:
+        """Of a sparse X, as a number of conjugate gradient steps."""
+        design, side = self.design, self.side
+        assert isinstance(design, SparseDesign)
+        length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
+        factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
+        cost = PRODUCT_COST * (length * design.entries + side**2) + factors * side**3 / 3 / FLOPS
+        return float(
+            cost / (2 * design.entries + 8 * (design.n_rows + design.n_columns) + STEP_COST)
+        )

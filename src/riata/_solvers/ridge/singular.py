@@ -1,0 +1,97 @@
+"""Ill-conditioned problems, from a QR factorisation of Z's rows and an SVD of its triangle.
+
+Nothing is squared, and the rank is judged with columns of one length, so their units do not matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats
+from riata._solvers.ridge.decomposition import Decomposition
+from riata._solvers.ridge.standard import (
+    NOISE,
+    Answer,
+    StandardForm,
+    Targets,
+    objective_rounding,
+    rank_of,
+    squares,
+)
+from riata._solvers.ridge.symmetric import times
+
+NEWTON_STEPS = 3  # the first solves, and the others restore digits that uneven scales cost
+EVEN_SCALES = 1e3  # the ratio of column norms that an ordinary SVD may lose in accuracy
+
+
+class SingularDecomposition(Decomposition):
+    def __init__(self, form: StandardForm, targets: Targets) -> None:
+        self.form = form
+        self.triangle, *self.reduced = triangulate(form, targets.t)
+        self.targets = targets
+        norms = form.norms[form.live]
+        basis, pivoted, order = linalg.qr(self.triangle / norms, mode="economic", pivoting=True)
+        # Columns had length 1 before Q was taken out of them, which may have left only rounding.
+        pivots = np.append(np.abs(pivoted.diagonal()), 1)
+        rank = min(rank_of(pivots, form.shape) - 1, form.shape[0])
+        self.blur = NOISE / pivots[:rank].min(initial=1)
+        kept = pivoted[:rank, np.argsort(order)] * norms
+        even = norms.max() <= EVEN_SCALES * norms.min()
+        svd = linalg.svd(kept.T, full_matrices=False) if even or rank == 0 else _jacobi_svd(kept.T)
+        self.right, self.sizes, self.left = svd[0], svd[1], basis[:, :rank] @ svd[2].T
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        form, sizes, alpha = self.form, self.sizes, alphas[:, None, None]
+        t, outside = self.reduced if targets is self.targets else triangulate(form, targets.t)[1:]
+        lengths = np.hypot(sizes, np.sqrt(alpha))
+        u = np.zeros((len(alphas), len(t), len(self.right)))
+        step = t @ self.left * (sizes / lengths)
+        for _ in range(NEWTON_STEPS):
+            u += times(step / lengths, self.right.T)
+            residual = t - times(u, self.triangle.T)
+            # H^-1/2 g, where g is the gradient. As for a Gram matrix, the gap is half its square.
+            step = sizes / lengths * times(residual, self.left)
+            step -= alpha / lengths * times(u, self.right)
+        loss, u = (squares(residual) + outside) / 2, self.spread(u)
+        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
+        return Answer(u, loss, squares(step) / 2, rounding)
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        return self.sizes**2
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
+        return self.form.row_products(self.right / self.sizes)
+
+    def right_vectors(self, alpha: float, runner: Runner) -> Floats:
+        return self.spread(self.right.T)
+
+
+def triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
+    """R, and c and d such that |t - Z u|^2 = |c - R u|^2 + d. R does not depend on t.
+
+    Q's columns go first, to take out what the rounding of long sums has left of them in Z.
+    """
+    k, p = len(form.basis), len(form.basis) + len(form.live)
+    triangle, reduced, outside = np.empty((0, p)), np.empty((0, len(t))), np.zeros(len(t))
+    for rows, band in form.row_bands():
+        stack = np.concatenate([triangle, np.c_[form.basis[:, rows].T, band]])
+        size = min(stack.shape)
+        factored, blocks, _ = lapack.dgeqrt(min(size, 32), stack, overwrite_a=True)
+        turned = np.concatenate([reduced, t[:, rows].T])
+        turned = lapack.dgemqrt(factored[:, :size], blocks, turned, trans="T")[0]
+        triangle, reduced = np.triu(factored[:size]), turned[:size]
+        outside += squares(turned[size:].T)
+    return triangle[k:, k:], reduced[k:].T, outside
+
+
+def _jacobi_svd(tall: Floats) -> tuple[Floats, Floats, Floats]:
+    """Slower than `linalg.svd`, but accurate however the rows and columns are scaled."""
+    sizes, left, right, work, _, failed = lapack.dgejsv(tall, joba=2, jobr=0, jobp=0)
+    if failed:
+        raise linalg.LinAlgError("the singular value decomposition of X did not converge")
+    return left, sizes * (work[0] / work[1]), right.T

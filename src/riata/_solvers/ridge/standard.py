@@ -1,0 +1,267 @@
+"""The standard form of a ridge problem: minimise |t - Z u|^2 / 2 + alpha |u|^2 / 2.
+
+    Z = (I - Q Q') sqrt(S) (X - means) diag(scale),    t = (I - Q Q') sqrt(S) y,    w = scale u
+
+S holds the row weights. Q is an orthonormal basis for what is not penalised: the intercept and the
+features whose penalty factor is 0. Z is never formed. Vectors are the rows of 2-D arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from riata._design.dense import DenseDesign
+from riata._design.moments import Moments
+from riata._engine.problem.least_squares import centred_targets
+from riata._engine.problem.problem import gap_target
+from riata._inputs.arrays import filled, is_sparse
+from riata._inputs.options import Options
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Integers
+
+EPSILON = float(np.finfo(float).eps)
+NOISE = 16 * EPSILON
+DEPENDENT = 1e-13  # columns of length 1 with a combination this short count as dependent
+HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
+BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
+LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
+
+
+class Scales(NamedTuple):
+    """Of each column of X, under one weighting."""
+
+    means: Floats  # zeros without an intercept
+    norms: Floats  # root mean squares about `means`
+    deviations: Floats | None  # for standardising
+
+    @classmethod
+    def measure(cls, options: Options, weights: Floats, runner: Runner) -> Scales:
+        centred = options.fit_intercept
+        means, deviations = Moments(options.data.streamed, weights, centred).arrays(runner)
+        norms = deviations if centred else np.hypot(means, deviations)
+        return cls(means * centred, norms, deviations if options.standardize else None)
+
+
+class Answer(NamedTuple):
+    """Solutions in standard form. The first two axes are alphas x targets."""
+
+    u: Floats
+    loss: Floats
+    gap: Floats  # without `rounding`
+    rounding: Floats  # what float64 leaves unknown about the objective
+    n_iter: Any = 1
+    settled: Any = True
+
+
+def squares(vectors: Floats) -> Floats:
+    result: Floats = np.einsum("...i,...i->...", vectors, vectors)
+    return result
+
+
+def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
+    """How many singular values or pivots, of a matrix with unit columns, are more than rounding."""
+    likely = EPSILON * np.sqrt(max(shape))  # which passes DEPENDENT at 200,000 rows
+    limit = min(16 * likely * sizes.max(initial=0), max(likely, DEPENDENT))
+    return int(np.count_nonzero(sizes > limit))
+
+
+def allowed_excess(tol: float, null: Floats | float, rounding: Floats) -> Any:
+    """The promised `tol / 100` of the null objective, or as little as rounding can show."""
+    return gap_target(tol / 200, null, 0, rounding)
+
+
+def objective_rounding(magnitude: Floats, loss: Floats) -> Floats:
+    """What float64 leaves unknown about a loss whose residuals sum terms of this magnitude."""
+    error = NOISE * magnitude
+    result: Floats = error * (error + np.sqrt(2 * loss))
+    return result
+
+
+class StandardForm:
+    """Z for one weighting. A feature that is excluded, unpenalised or constant has a scale of 0."""
+
+    def __init__(self, options: Options, weights: Floats, scales: Scales, runner: Runner) -> None:
+        self.options, self.design, self.weights = options, options.data.design, weights
+        self.roots, self.means = np.sqrt(weights), scales.means
+        usable = scales.norms > 0
+        if options.lower is not None:
+            usable &= options.lower != options.upper
+        units = filled(len(usable), 1) if options.factor is None else np.sqrt(options.factor)
+        if scales.deviations is not None:
+            units *= np.where(scales.deviations > 0, scales.deviations, 1)
+        is_live = usable & (units > 0)
+        (self.live,), (self.free,) = is_live.nonzero(), (usable & ~is_live).nonzero()
+        self.scale = np.divide(1, units, out=np.zeros(len(units)), where=is_live)
+        self.norms = scales.norms * self.scale  # no less than those of Z's columns
+        is_offset = np.abs(self.means) > LARGE_MEAN * scales.norms
+        (self.offset,) = (is_offset & is_live).nonzero()
+        self.plain_scale = np.where(is_offset, 0, self.scale)
+        self.free_norms = scales.norms[self.free]
+        constant = self.roots[None][: int(options.fit_intercept)]
+        self.free_basis, self.free_inverse = self._free_part(constant)
+        self.basis = np.concatenate([constant, self.free_basis])  # Q'
+        self.overlap = self._scan(self.free_basis, runner)  # what Q's free part takes out of Z
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """The dimensions that Z's columns and rows have room in."""
+        return int(np.count_nonzero(self.weights)) - len(self.basis), len(self.live)
+
+    @cached_property
+    def term_sizes(self) -> Floats:
+        """The lengths of the columns as products read them, most of which are not yet centred."""
+        return np.hypot(self.norms, self.means * self.plain_scale)
+
+    def project(self, vectors: Floats) -> Floats:
+        """Apply I - Q Q', in place."""
+        vectors -= np.dot(vectors @ self.basis.T, self.basis)
+        return vectors
+
+    def multiply(self, u: Floats, runner: Runner) -> Floats:
+        """Z u."""
+        images: Floats = self.design.multiply(u * self.plain_scale, runner)
+        for features, block in self.column_blocks(self.offset):
+            images += u[:, features] @ block.T
+        images *= self.roots
+        return self.project(images)
+
+    def scan(self, vectors: Floats, runner: Runner) -> Floats:
+        """Z' v."""
+        return self._scan(self.project(vectors.copy()), runner)
+
+    def magnitude(self, u: Floats, target_squares: Floats) -> Floats:
+        """The size of the terms that are summed in t - Z u, which sets its rounding error."""
+        result: Floats = np.sqrt(target_squares) + np.abs(u) @ self.norms
+        return result
+
+    def coefficients(self, u: Floats, centred: Floats) -> Floats:
+        """w, in the place of u, given the targets as sqrt(S) (y - mean)."""
+        free = (centred @ self.free_basis.T - u @ self.overlap.T) @ self.free_inverse
+        u *= self.scale
+        u[..., self.free] = free
+        return u
+
+    def columns(self, features: Integers) -> Floats:
+        """A copy of these columns of (X - means) diag(scale)."""
+        block = self._centred_columns(features)
+        if (self.scale[features] != 1).any():
+            block *= self.scale[features]
+        return block
+
+    def column_blocks(
+        self, features: Integers, least: int = 1
+    ) -> Iterator[tuple[Integers, Floats]]:
+        """`columns`, a few at a time."""
+        width = max(least, BLOCK_ENTRIES // len(self.roots))
+        for first in range(0, len(features), width):
+            chosen = features[first : first + width]
+            yield chosen, self.columns(chosen)
+
+    def sparse_columns(self, features: Integers) -> Any:
+        """A CSC copy of these columns of Z, but for multiples of Q's columns."""
+        means, scale = self.means[features], self.scale[features]
+        is_full = np.abs(means) * scale > 2 * self.norms[features]  # so a shift fills in little
+        block = sparse.csc_array(self.design.take(features, means * is_full))
+        block.data *= np.repeat(scale, np.diff(block.indptr))
+        block.data *= self.roots[block.indices]
+        return block
+
+    def beside_basis(self, features: Integers) -> Any:
+        """`sparse_columns`, and then Q."""
+        return sparse.hstack([self.sparse_columns(features), sparse.csc_array(self.basis.T)])
+
+    def row_products(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Z's live columns times `matrix`, a few rows at a time."""
+        if not self.design.sparse or self.options.data.mapped is not None:
+            yield from ((rows, band @ matrix) for rows, band in self.row_bands())
+            return
+        columns = self.beside_basis(self.live)
+        along_basis = (self.basis @ columns)[:, : len(self.live)] @ matrix
+        matrix, columns = np.ascontiguousarray(np.r_[matrix, -along_basis]), columns.tocsr()
+        height = 1 + BLOCK_ENTRIES // 8 // len(matrix)
+        for first in range(0, len(self.roots), height):
+            yield slice(first, first + height), columns[first : first + height] @ matrix
+
+    def row_bands(self) -> Iterator[tuple[slice, Floats]]:
+        """Copies of Z's live columns, a few rows at a time."""
+        live, shift = self.live, self.means[self.live]
+        height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
+        data, n = self.options.data, len(self.roots)
+        source: Any = None if data.is_dense or data.mapped else self.design.take(live).tocsr()
+        # A large mean is itself rounded, which leaves a little of the constant in its column.
+        drift = np.zeros(len(self.scale))
+        for features, block in self.column_blocks(self.offset):
+            drift[features] = self.weights @ block
+        for first in range(0, n, height):
+            rows = slice(first, first + height)
+            if isinstance(data.design, DenseDesign):
+                band: Any = data.design.pick(np.arange(*rows.indices(n)), live)
+            else:
+                band = source[rows] if data.mapped is None else data.mapped.band(rows).take(live)
+                band = band.toarray() if is_sparse(band) else band
+            band -= shift
+            band *= self.scale[live]
+            if len(self.offset):
+                band -= drift[live]
+            band *= self.roots[rows, None]
+            if len(self.free):
+                band -= self.free_basis[:, rows].T @ self.overlap[:, live]
+            yield rows, band
+
+    def _scan(self, projected: Floats, runner: Runner) -> Floats:
+        """Vectors that are orthogonal to the constant see no means."""
+        if len(projected) == 0:
+            return np.empty((0, len(self.scale)))
+        weighted = projected * self.roots
+        scores: Floats = self.design.scan(weighted, runner)
+        scores *= self.plain_scale
+        for features, block in self.column_blocks(self.offset):
+            scores[:, features] = weighted @ block
+        return scores
+
+    def _centred_columns(self, features: Integers) -> Floats:
+        array: Any = self.options.data.array
+        if array is not None and (np.diff(features) == 1).all():
+            block = array[:, features[0] : features[-1] + 1] - self.means[features]
+        else:
+            block = self.design.take(features, self.means[features])
+        dense: Floats = block.toarray() if is_sparse(block) else block
+        return dense
+
+    def _free_part(self, constant: Floats) -> tuple[Floats, Floats]:
+        """A basis for the unpenalised features, and the map from it to least-norm coefficients."""
+        if len(self.free) == 0:
+            return np.empty((0, len(self.roots))), np.empty((0, 0))
+        norms, k = self.free_norms, len(constant)
+        block = self._centred_columns(self.free) * self.roots[:, None] / norms
+        # Centring alone would leave the faintest directions leaning on the constant.
+        basis, triangle = linalg.qr(np.c_[constant.T, block], mode="economic")
+        left, sizes, right = linalg.svd(triangle[k:, k:], full_matrices=False)
+        rank = rank_of(sizes, block.shape)
+        inverse = right[:rank] / sizes[:rank, None] / norms
+        null = linalg.orth(linalg.null_space(right[:rank]) / norms[:, None])
+        # Where the columns' units differ enormously, rounding in `null` would change the fit.
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = inverse @ null @ null.T
+            is_harmless = np.abs((excess * norms) @ right.T * sizes).max(initial=0) <= HARMLESS
+        return left[:, :rank].T @ basis[:, k:].T, inverse - excess if is_harmless else inverse
+
+
+class Targets:
+    """Some rows of y under one weighting."""
+
+    def __init__(
+        self, form: StandardForm, y: Floats, scores: Floats | None = None, is_warm: bool = False
+    ) -> None:
+        self.y = y
+        self.scores = scores  # X' S y, both centred, if the pass for a Gram matrix gave them
+        self.is_warm = is_warm  # whether earlier solutions for them may serve as a start
+        self.centred, self.means = centred_targets(y, form.weights, form.options.fit_intercept)
+        self.centred *= form.roots
+        self.null = squares(self.centred) / 2
+        self.t = form.project(self.centred.copy()) if len(form.free) else self.centred

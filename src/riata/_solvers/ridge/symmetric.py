@@ -1,0 +1,109 @@
+"""Solves (M + alpha I) x = b for a Gram or kernel matrix M, or says that M has lost the answer."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from riata._kernels.types import Floats
+from riata._solvers.ridge.standard import NOISE
+
+LARGEST_CONDITION = 1e10  # which leaves six digits in the coefficients and twelve in the objective
+FACTORS_PER_SPECTRUM = 10  # Cholesky factors that cost as much as one eigendecomposition
+
+
+class IllConditioned(Exception):
+    """Forming M squared the condition number, and too few digits are left."""
+
+
+class Symmetric:
+    """`sizes` is M's diagonal before anything was subtracted, so it sets the rounding errors."""
+
+    def __init__(self, matrix: Floats, sizes: Floats) -> None:
+        self.matrix, self.sizes = matrix, sizes
+        self.n_factors = 0
+        self.factor: tuple[float, Floats, Floats] | None = None
+        self._eigen: tuple[Floats, Floats, float] | None = None
+
+    def prefers_factors(self, count: int) -> bool:
+        """Whether so many more Cholesky factors still cost less than the spectrum."""
+        return self.n_factors + count <= FACTORS_PER_SPECTRUM
+
+    def spectrum(self, alpha: float) -> tuple[Floats, Floats]:
+        """The eigenvalues that are more than rounding, falling, and their eigenvectors as columns.
+
+        They must be accurate enough for this alpha and all larger ones.
+        """
+        values, vectors = self._whole_spectrum(alpha)
+        rank = np.count_nonzero(values)
+        return values[:rank], vectors[:, :rank]
+
+    def solve(self, b: Floats, alphas: Floats) -> Floats:
+        """alphas x targets x size, from b with or without the first of those axes."""
+        known = self.factor is not None and alphas.tolist() == [self.factor[0]]
+        if not known and not self.prefers_factors(len(alphas)):
+            try:
+                values, vectors = self._whole_spectrum(alphas[-1])
+                return times(times(b, vectors) / (values + alphas[:, None, None]), vectors.T)
+            except IllConditioned:
+                if len(alphas) > 1:  # a factor, unlike a spectrum, is not hurt by uneven scales
+                    raise
+        sides = b if b.ndim == 3 else [b] * len(alphas)
+        pairs = zip(sides, alphas.tolist(), strict=True)
+        return np.array([self._by_factor(*pair) for pair in pairs])
+
+    def inverse_root(self, alpha: float) -> Floats:
+        """W such that W' W = (M + alpha I)^-1, for the price of two factors."""
+        lower, unit = self._cholesky(alpha, clean=True)
+        root: Floats = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+        root *= unit
+        return root
+
+    def _whole_spectrum(self, alpha: float) -> tuple[Floats, Floats]:
+        """With zeros for the eigenvalues that are lost in rounding."""
+        if self._eigen is None:
+            values, vectors = (each[..., ::-1].copy() for each in np.linalg.eigh(self.matrix))
+            largest = float(max(values.max(initial=0), self.sizes.max(initial=0)))
+            self._eigen = np.where(values > NOISE * largest, values, 0), vectors, largest
+            self.n_factors = FACTORS_PER_SPECTRUM
+        values, vectors, largest = self._eigen
+        if len(values) and values[-1] + alpha <= largest / LARGEST_CONDITION:
+            raise IllConditioned
+        return values, vectors
+
+    def _by_factor(self, b: Floats, alpha: float) -> Floats:
+        if self.factor is None or self.factor[0] != alpha:
+            self.factor = alpha, *self._cholesky(alpha)
+        _, lower, unit = self.factor
+        result: Floats = lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit
+        return result
+
+    def _cholesky(self, alpha: float, clean: bool = False) -> tuple[Floats, Floats]:
+        """The factor of M + alpha I scaled to a unit diagonal, and that scaling.
+
+        `clean` zeroes the upper triangle.
+        """
+        self.n_factors += 1
+        if alpha <= 0 and self.sizes.min() <= 0:
+            raise IllConditioned
+        unit = 1 / np.sqrt(self.sizes + alpha)
+        scaled = self.matrix * unit
+        scaled *= unit[:, None]
+        scaled.flat[:: len(unit) + 1] += alpha * unit * unit
+        # The eigenvalues lie between alpha's share of the diagonal and the trace.
+        is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
+        norm = 1.0 if is_safe else max(float(np.linalg.norm(scaled, 1)), 1.0)
+        lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=clean)
+        if failed or not (
+            is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION
+        ):
+            raise IllConditioned
+        return lower, unit
+
+
+def times(vectors: Floats, matrix: Floats) -> Floats:
+    """`vectors @ matrix` as one product, however many axes come before the last."""
+    *front, length = vectors.shape
+    return (vectors.reshape(math.prod(front), length) @ matrix).reshape(*front, matrix.shape[1])

@@ -1,0 +1,79 @@
+"""The coordinates in which steps are taken, so that no column's units or mean can slow them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from riata._design.design import Design
+from riata._design.reader import RowReader
+from riata._design.sparse import SparseDesign
+from riata._inputs.arrays import is_sparse
+from riata._inputs.data import Data, read_data
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._solvers.stochastic.batches import BatchSums
+
+SAMPLED_ROWS = 256  # from which the curvature is estimated
+
+
+def by_rows(X: Matrix, data: Data) -> Design:
+    """X as a design whose rows can be read. CSC has none, so it is converted."""
+    design = data.design
+    if not (isinstance(design, SparseDesign) and design.by_columns):
+        return design
+    in_place = is_sparse(X) and X.format == "csc" and X.has_canonical_format
+    return read_data((X if in_place else design.take(np.arange(design.n_columns))).tocsr()).design
+
+
+def are_common(frequencies: Floats, batch_size: float) -> Any:
+    """Listing these features in every batch at most doubles its cost."""
+    return frequencies * max(batch_size, 2) >= 1
+
+
+class Geometry:
+    """Common columns are standardised. A rare one is scaled as a batch that holds it sees it.
+
+    `counts` has each column's non-zeros in `n_rows` rows. See `riata._solvers.stochastic.batches`.
+    """
+
+    def __init__(
+        self,
+        reader: RowReader,
+        moments: tuple[Floats, Floats],
+        counts: Floats,
+        n_rows: int,
+        batch_size: float,
+        fit_intercept: bool,
+    ) -> None:
+        means, deviations = moments
+        frequencies = np.maximum(counts, 1) / n_rows
+        common = are_common(frequencies, batch_size)
+        self.shares = shares = 1 / np.where(common, 1, chances(frequencies, n_rows, batch_size))
+        self.shifts = means * (common & fit_intercept)
+        lengths = np.hypot(deviations, means - self.shifts)
+        self.scales = np.append(lengths * np.sqrt(shares), float(fit_intercept))
+        self.sums = BatchSums(reader, self.shifts, self.scales, shares)
+
+    def point(self, coef: Floats, intercept: float) -> Floats:
+        return np.append(coef, intercept + self.shifts @ coef)
+
+    def intercept(self, point: Floats) -> float:
+        return float(point[-1] - self.shifts @ point[:-1])
+
+    def curvature(
+        self, order: Integers, n_batches: int, weights: Floats, rng: Any, runner: Runner
+    ) -> float:
+        """Of the squared loss on a typical batch of the shuffled rows, leaning to the steepest."""
+        size = len(order) // n_batches
+        batches = order[: size * min(n_batches, -(-SAMPLED_ROWS // size))].reshape(-1, size)
+        start = 1 + rng.standard_normal(batches.shape)
+        found = self.sums.curvatures(batches, n_batches * weights[batches], start, runner)
+        return max(float(found @ found / (found.sum() or 1)), 1.0)
+
+
+def chances(frequencies: Floats, n_rows: int, batch_size: float) -> Floats:
+    """That a batch holds a feature. Exact for one row in a batch, or one with the feature."""
+    expected, draws = frequencies * batch_size, np.minimum(frequencies * n_rows, batch_size)
+    return np.asarray(1 - (1 - np.minimum(expected / draws, 1)) ** draws)

@@ -1,0 +1,90 @@
+"""A least-squares problem in ridge's standard form, with y and every column of unit length."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from riata._design.statistics import statistics_for
+from riata._inputs.arrays import is_sparse
+from riata._inputs.data import read_data
+from riata._inputs.options import Options
+from riata._kernels.runner import Runner
+from riata._kernels.types import Floats, Integers
+from riata._solvers.ridge.gram import scaled_gram
+from riata._solvers.ridge.krylov import LANES
+from riata._solvers.ridge.singular import triangulate
+from riata._solvers.ridge.standard import Scales, StandardForm, Targets
+
+LARGEST_CONDITION = 1e5  # of a Gram matrix, which then gives residuals to the search's own rounding
+
+
+class Regression:
+    """`work` counts the multiply-adds that its products have cost."""
+
+    def __init__(self, options: Options, y: Floats, runner: Runner) -> None:
+        means, norms, _ = Scales.measure(options, options.weights, runner)
+        self.form = StandardForm(options, options.weights, Scales(means, norms, norms), runner)
+        self.usable, self.runner, self.work = self.form.live, runner, 0.0
+        targets = Targets(self.form, y[None])
+        self.null = targets.null.item()
+        self.y = self.form.project(targets.t)[0] / np.sqrt(2 * self.null or 1)
+
+    @classmethod
+    def from_factor(cls, factor: Floats, runner: Runner) -> Regression:
+        """The same problem on few rows, from the result of `factor`."""
+        return cls(Options(read_data(factor[:, :-1]), fit_intercept=False), factor[:, -1], runner)
+
+    def scores(self, vectors: Floats) -> Floats:
+        """The products of each row of `vectors` with every column."""
+        self.work += self.form.design.entries * len(vectors)
+        return self.form.scan(vectors, self.runner)
+
+    def cross(self, features: Integers, others: Integers) -> Floats:
+        """The products of the columns `features` with the columns `others`."""
+        parts = (Selection(self, features[i : i + LANES]) for i in range(0, len(features), LANES))
+        return np.vstack([self.scores(_full(part.columns).T)[:, others] for part in parts])
+
+    def factor(self) -> Floats:
+        """The R of a QR decomposition of the usable columns and y."""
+        if len(self.y) > 2 * len(self.form.scale) and (factor := self._cholesky()) is not None:
+            return factor
+        triangle, reduced, outside = triangulate(self.form, self.y[None])
+        factor = np.zeros(np.add(triangle.shape, 1))
+        factor[:-1, :-1], factor[:-1, -1:], factor[-1, -1:] = triangle, reduced.T, np.sqrt(outside)
+        return factor
+
+    def _cholesky(self) -> Floats | None:
+        """The same at a quarter of the cost, unless squaring would lose too many digits."""
+        form, scores = self.form, self.scores(self.y[None])[:, self.usable]
+        gram = statistics_for(form.options, [form.weights]).whole(self.runner)
+        matrix = np.block([[scaled_gram(form, gram), scores.T], [scores, np.ones((1, 1))]])
+        factor, failed = lapack.dpotrf(matrix)
+        inverse_condition = 0 if failed else lapack.dpocon(factor, np.linalg.norm(matrix, 1))[0]
+        return factor if inverse_condition > 1 / LARGEST_CONDITION else None
+
+
+class Selection:
+    """A copy of a few of a `Regression`'s columns. If X is sparse, so are they, and uncentred."""
+
+    def __init__(self, problem: Regression, features: Integers) -> None:
+        self.problem, form = problem, problem.form
+        if form.design.sparse:
+            self.columns = form.sparse_columns(features)
+        else:
+            self.columns = form.columns(features) * form.roots[:, None]
+
+    def gram(self) -> Floats:
+        columns, k = self.columns, self.columns.shape[1]
+        self.problem.work += columns.size * k + k**3 / 3
+        means = self.problem.form.basis @ columns
+        return np.asarray(_full(columns.T @ columns) - means.T @ means)
+
+    def times(self, coef: Floats) -> Floats:
+        return self.problem.form.project(self.columns @ coef)
+
+
+def _full(matrix: Any) -> Any:
+    return matrix.toarray() if is_sparse(matrix) else matrix
