@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from riata import _estimators
+from riata import _estimators, _pickles
 from riata._api.given_gram import solve_gram
 from riata._api.solver import Solver, alpha_max, path, solve
 from riata._api.thresholds import hard_threshold, soft_threshold
@@ -47,6 +47,9 @@ __all__ = [
 
 __version__ = "0.1.0"
 
+_pickles.publish(globals()[name] for name in __all__)
+_pickles.answer_to_released_names(globals())
+
 # The estimators need scikit-learn, which is optional and slow to import, so they load on first use.
 if _typing.TYPE_CHECKING:
     from riata._estimators import *  # noqa: F403
@@ -57,9 +60,12 @@ else:
             raise AttributeError(f"module 'riata' has no attribute {name!r}")
         from riata._estimators import every
 
-        return getattr(every, name)
+        loaded = {each: getattr(every, each) for each in _estimators.__all__}
+        _pickles.publish(loaded.values())
+        globals().update(loaded)
+        return loaded[name]
 
     def __dir__():
         from importlib.util import find_spec
 
-        return [*globals(), *(_estimators.__all__ if find_spec("sklearn") else ())]
+        return {*globals(), *(_estimators.__all__ if find_spec("sklearn") else ())}

@@ -7,6 +7,8 @@ import io
 import json
 import os
 import pickle
+import subprocess
+import sys
 import uuid
 
 import numpy as np
@@ -95,6 +97,16 @@ def test_every_public_class_has_a_pickle():
     assert {file.stem for file in files} == {*RESULTS, *OTHERS}
     classes = {each for each in public_names().values() if isinstance(each, type)}
     assert classes <= {type(opened(file)) for file in files}
+
+
+@pytest.mark.parametrize(("reader", "name"), [("pickle", "posterior"), ("joblib", "stream")])
+def test_a_released_pickle_opens_before_riata_is_imported(reader, name):
+    code = f"import sys, {reader}; {reader}.load(open(sys.argv[1], 'rb'))"
+    subprocess.run([sys.executable, "-c", code, FOLDER / "v1" / f"{name}.pickle"], check=True)
+
+
+def test_public_names_are_pickled_as_public():
+    assert b"riata._" not in pickle.dumps(public_names())
 
 
 def test_every_result_type_has_a_fixture():

@@ -1,0 +1,52 @@
+"""Keeps pickles readable when the source moves, since a pickle names the module of each class."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+from riata._results.criteria import Sample
+from riata._results.prediction import Model
+from riata._solvers.stochastic.stream import Stream, Tally
+
+# Where version 0.1.0 kept what it pickled. The estimators' modules have not moved.
+RELEASED = {
+    "riata._convergence": ["ConvergenceWarning"],
+    "riata._criteria": ["Sample"],
+    "riata._cv.result": ["CrossValidation"],
+    "riata._cv.validate": ["cross_validate"],
+    "riata._forms": [],
+    "riata._forms.constrained": ["solve_constrained"],
+    "riata._forms.penalized": ["solve_penalized"],
+    "riata._forms.posterior": ["Posterior", "ridge_posterior"],
+    "riata._forms.relaxed": ["relax"],
+    "riata._given_gram": ["solve_gram"],
+    "riata._history": ["History"],
+    "riata._prediction": ["Model"],
+    "riata._results": ["Fit", "Path"],
+    "riata._saving": ["load"],
+    "riata._solver": ["Solver", "alpha_max", "path", "solve"],
+    "riata._stochastic": [],
+    "riata._stochastic.fit": ["StochasticFit", "solve_stochastic"],
+    "riata._stochastic.stream": ["Stream", "Tally"],
+    "riata._subset": [],
+    "riata._subset.best": ["SubsetFit", "best_subset"],
+    "riata._thresholds": ["hard_threshold", "soft_threshold"],
+}
+PRIVATE = {"Model": Model, "Sample": Sample, "Stream": Stream, "Tally": Tally}
+
+
+def answer_to_released_names(public: dict[str, Any]) -> None:
+    """Pickle looks in `sys.modules` first, so a stand-in there serves for a module that is gone."""
+    known = public | PRIVATE
+    for path, names in RELEASED.items():
+        module = sys.modules.setdefault(path, ModuleType(path))
+        vars(module).update({name: known[name] for name in names})
+
+
+def publish(objects: Iterable[Any]) -> None:
+    """Have these pickled as `riata.<name>`, which no later move can break."""
+    for each in objects:
+        each.__module__ = "riata"
