@@ -54,7 +54,7 @@ def test_cross_validation_is_as_in_memory(tmp_path, layout, shape, options):
     X, y = problem(shape)
     options = {"alphas": np.geomspace(1, 0.1, 8), "cv": 3, "tol": 1e-10, **options}
     file = in_file(X, layout, tmp_path)
-    assert read_data(file).mapped is not None
+    assert not read_data(file).design.in_memory
     found, expected = (riata.cross_validate(each, y, **options) for each in (file, X))
     assert_allclose(found.path.objectives, expected.path.objectives, rtol=1e-8)
     assert_allclose(found.fold_errors, expected.fold_errors, rtol=1e-4)
@@ -71,7 +71,7 @@ def test_ill_conditioned_least_squares(tmp_path, layout):
 def test_every_float16_is_read_in_place():
     X = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(-1, 2)
     data = read_data(X)
-    assert data.array is X
+    assert data.design.to_matrix() is X
     with np.errstate(invalid="ignore"):
         assert_array_equal(data.design.take([0, 1]), X.astype(float))
 

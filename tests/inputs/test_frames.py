@@ -223,7 +223,6 @@ def test_a_tall_frame_is_read_in_place(library):
     frame = pd.DataFrame(columns, copy=False) if library is pd else pl.DataFrame(columns)
     parts = _frames.frame_parts(frame)
     assert all(map(np.shares_memory, parts, columns.values()))
-    assert read_data(frame).array is None
 
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="older pandas copies a slice of mixed columns")
@@ -261,7 +260,7 @@ def test_separate_columns_give_the_answers_of_an_array(call, shape, monkeypatch)
     frame = pd.DataFrame(mixed_columns(*shape))
     array = np.asfortranarray(frame)
     target = array[:, :3] @ [1, -2, 1] + np.sin(range(len(array)))
-    assert read_data(frame).array is None
+    assert len(_frames.frame_parts(frame)) > 1
     assert_allclose(CALLS[call](frame, target), CALLS[call](array, target), 1e-7, 1e-9)
 
 

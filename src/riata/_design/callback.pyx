@@ -41,6 +41,12 @@ cdef class CallbackDesign(Design):
     def take(self, features, shifts=None):
         raise NotImplementedError
 
+    def selection(self):
+        return Selection(self)
+
+    def gram_cost(self, n_folds, budget):
+        return INFINITY
+
     def scan_columns(self, vectors, features, shifts):
         """`vectors @ (X[:, features] - shifts)`, for columns that are not worth copying."""
         return self.scan(vectors)[:, features] - np.outer(vectors.sum(axis=1), shifts)

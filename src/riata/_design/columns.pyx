@@ -27,7 +27,8 @@ cdef class Columns(Workspace):
         reserve(self, &self.values, last)
         if self.sparse:
             reserve(self, &self.rows, last)
-            for i in range(self.n_rows if full else 0):
+        if self.sparse and full:
+            for i in range(self.n_rows):
                 self.rows[first + i], self.values[first + i] = i, -shift
         self.count += 1
         self.start[self.count] = last

@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 from riata._design.design import Design
 from riata._kernels.types import Floats
 
+FEATURES_PER_PASS: int
+
 class DenseDesign(Design):
     by_columns: bool
     in_file: bool
     def __init__(self, X: NDArray[Any] | None = None) -> None: ...
     @staticmethod
     def side_by_side(arrays: list[NDArray[Any]]) -> DenseDesign: ...
-    def transposed(self) -> DenseDesign: ...
     def pick(self, rows: Any, features: Any) -> Floats: ...

@@ -11,7 +11,14 @@ from riata._kernels.runner cimport Runner
 from riata._kernels.simd cimport CHUNK_LINES, Tile, axpy, dot, kernels
 from riata._design.stored cimport Chunk
 
+from functools import partial
+
 import numpy as np
+
+from riata._design.design import UncopiedSubmatrix, slices
+
+FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
+PICKED_ENTRIES = 2**16  # that are copied and multiplied at once, in the cache
 
 cdef enum:
     TILE_LINES = 8     # streams that the hardware prefetches at once
@@ -20,6 +27,9 @@ cdef enum:
 
 cdef class DenseDesign(StoredDesign):
     """`DenseDesign()` is empty, for use as a view of gathered columns."""
+
+    has_dense_rows = True
+    dear_gathers = False  # problems that shared a working set would sweep each other's features
 
     def __init__(self, cnp.ndarray X=None):
         self.by_columns, self.gather_entries = True, 1 << 15
@@ -53,13 +63,46 @@ cdef class DenseDesign(StoredDesign):
         return design
 
     def transposed(self):
-        """For products and gathers, but not for a `RowReader`."""
         if not self.strips:
             return DenseDesign(self.owner.T)
         cdef DenseDesign other = DenseDesign()
         other.owner, other.strips, other.by_columns = self.owner, self.strips, not self.by_columns
         set_size(other, self.n_columns, self.n_rows)
         return other
+
+    def by_rows(self):
+        return self
+
+    def to_matrix(self):
+        return StoredDesign.to_matrix(self) if self.strips else self.owner
+
+    def dense_columns(self, features, shifts):
+        if self.strips or not (np.diff(features) == 1).all():
+            return self.take(features, shifts)
+        return self.owner[:, features[0] : features[-1] + 1] - shifts
+
+    def submatrix(self, features):
+        return UncopiedSubmatrix(partial(multiply_picked, self, features))
+
+    def row_blocks(self, features, height):
+        for rows in slices(self.n_rows, height):
+            yield rows, self.pick(np.arange(rows.start, rows.stop), features)
+
+    def mean_row_length(self):
+        return self.n_columns
+
+    def gram_cost(self, n_folds, budget):
+        if not self.gram_fits(n_folds):
+            return np.inf
+        n, p = <double>self.n_rows, <double>self.n_columns
+        # In a wide problem, a sweep over all of a Gram matrix costs more than the scans it saves.
+        return p / FEATURES_PER_PASS * (1 if p <= n else 8 * p / n)
+
+    def copy_limit(self, n_folds):
+        """The copies in a tall working set would soon outweigh the Gram matrix of everything."""
+        if self.n_rows >= 2 * self.n_columns and self.gram_fits(n_folds):
+            return self.n_columns // 2
+        return None
 
     def pick(self, rows, features):
         """`X[rows][:, features]` in float64 and in X's own order."""
@@ -152,9 +195,18 @@ cdef class DenseDesign(StoredDesign):
                     self.read_line(features[k], first, rows, target)
                 else:
                     self.read_across(features[k], first, rows, target)
-                for i in range(rows if shift != 0 else 0):
-                    target[i] -= shift
+                if shift != 0:
+                    for i in range(rows):
+                        target[i] -= shift
         return 0
+
+
+def multiply_picked(design, features, rows, coefs):
+    """`X[rows][:, features] @ coefs`."""
+    product = np.empty((len(rows), coefs.shape[1]))
+    for some in slices(len(rows), max(32, PICKED_ENTRIES // max(len(features), 1))):
+        np.matmul(design.pick(rows[some], features), coefs, out=product[some])
+    return product
 
 
 cdef void set_size(DenseDesign design, Py_ssize_t n, Py_ssize_t p) noexcept:

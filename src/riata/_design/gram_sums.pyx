@@ -37,8 +37,9 @@ cdef class GramSums(Workspace):
         for k in range(self.n_layers):
             panel = self.sums + k * count * length
             layers[k] = Vector(panel + place * length, 1)
-            for band in range(pieces(self.columns.n_rows, BAND_ROWS) if place == 0 else 0):
-                add_band(self, self.weights[k], band * BAND_ROWS, j, count, panel)
+            if place == 0:
+                for band in range(pieces(self.columns.n_rows, BAND_ROWS)):
+                    add_band(self, self.weights[k], band * BAND_ROWS, j, count, panel)
         return 0
 
     cdef double cost(self, Py_ssize_t first, Py_ssize_t n_layers) noexcept nogil:
@@ -65,7 +66,8 @@ cdef int add_band(
         for i in range(rows):
             sums.scratch[i] = sqrt(weights[top + i])
         weigh(rows, count, sums.scratch, new, n, corner)
-        weigh(rows, count if first else 0, sums.scratch, corner, rows, scaled)
+        if first:
+            weigh(rows, count, sums.scratch, corner, rows, scaled)
     gemm("T", "N", first, count, rows, 1, band, n, scaled, ld, panel, length)
     syrk("U", "T", count, rows, 1, corner, ld, panel + first, length)
     return 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,32 +12,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._design.callback import CallbackDesign
-from riata._design.dense import DenseDesign
-from riata._design.design import Design
+from riata._design.dense import FEATURES_PER_PASS, DenseDesign
+from riata._design.design import Design, slices
 from riata._design.sparse import SparseDesign
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
 LARGE_ENTRIES = 2**24  # a smaller X is treated as if it were in memory
 PIECE_ENTRIES = 2**20  # that are copied at once
+LARGEST_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
 
 
-def map_of(design: DenseDesign | SparseDesign, *arrays: NDArray[Any]) -> MappedDesign | None:
+def mapped_if_in_file(design: DenseDesign | SparseDesign, *arrays: NDArray[Any]) -> Design:
     """`arrays` are what the design reads: the matrix, or its data, indices and indptr."""
     if design.entries <= LARGE_ENTRIES:
-        return None
+        return design
     owner: Any = arrays[0]
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    return MappedDesign(design, arrays) if isinstance(owner, mmap.mmap) else None
+    return MappedDesign(design, arrays) if isinstance(owner, mmap.mmap) else design
 
 
 class MappedDesign(CallbackDesign):
     """Any gather may cost a pass, so the engine treats this as it does a remote design."""
 
+    has_rows = True
+    pass_cost = 10
+
     def __init__(self, inner: DenseDesign | SparseDesign, arrays: tuple[Any, ...]) -> None:
         self.inner, self.arrays, self.sizes = inner, arrays, inner.column_sizes()
-        inner.in_file = True
+        inner.in_file, self.has_dense_rows = True, inner.has_dense_rows
         shape = inner.n_rows, inner.n_columns
         super().__init__(shape, 4 * PIECE_ENTRIES, self.sizes if inner.sparse else None)
 
@@ -53,12 +57,45 @@ class MappedDesign(CallbackDesign):
     def take(self, features: Any, shifts: Any = None) -> Any:
         return self.inner.take(features, shifts)
 
+    def dense_columns(self, features: Integers, shifts: Floats) -> Floats:
+        return self.inner.dense_columns(features, shifts)
+
+    def submatrix(self, features: Integers) -> Any:
+        return self.inner.submatrix(features)
+
+    def reads_every_entry(self, coefs: Floats) -> bool:
+        return self.inner.reads_every_entry(coefs)
+
+    def to_matrix(self) -> Any:
+        return self.inner.to_matrix()
+
+    def by_rows(self) -> Design:
+        return self.inner.by_rows()
+
+    def mean_row_length(self) -> float:
+        return self.inner.mean_row_length()
+
+    def gram_cost(self, n_folds: int, budget: float) -> float:
+        if not self._suits_gram(n_folds):
+            return np.inf if self.sparse else self.inner.gram_cost(n_folds, budget)
+        if self.sparse:
+            return 2 * self.entries / self.n_rows * n_folds / self.pass_cost
+        return self.n_columns / FEATURES_PER_PASS / self.pass_cost
+
+    def copy_limit(self, n_folds: int) -> int | None:
+        if not self._suits_gram(n_folds):
+            return None
+        return int(self.n_columns * min(LARGEST_COPY / self.entries, 0.5))
+
+    def _suits_gram(self, n_folds: int) -> bool:
+        return self.n_rows >= self.n_columns and self.gram_fits(n_folds)
+
     def scan_columns(self, vectors: Floats, features: Integers, shifts: Floats) -> Floats:
         """From copies of one piece after another, in the order of the file."""
         scores = np.zeros((len(vectors), len(features)))
         order = np.argsort(features)
         if self.inner.by_columns:
-            for own in self.column_pieces(features[order]):
+            for own in self.column_runs(features[order], 0):
                 chosen = order[own]
                 scores[:, chosen] = vectors @ self.take(features[chosen], shifts[chosen])
         else:
@@ -66,16 +103,21 @@ class MappedDesign(CallbackDesign):
                 scores[:, order] += vectors[:, rows] @ band.take(features[order], shifts[order])
         return scores
 
-    def column_pieces(self, features: Integers, least: int = 0) -> list[slice]:
-        """Runs of `features` that are each small enough to copy."""
+    def column_runs(self, features: Integers, least: int) -> list[slice]:
         return _pieces(np.cumsum(self.sizes[features]), max(PIECE_ENTRIES, least))
 
     def bands(self) -> Iterator[tuple[slice, Design]]:
-        """All rows, in bands. Each has enough entries to pay for work on every column."""
+        """Each has enough entries to pay for work on every column."""
         size = max(PIECE_ENTRIES, self.n_columns)
-        return ((rows, self.band(rows)) for rows in _pieces(self._row_ends, size))
+        return ((rows, self._band(rows)) for rows in _pieces(self._row_ends, size))
 
-    def band(self, rows: slice) -> Design:
+    def row_blocks(self, features: Integers, height: int) -> Iterable[tuple[slice, Floats]]:
+        if not self.sparse:
+            return self.inner.row_blocks(features, height)
+        blocks = slices(self.n_rows, height)
+        return ((rows, self._band(rows).take(features).toarray()) for rows in blocks)
+
+    def _band(self, rows: slice) -> Design:
         """Read in place, unless X is CSC."""
         if not self.sparse:
             return DenseDesign(self.arrays[0][rows])

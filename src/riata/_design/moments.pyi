@@ -2,6 +2,8 @@ from riata._design.design import Design
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 
+LEAST_VARIANCE: float
+
 class ColumnError(ValueError): ...
 
 class Moments:

@@ -11,7 +11,9 @@ from riata._kernels.memory cimport address, clear, extend, reserve, to_array
 from riata._kernels.runner cimport Runner
 from riata._design.sparse cimport SparseDesign
 
-cdef double CANCELLATION = 1e-3  # a variance under this share of the mean square is done again
+# A variance under this share of the mean square has lost too many digits, and is computed again.
+cdef double CANCELLATION = 1e-3
+LEAST_VARIANCE = CANCELLATION
 # A scan's rounding error per unit of a column's mean, over the least remainder in screening.
 cdef double MEAN_ROUNDING = 1e-8
 cdef double SMALLEST_VARIANCE = 1e-305, LARGEST_VARIANCE = 1e305
@@ -63,7 +65,7 @@ cdef class Moments(Workspace):
         return to_array(self.mean, p, NPY_FLOAT64), to_array(self.deviation, p, NPY_FLOAT64)
 
     def shifts(self, Runner runner):
-        """The `shift` of each column."""
+        """What to take off each column when it is copied: its mean, if that is large."""
         shifts, _ = self.arrays(runner)
         values = <double*>address(shifts)
         for j in range(self.design.n_columns):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from riata._design.callback import CallbackDesign
+from riata._design.design import UncopiedSubmatrix
 from riata._design.probing import estimate_squares, probe_generator
-from riata._inputs.arrays import real_array
 from riata._kernels.runner import Runner
-from riata._kernels.types import Floats
+from riata._kernels.types import Floats, Integers
 
 GATHER_ENTRIES = 2**18
 ADJOINT_ERROR = {"double": 1e-8, "single": 1e-3}  # as a share of a typical inner product
@@ -23,21 +24,27 @@ def is_operator(X: Any) -> bool:
 
 
 class OperatorDesign(CallbackDesign):
-    """Column variances only set the lengths of steps, so `sums` estimates them."""
+    """Column variances only set the lengths of steps, so `sums` estimates them.
 
-    def __init__(self, operator: Any, shape: tuple[int, int]) -> None:
-        super().__init__(shape, GATHER_ENTRIES)
-        self.operator = operator
+    `real_array(value, name)` turns what the operator returns into an array, or refuses it.
+    """
+
+    can_gather = False
+    calls_user_code = True
+
+    def __init__(self, operator: Any, real_array: Callable[[Any, str], Any]) -> None:
+        super().__init__(operator.shape, GATHER_ENTRIES)
+        self.operator, self.real_array = operator, real_array
         self.latest: tuple[Floats, Floats, Floats] | None = None  # weights, sums, squares
 
-    def estimating(self) -> OperatorDesign:
-        return self
+    def measuring(self) -> OperatorDesign:
+        return MeasuredOperator(self)
 
     def multiply(self, vectors: Any, runner: Runner | None = None) -> Floats:
-        return _each(self.operator.matvec, "X.matvec", vectors, self.n_rows)
+        return self._each("matvec", vectors, self.n_rows)
 
     def scan(self, vectors: Any, runner: Runner | None = None) -> Floats:
-        return _each(self.operator.rmatvec, "X.rmatvec", vectors, self.n_columns)
+        return self._each("rmatvec", vectors, self.n_columns)
 
     def sums(self, vectors: Any, runner: Runner | None = None) -> Floats:
         """The engine's first and third vectors are the same weights."""
@@ -59,13 +66,16 @@ class OperatorDesign(CallbackDesign):
             column[:] = self.multiply(np.eye(1, self.n_columns, j))[0]
         return columns.T if shifts is None else columns.T - shifts
 
+    def submatrix(self, features: Integers) -> UncopiedSubmatrix:
+        return UncopiedSubmatrix(partial(self._multiply_part, features))
+
     def check_adjoint(self) -> None:
         """The dual point, and so the gap, is right only if u . (X v) = (X' u) . v."""
         rng = probe_generator()
         u, v = rng.standard_normal(self.n_rows), rng.standard_normal(self.n_columns)
-        forward = _checked(self.operator.matvec(v.copy()), "X.matvec", self.n_rows).copy()
+        forward = self._call("matvec", v, self.n_rows).copy()
         try:
-            adjoint = _checked(self.operator.rmatvec(u.copy()), "X.rmatvec", self.n_columns)
+            adjoint = self._call("rmatvec", u, self.n_columns)
         except NotImplementedError as error:  # SciPy's way of having none
             raise TypeError(f"X is an operator with no adjoint: {error}") from error
         types = forward.dtype, adjoint.dtype, getattr(self.operator, "dtype", None)
@@ -78,16 +88,42 @@ class OperatorDesign(CallbackDesign):
                 f"random u and v, u . matvec(v) is {left:.10g} but rmatvec(u) . v is {right:.10g}"
             )
 
+    def _multiply_part(self, features: Integers, rows: Integers, coefs: Floats) -> Floats:
+        product, vector = np.empty((len(rows), coefs.shape[1])), np.zeros((1, self.n_columns))
+        for k, coef in enumerate(coefs.T):
+            vector[0, features] = coef
+            product[:, k] = self.multiply(vector)[0, rows]
+        return product
+
+    def _each(self, method: str, vectors: Floats, length: int) -> Floats:
+        results = np.empty((len(vectors), length))
+        for vector, result in zip(vectors, results, strict=True):
+            result[:] = self._call(method, vector, length) if vector.any() else 0
+        return results
+
+    def _call(self, method: str, vector: Floats, length: int) -> Any:
+        """The operator may keep or overwrite its argument, and reuse the array that it returns."""
+        name, result = f"X.{method}", getattr(self.operator, method)(vector.copy())
+        array = self.real_array(result, f"the result of {name}")
+        if array.size != length:
+            raise ValueError(f"{name} must return {length} values, but gave shape {array.shape}")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} returned NaN or infinity")
+        return array.ravel()
+
 
 class MeasuredOperator(OperatorDesign):
     """Standardising puts the variances in the objective, so they must be exact."""
 
     def __init__(self, design: OperatorDesign) -> None:
-        super().__init__(design.operator, (design.n_rows, design.n_columns))
+        super().__init__(design.operator, design.real_array)
         self.design = design
 
     def estimating(self) -> OperatorDesign:
         return self.design
+
+    def measuring(self) -> OperatorDesign:
+        return self
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """From one row or one column at a time, whichever there are fewer of."""
@@ -99,20 +135,3 @@ class MeasuredOperator(OperatorDesign):
             for j in range(self.n_columns):
                 squares[j] = weights @ self.take([j])[:, 0] ** 2
         return self.scan(weights[None].copy())[0], squares
-
-
-def _each(product: Callable[[Floats], Any], name: str, vectors: Floats, length: int) -> Floats:
-    """The operator may keep or overwrite its argument, and may reuse the array that it returns."""
-    results = np.empty((len(vectors), length))
-    for vector, result in zip(vectors, results, strict=True):
-        result[:] = _checked(product(vector.copy()), name, length) if vector.any() else 0
-    return results
-
-
-def _checked(result: Any, name: str, length: int) -> Any:
-    array = real_array(result, f"the result of {name}")
-    if array.size != length:
-        raise ValueError(f"{name} must return {length} values, but gave shape {array.shape}")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} returned NaN or infinity")
-    return array.ravel()

@@ -14,7 +14,9 @@ from riata._kernels.types import Floats
 
 PROBES = 6
 ROUNDING = 1e-28  # of a square, under which another may be nothing but its rounding error
-LEAST_VARIANCE = 1e-11  # of the mean square, for centring to leave some digits
+SWAMPED = (
+    1e-11  # the least variance, as a share of the mean square, for centring to leave some digits
+)
 SAMPLE = 4096  # columns that are enough to find the quartiles
 QUARTILES = np.array([0.25, 0.5, 0.75])
 SEED = 0x5D1C_93E7_0B64_A8F2_47C9_E310_6FAD_2B85
@@ -34,7 +36,7 @@ def estimate_squares(design: Design, weights: Floats, means: Floats) -> Floats:
         variances += design.scan((probe - weights * probe.sum())[None])[0] ** 2 / PROBES
     floor = ROUNDING * np.maximum(levels, np.median((variances + levels)[:: _step(levels)]))
     varies = variances > floor * design.n_rows**0.5
-    if (lost := varies & (variances < LEAST_VARIANCE * levels)).any():
+    if (lost := varies & (variances < SWAMPED * levels)).any():
         raise ValueError(
             f"column {lost.argmax()} of the operator X has a mean that swamps its spread: centre it"
         )

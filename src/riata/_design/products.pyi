@@ -1,6 +1,6 @@
 from typing import Any
 
-from riata._design.dense import DenseDesign
+from riata._design.design import Design
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
@@ -10,7 +10,7 @@ class CrossProducts:
     shift: Floats
     weights: Floats
     def __init__(
-        self, design: DenseDesign, weights: Floats, shifted: bool, shift: Floats | None = None
+        self, design: Design, weights: Floats, shifted: bool, shift: Floats | None = None
     ) -> None: ...
     def reweighted(self, weights: Floats) -> CrossProducts: ...
     def sums(

@@ -137,8 +137,9 @@ cdef void sort_by_class(
     starts[0] = 0
     for group in range(request.n_classes):
         starts[group + 1] = starts[group] + filled[group]
-    for i in range(rows if request.classes else 0):
-        places[i] += starts[request.classes[top + i]]
+    if request.classes:
+        for i in range(rows):
+            places[i] += starts[request.classes[top + i]]
 
 
 cdef void read_band(

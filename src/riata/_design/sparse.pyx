@@ -10,6 +10,10 @@ from riata._kernels.simd cimport CHUNK_LINES, Lines, kernels
 from riata._design.stored cimport Chunk
 
 import numpy as np
+from scipy.sparse import csc_array
+
+LARGEST_COPY = 2e7  # entries of an X that is copied to make its Gram matrices
+SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t word)
@@ -64,14 +68,38 @@ cdef class SparseDesign(StoredDesign):
         shape = self.n_columns, self.n_rows
         return SparseDesign(*self.owner[:3], shape, not self.by_columns)
 
+    def by_rows(self):
+        if not self.by_columns:
+            return self
+        data, indices, start = self.owner[:3]
+        if self.entries < 2.0**31:  # or SciPy would widen the indices to match
+            start = start.astype(indices.dtype)
+        if data.dtype == np.float16:  # which SciPy cannot convert
+            data = data.astype(np.float32)
+        rows = csc_array((data, indices, start), (self.n_rows, self.n_columns)).tocsr()
+        return SparseDesign(rows.data, rows.indices, rows.indptr, rows.shape, False)
+
     def mean_row_length(self):
-        """Of the row that an entry lies in, over all entries: X' X costs that many passes."""
         indices, start = self.owner[1:3]
-        lengths = np.zeros(self.n_rows) if self.by_columns else np.diff(start)
-        step = max(self.n_rows, 1 << 20)  # `bincount` copies what it is given
-        for first in range(0, start[-1] if self.by_columns else 0, step):
-            lengths += np.bincount(indices[first:min(first + step, start[-1])], None, self.n_rows)
+        if self.by_columns:
+            lengths, indices = np.zeros(self.n_rows), indices[:start[-1]]
+            step = max(self.n_rows, 1 << 20)  # `bincount` copies what it is given
+            for first in range(0, len(indices), step):
+                lengths += np.bincount(indices[first:first + step], None, self.n_rows)
+        else:
+            lengths = np.diff(start)
         return np.square(lengths, dtype=float).sum() / max(self.entries, 1)
+
+    def gram_cost(self, n_folds, budget):
+        """A sparse Gram matrix pays only if its columns are shorter than X's: where X is tall."""
+        if self.n_rows < 4 * self.n_columns or self.entries > LARGEST_COPY:
+            return np.inf
+        least = 3 * n_folds * self.entries / self.n_rows  # if all rows had one length
+        if least > budget:
+            return least
+        if gram_entries(self) > max(2 * self.entries, SMALL_GRAM):
+            return np.inf
+        return 3 * n_folds * self.mean_row_length()
 
     cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
         last = min(first + CHUNK_LINES, self.n_lines)
@@ -114,6 +142,15 @@ cdef class SparseDesign(StoredDesign):
         if self.wide_indices:
             return gather(self, <const int64_t*>self.indices, count, features, shifts, out, runner)
         return gather(self, <const int32_t*>self.indices, count, features, shifts, out, runner)
+
+
+cdef double gram_entries(SparseDesign design) except -1:
+    """The pairs of columns that would share a row by chance, from classes of similar size."""
+    sizes = design.column_sizes()
+    classes = np.frexp(sizes)[1]
+    counts = np.bincount(classes)
+    means = np.bincount(classes, sizes) / np.maximum(counts, 1)
+    return counts @ -np.expm1(-np.outer(means, means) / design.n_rows) @ counts
 
 
 cdef inline void read_values(
@@ -262,9 +299,10 @@ cdef int check_indices(SparseDesign design, const index* indices) except -1:
         seen = np.full(design.line_length, -1, np.int32)
         design.has_duplicates = has_duplicates(design, indices, <int32_t*>address(seen))
     counts = <int32_t*>design.column_counts
-    with nogil:
-        for k in range(total if counts else 0):
-            counts[indices[k]] += 1
+    if counts:
+        with nogil:
+            for k in range(total):
+                counts[indices[k]] += 1
     return 0
 
 

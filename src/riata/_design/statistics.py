@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from riata._design.dense import DenseDesign
-from riata._design.moments import Moments
+from riata._design.centring import centre_gram, centred_targets
+from riata._design.design import Design
+from riata._design.moments import LEAST_VARIANCE, Moments
 from riata._design.products import MAX_CLASSES, CrossProducts
-from riata._engine.base import Task
-from riata._engine.problem.least_squares import centred_targets
-from riata._engine.quadratic.gram import centre_gram
-from riata._inputs.arrays import filled, is_sparse
-from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._kernels.values import extremes, largest_magnitude
 
 DENSE_SHARE = 0.2  # of its entries non-zero, past which a Gram matrix is quicker to use in full
-LEAST_VARIANCE = 1e-3  # as a share of the raw sum of squares, for centring to keep its digits
+
+
+class Regressand(Protocol):
+    """A target (outputs x rows), and the number of the weighting under which it is fitted."""
+
+    @property
+    def target(self) -> Floats: ...
+    @property
+    def fold(self) -> int: ...
 
 
 class Gram(NamedTuple):
@@ -56,8 +60,11 @@ class Statistics:
     shift: Floats
     column_sums: Floats  # folds x features
 
-    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
-        self.options, self.weightings = options, weightings
+    def __init__(
+        self, design: Design, weightings: Sequence[Floats], centred: bool, standardize: bool
+    ) -> None:
+        self.design, self.weightings = design, weightings
+        self.centred, self.standardize = centred, standardize
         self.grams: list[Gram | Statistics] = []
         self.latest: dict[int, Products] = {}  # by the id of the target
 
@@ -65,23 +72,26 @@ class Statistics:
         """For each fold X' S X, or its lower triangle, if asked; and targets S X."""
         raise NotImplementedError
 
-    def of(self, tasks: Sequence[Task], runner: Runner) -> list[tuple[Gram, Target]]:
-        targets = {id(task.target): task.target for task in tasks}
+    def of(self, tasks: Sequence[Regressand], runner: Runner) -> list[tuple[Gram, Target]]:
+        known = self._products({id(task.target): task.target for task in tasks}, runner)
+        return [self._pair(task.fold, known[id(task.target)], runner) for task in tasks]
+
+    def _products(self, targets: dict[int, Floats], runner: Runner) -> dict[int, Products]:
+        """Those of the last call are kept, since the next often has the same targets."""
         known = self.latest
         if not targets.keys() <= known.keys():
             known = self.latest = self._pass(list(targets.values()), runner)
-        return [self._pair(task, known[id(task.target)], runner) for task in tasks]
+        return known
 
     def whole(self, runner: Runner) -> Gram:
-        """That of the first weighting."""
+        """The Gram matrix of the first weighting."""
         if not self.grams:
             self._sums_with([], runner)
         assert isinstance(self.grams[0], Gram)
         return self.grams[0]
 
     def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
-        options = self.options
-        centred = [centred_targets(y, self.weightings[0], options.fit_intercept) for y in targets]
+        centred = [centred_targets(y, self.weightings[0], self.centred) for y in targets]
         sums = self._sums_with([y for y, _ in centred], runner)
         found, first = {}, 1
         for given, (y, means) in zip(targets, centred, strict=True):
@@ -91,7 +101,8 @@ class Statistics:
 
     def _sums_with(self, targets: list[Floats], runner: Runner) -> Floats:
         """For a row of ones and then the targets. The first pass also makes the Gram matrices."""
-        ones = filled((1, self.options.n_rows), 1.0)
+        ones = np.empty((1, self.design.n_rows))
+        ones.fill(1)  # at a third of the fixed cost of `np.ones`
         rows = np.concatenate([ones, *targets]) if targets else ones
         matrices, sums = self.sums(rows, not self.grams, runner)
         if not self.grams:
@@ -99,14 +110,14 @@ class Statistics:
             self.grams = [self._gram(k, matrices[k], sums[k], runner) for k in range(len(sums))]
         return sums
 
-    def _pair(self, task: Task, products: Products, runner: Runner) -> tuple[Gram, Target]:
-        gram, weights = self.grams[task.fold], self.weightings[task.fold]
+    def _pair(self, fold: int, products: Products, runner: Runner) -> tuple[Gram, Target]:
+        gram, weights, given = self.grams[fold], self.weightings[fold], products.given
         if isinstance(gram, Statistics):
-            return gram.of([task._replace(fold=0)], runner)[0]
-        y, means, scores = products.centred, products.means, products.sums[task.fold]
-        if self.options.fit_intercept and task.fold:
-            y, own_means = centred_targets(task.target, weights, True)
-            scores = scores - (own_means - means)[:, None] * self.column_sums[task.fold]
+            return gram._pair(0, gram._products({id(given): given}, runner)[id(given)], runner)
+        y, means, scores = products.centred, products.means, products.sums[fold]
+        if self.centred and fold:
+            y, own_means = centred_targets(given, weights, True)
+            scores = scores - (own_means - means)[:, None] * self.column_sums[fold]
             means = own_means
         square = float(np.vdot(y * weights, y))
         if square == 0:  # whatever the scores hold is rounding
@@ -114,29 +125,29 @@ class Statistics:
         return gram, Target(np.ascontiguousarray(scores.T), square, means)
 
     def _gram(self, fold: int, matrix: Any, sums: Floats, runner: Runner) -> Gram | Statistics:
-        options, weights = self.options, self.weightings[fold]
-        means = sums[0] if options.fit_intercept else np.zeros(options.n_features)
+        weights = self.weightings[fold]
+        means = sums[0] if self.centred else np.zeros(self.design.n_columns)
         if fold and (means**2 > (1 - LEAST_VARIANCE) * matrix.diagonal()).any():
-            return type(self)(options, [weights])
+            return type(self)(self.design, [weights], self.centred, self.standardize)
         is_dense = isinstance(matrix, np.ndarray)
         if is_dense:
             centre_gram(matrix, means, sums)
         deviations = None
-        if options.standardize and is_dense and options.fit_intercept:
+        if self.standardize and is_dense and self.centred:
             deviations = np.sqrt(matrix.diagonal())
-        elif options.standardize:
-            deviations = Moments(options.data.streamed, weights, True).arrays(runner)[1]
+        elif self.standardize:
+            deviations = Moments(self.design, weights, True).arrays(runner)[1]
         return Gram(matrix, means + self.shift, deviations, None if is_dense else means)
 
 
 class DenseStatistics(Statistics):
     """Rows that every fold treats alike form a class, and a fold is a weighted sum of classes."""
 
-    def __init__(self, options: Options, weightings: Sequence[Floats]) -> None:
-        super().__init__(options, weightings)
-        design = options.data.design
-        assert isinstance(design, DenseDesign)
-        self.source = CrossProducts(design, weightings[0], options.fit_intercept)
+    def __init__(
+        self, design: Design, weightings: Sequence[Floats], centred: bool, standardize: bool
+    ) -> None:
+        super().__init__(design, weightings, centred, standardize)
+        self.source = CrossProducts(design.by_rows(), weightings[0], centred)
         self.shift = self.source.shift
         self.classes = _row_classes(weightings) if len(weightings) > 1 else None
 
@@ -183,27 +194,30 @@ def _row_classes(weightings: Sequence[Floats]) -> tuple[Integers, Floats] | None
 
 
 class SparseStatistics(Statistics):
-    """Only a column whose mean would swamp its spread is shifted: it is nearly full anyway."""
+    """From sparse copies of one band of rows after another, which any design with rows can give.
 
-    columns: Any = None
+    Only a column whose mean would swamp its spread is shifted: it is nearly full anyway.
+    """
+
+    kept: list[tuple[slice, Any]] | None = None  # the copy of an X in memory
 
     def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
-        if self.columns is None:
-            self._gather(runner)
-        products = [(targets * weights) @ self.columns for weights in self.weightings]
-        matrices = None
-        if gram:
-            matrices = _sparse_grams(self.columns, self.weightings, runner)
-        return matrices, np.array(products, order="C")
+        if not self.grams:
+            self.shift = Moments(self.design, self.weightings[0], self.centred).shifts(runner)
+        matrices, products = None, np.zeros((len(self.weightings), len(targets), len(self.shift)))
+        for rows, columns in self._bands():
+            weightings = [weights[rows] for weights in self.weightings]
+            products += [(targets[:, rows] * weights) @ columns for weights in weightings]
+            if gram:
+                matrices = _added(matrices, _sparse_grams(columns, weightings, runner))
+        return matrices, products
 
-    def _gather(self, runner: Runner) -> None:
-        design = self.options.data.design
-        self._choose_shift(runner)
-        self.columns = design.take(np.arange(design.n_columns), self.shift)
-
-    def _choose_shift(self, runner: Runner) -> None:
-        design, centred = self.options.data.streamed, self.options.fit_intercept
-        self.shift = Moments(design, self.weightings[0], centred).shifts(runner)
+    def _bands(self) -> Iterable[tuple[slice, Any]]:
+        features = np.arange(self.design.n_columns)
+        copies = ((rows, band.take(features, self.shift)) for rows, band in self.design.bands())
+        if self.design.in_memory and self.kept is None:
+            self.kept = list(copies)
+        return self.kept or copies
 
 
 def _sparse_grams(columns: Any, weightings: Sequence[Floats], runner: Runner) -> list[Any]:
@@ -217,29 +231,28 @@ def _sparse_grams(columns: Any, weightings: Sequence[Floats], runner: Runner) ->
     return runner.map(gram, weightings)
 
 
-class BandedStatistics(SparseStatistics):
-    """For a sparse X in a file, of which only one band of rows is copied at a time."""
-
-    def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
-        mapped, p = self.options.data.mapped, self.options.n_features
-        assert mapped is not None
-        if not self.grams:
-            self._choose_shift(runner)
-        matrices = np.zeros((len(self.weightings) * gram, p, p))
-        products = np.zeros((len(self.weightings), len(targets), p))
-        for rows, band in mapped.bands():
-            columns = band.take(np.arange(p), self.shift)
-            weightings = [weights[rows] for weights in self.weightings]
-            products += [(targets[:, rows] * weights) @ columns for weights in weightings]
-            if gram:
-                parts = _sparse_grams(columns, weightings, runner)
-                for matrix, part in zip(matrices, parts, strict=True):
-                    matrix += part.toarray() if is_sparse(part) else part
-        return matrices, products
+def _added(totals: list[Any] | None, parts: list[Any]) -> list[Any]:
+    """The Gram matrices of a single band may stay sparse. Sums over several are dense."""
+    if totals is None:
+        return parts
+    for k, part in enumerate(parts):
+        totals[k] = as_array(totals[k])
+        totals[k] += as_array(part)
+    return totals
 
 
-def statistics_for(options: Options, weightings: Sequence[Floats]) -> Statistics:
-    if not options.data.design.sparse:
-        return DenseStatistics(options, weightings)
-    kind = SparseStatistics if options.data.mapped is None else BandedStatistics
-    return kind(options, weightings)
+def as_array(matrix: Any) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def statistics_of(
+    design: Design, weightings: Sequence[Floats], centred: bool, standardize: bool = False
+) -> Statistics:
+    """For a design that `has_rows`. Each weighting sums to 1, and the first covers all rows."""
+    kind = DenseStatistics if design.has_dense_rows else SparseStatistics
+    return kind(design, weightings, centred, standardize)
+
+
+def statistics_for(options: Any, weightings: Sequence[Floats]) -> Statistics:
+    design = options.data.design
+    return statistics_of(design, weightings, options.fit_intercept, options.standardize)

@@ -50,6 +50,11 @@ cdef struct Pass:
 cdef class StoredDesign(Design):
     """Subclasses multiply one chunk of lines; this class packs vectors and shares out chunks."""
 
+    has_rows = in_memory = True
+
+    def reads_every_entry(self, coefs):
+        return not self.by_columns or bool(coefs.any(axis=0).all())
+
     cdef int use_values(self, values) except -1:
         self.data = <const char*>cnp.PyArray_DATA(<cnp.ndarray?>values)
         self.item_size = cnp.PyArray_ITEMSIZE(values)
@@ -66,7 +71,7 @@ cdef class StoredDesign(Design):
         return first + CHUNK_LINES
 
     cdef int add_product(self, Chunk chunk) except -1 nogil:
-        return 0
+        raise NotImplementedError
 
     cdef int apply(self, Product product, Batch batch) except -1 nogil:
         cdef Pass work

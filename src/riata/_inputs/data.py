@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from riata._design.callback import CallbackDesign
 from riata._design.dense import DenseDesign
 from riata._design.design import Design
-from riata._design.mapped import MappedDesign, map_of
+from riata._design.mapped import mapped_if_in_file
 from riata._design.operator import OperatorDesign, is_operator
 from riata._design.sparse import SparseDesign
 from riata._inputs.arrays import from_pydata, is_lazy, is_sparse, real_array
@@ -31,30 +30,38 @@ class Data(NamedTuple):
     design: Design
     feature_names: tuple[Any, ...] | None = None
     index: Any = None  # of a pandas frame
-    array: NDArray[Any] | None = None  # what a dense design reads, if that is one array
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
     origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
-    mapped: MappedDesign | None = None  # the same matrix, if it is large and in a file
     fetch: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # see `_dask.order.Order`
 
     @property
     def streamed(self) -> Design:
-        """The design for work that may gather any number of columns, some at a time."""
-        return self.mapped or self.design
+        return self.design
+
+    @property
+    def mapped(self) -> Design | None:
+        return self.design if self.design.has_rows and not self.design.in_memory else None
 
     @property
     def is_stored(self) -> bool:
-        """Whether X lies in this process's memory, so that copying its columns is cheap."""
-        return not isinstance(self.design, CallbackDesign)
+        return self.design.has_rows
 
     @property
     def is_dense(self) -> bool:
         return isinstance(self.design, DenseDesign)
 
     @property
+    def array(self) -> Any:
+        return self.design.to_matrix() if self.design.has_dense_rows else None
+
+    @property
     def is_operator(self) -> bool:
-        """Whether each column would cost a product with X, so that none should be copied."""
-        return isinstance(self.design, OperatorDesign)
+        return not self.design.can_gather
+
+    def measuring(self) -> Data:
+        """With a design whose column variances are exact."""
+        design = self.design.measuring()
+        return self if design is self.design else self._replace(design=design)
 
     def column_error(self, j: int) -> ValueError:
         """Why the engine refused column j."""
@@ -71,7 +78,7 @@ class Data(NamedTuple):
 def read_stored(X: Matrix, caller: str) -> Data:
     """For callers that need X's own entries, which an operator or a Dask collection hides."""
     data = None if is_lazy(X) else read_data(X)
-    if data is None or not isinstance(data.design, DenseDesign | SparseDesign):
+    if data is None or not data.design.has_rows:
         raise TypeError(f"{caller} needs X in memory, as an array, a sparse matrix or a frame")
     return data
 
@@ -104,8 +111,7 @@ def _read_values(X: Matrix) -> Data:
         array = real_array(X, "X")
         check_shape(array.shape)
         array = _readable(array)
-        design = DenseDesign(array)
-        return Data(design, array=array, mapped=map_of(design, array))
+        return Data(mapped_if_in_file(DenseDesign(array), array))
     check_shape(X.shape)
     real_array(np.empty(0, X.dtype), "X")
     try:
@@ -119,7 +125,7 @@ def _read_operator(X: Any) -> Data:
         if getattr(X, name, None) is None:
             raise TypeError(f"X is an operator with no {name}: it needs shape, matvec and rmatvec")
     check_shape(tuple(X.shape))
-    design = OperatorDesign(X, X.shape)
+    design = OperatorDesign(X, real_array)
     design.check_adjoint()
     return Data(design)
 
@@ -147,7 +153,7 @@ def _sparse_data(X: Any) -> Data:
     if X.format in ("csc", "csr"):
         design, arrays = _in_place(X)
         if not design.has_duplicates:
-            return Data(design, mapped=map_of(design, *arrays))
+            return Data(mapped_if_in_file(design, *arrays))
         # SciPy converts only index types of its own, and would mark the caller's matrix.
         X = type(X)((arrays[0], arrays[1], arrays[2].astype(np.int64)), X.shape)
     entries = X.tocoo()

@@ -33,8 +33,8 @@ def kernel_matrix(form: StandardForm, runner: Runner) -> Floats:
     if design.sparse:
         is_thin = design.column_sizes()[features] < DENSE_SHARE * n
         is_thin &= form.plain_scale[features] > 0
-        thin, features, mapped = features[is_thin], features[~is_thin], form.options.data.mapped
-        for own in [slice(None)] if mapped is None else mapped.column_pieces(thin, n * n):
+        thin, features = features[is_thin], features[~is_thin]
+        for own in design.column_runs(thin, n * n):
             columns = design.take(thin[own]) @ sparse.diags_array(form.scale[thin[own]])
             total += (columns.tocsr() @ columns.T).toarray()
     width = max(LEAST_WIDTH, BLOCK_ENTRIES // 8 // n)

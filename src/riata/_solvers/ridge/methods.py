@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from math import isqrt
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from riata._design.sparse import SparseDesign
+from riata._design.design import GRAM_BUDGET
 from riata._design.statistics import Gram, Statistics, statistics_for
 from riata._engine.base import Task
 from riata._inputs.options import Options
@@ -28,7 +29,6 @@ T = TypeVar("T")
 Method: TypeAlias = Decomposition | Krylov
 
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
-MATRIX_BUDGET = 2**27  # entries in those of all folds
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
 LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
 # Costs, in the time to read one entry of a sparse X.
@@ -54,8 +54,8 @@ class Methods:
         self.side = min(options.n_rows, options.n_features)
         self.is_tall = options.n_features <= options.n_rows
         largest = LARGEST_SPARSE_SIDE if self.design.sparse else LARGEST_DENSE_SIDE
-        stored = options.data.is_stored
-        self.fits = stored and self.side <= min(largest, (MATRIX_BUDGET / len(weightings)) ** 0.5)
+        largest = min(largest, isqrt(GRAM_BUDGET // len(weightings)))
+        self.fits = self.design.has_rows and self.side <= largest
         self.direct = False
         self.forms: dict[int, StandardForm] = {}
         self.grams: dict[int, Gram] = {}
@@ -170,7 +170,6 @@ class Methods:
     def _steps_per_decomposition(self, n_alphas: int) -> float:
         """Of a sparse X, as a number of conjugate gradient steps."""
         design, side = self.design, self.side
-        assert isinstance(design, SparseDesign)
         length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
         factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
         cost = PRODUCT_COST * (length * design.entries + side**2) + factors * side**3 / 3 / FLOPS

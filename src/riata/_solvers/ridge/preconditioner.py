@@ -12,8 +12,6 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, sparse
 
-from riata._design.dense import DenseDesign
-from riata._design.sparse import SparseDesign
 from riata._inputs.data import read_data
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
@@ -60,9 +58,10 @@ def _heavy_columns(form: StandardForm, alpha: float) -> tuple[Integers, float]:
     """Those worth treating exactly, and the mean eigenvalue that the others make."""
     design, sizes, n = form.design, form.norms**2, max(form.shape[0], 1)
     most = min(int(WIDTH * np.sqrt(design.entries / design.n_rows)), MOST_HEAVY, n // 4)
-    if not design.sparse:
+    if not design.in_memory:
+        most = 0
+    elif design.has_dense_rows:
         most = min(most, BLOCK_ENTRIES // design.n_rows)
-    most *= form.options.data.is_stored and form.options.data.mapped is None
     order = np.argpartition(-sizes, most)
     largest, rest = order[:most], sizes[order[most:]].sum()
     is_heavy = sizes[largest] > HEAVY * (rest / n + alpha)
@@ -73,7 +72,6 @@ def _light_squares(form: StandardForm, heavy: Integers) -> Floats:
     """The square of each row's length, without the heavy columns."""
     design, factors = form.design, form.plain_scale**2
     factors[heavy] = 0
-    assert isinstance(design, DenseDesign | SparseDesign)
     cross, _, raw = design.transposed().sums([form.means * factors, factors, factors])
     total = np.maximum(raw - 2 * cross + form.means**2 @ factors, 0)
     for _, block in form.column_blocks(np.setdiff1d(form.offset, heavy)):  # which would cancel

@@ -15,11 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from riata._design.dense import DenseDesign
+from riata._design.centring import centred_targets
 from riata._design.moments import Moments
-from riata._engine.problem.least_squares import centred_targets
 from riata._engine.problem.problem import gap_target
-from riata._inputs.arrays import filled, is_sparse
+from riata._inputs.arrays import filled
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
@@ -42,7 +41,7 @@ class Scales(NamedTuple):
     @classmethod
     def measure(cls, options: Options, weights: Floats, runner: Runner) -> Scales:
         centred = options.fit_intercept
-        means, deviations = Moments(options.data.streamed, weights, centred).arrays(runner)
+        means, deviations = Moments(options.data.design, weights, centred).arrays(runner)
         norms = deviations if centred else np.hypot(means, deviations)
         return cls(means * centred, norms, deviations if options.standardize else None)
 
@@ -148,7 +147,7 @@ class StandardForm:
 
     def columns(self, features: Integers) -> Floats:
         """A copy of these columns of (X - means) diag(scale)."""
-        block = self._centred_columns(features)
+        block = self.design.dense_columns(features, self.means[features])
         if (self.scale[features] != 1).any():
             block *= self.scale[features]
         return block
@@ -177,7 +176,7 @@ class StandardForm:
 
     def row_products(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
         """Z's live columns times `matrix`, a few rows at a time."""
-        if not self.design.sparse or self.options.data.mapped is not None:
+        if self.design.has_dense_rows or not self.design.in_memory:
             yield from ((rows, band @ matrix) for rows, band in self.row_bands())
             return
         columns = self.beside_basis(self.live)
@@ -191,19 +190,11 @@ class StandardForm:
         """Copies of Z's live columns, a few rows at a time."""
         live, shift = self.live, self.means[self.live]
         height = max(len(live), BLOCK_ENTRIES // 8 // max(len(live), 1))
-        data, n = self.options.data, len(self.roots)
-        source: Any = None if data.is_dense or data.mapped else self.design.take(live).tocsr()
         # A large mean is itself rounded, which leaves a little of the constant in its column.
         drift = np.zeros(len(self.scale))
         for features, block in self.column_blocks(self.offset):
             drift[features] = self.weights @ block
-        for first in range(0, n, height):
-            rows = slice(first, first + height)
-            if isinstance(data.design, DenseDesign):
-                band: Any = data.design.pick(np.arange(*rows.indices(n)), live)
-            else:
-                band = source[rows] if data.mapped is None else data.mapped.band(rows).take(live)
-                band = band.toarray() if is_sparse(band) else band
+        for rows, band in self.design.row_blocks(live, height):
             band -= shift
             band *= self.scale[live]
             if len(self.offset):
@@ -224,21 +215,13 @@ class StandardForm:
             scores[:, features] = weighted @ block
         return scores
 
-    def _centred_columns(self, features: Integers) -> Floats:
-        array: Any = self.options.data.array
-        if array is not None and (np.diff(features) == 1).all():
-            block = array[:, features[0] : features[-1] + 1] - self.means[features]
-        else:
-            block = self.design.take(features, self.means[features])
-        dense: Floats = block.toarray() if is_sparse(block) else block
-        return dense
-
     def _free_part(self, constant: Floats) -> tuple[Floats, Floats]:
         """A basis for the unpenalised features, and the map from it to least-norm coefficients."""
         if len(self.free) == 0:
             return np.empty((0, len(self.roots))), np.empty((0, 0))
         norms, k = self.free_norms, len(constant)
-        block = self._centred_columns(self.free) * self.roots[:, None] / norms
+        block = self.design.dense_columns(self.free, self.means[self.free])
+        block = block * self.roots[:, None] / norms
         # Centring alone would leave the faintest directions leaning on the constant.
         basis, triangle = linalg.qr(np.c_[constant.T, block], mode="economic")
         left, sizes, right = linalg.svd(triangle[k:, k:], full_matrices=False)

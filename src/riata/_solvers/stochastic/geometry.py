@@ -6,25 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from riata._design.design import Design
 from riata._design.reader import RowReader
-from riata._design.sparse import SparseDesign
-from riata._inputs.arrays import is_sparse
-from riata._inputs.data import Data, read_data
 from riata._kernels.runner import Runner
-from riata._kernels.types import Floats, Integers, Matrix
+from riata._kernels.types import Floats, Integers
 from riata._solvers.stochastic.batches import BatchSums
 
 SAMPLED_ROWS = 256  # from which the curvature is estimated
 
 
-def by_rows(X: Matrix, data: Data) -> Design:
-    """X as a design whose rows can be read. CSC has none, so it is converted."""
-    design = data.design
-    if not (isinstance(design, SparseDesign) and design.by_columns):
-        return design
-    in_place = is_sparse(X) and X.format == "csc" and X.has_canonical_format
-    return read_data((X if in_place else design.take(np.arange(design.n_columns))).tocsr()).design
+def by_rows(X: Any, data: Any) -> Any:
+    return data.design.by_rows()
 
 
 def are_common(frequencies: Floats, batch_size: float) -> Any:

@@ -21,7 +21,7 @@ from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._penalties.penalty import Penalty
 from riata._solvers.stochastic.epochs import Epochs, Targets
-from riata._solvers.stochastic.geometry import Geometry, are_common, by_rows, chances
+from riata._solvers.stochastic.geometry import Geometry, are_common, chances
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
 
@@ -128,13 +128,13 @@ class Stream:
     def _narrow(self, X: Matrix, options: Options) -> tuple[Integers, Design]:
         design, p = options.data.design, options.n_features
         if not design.sparse or design.entries >= p:
-            return np.arange(p), by_rows(X, options.data)
+            return np.arange(p), design.by_rows()
         rows = (X if is_sparse(X) else design.take(np.arange(p))).tocsr()
         used, values = rows.indices[: rows.nnz], rows.data[: rows.nnz]
         columns, places = np.unique(np.r_[used, self.common, 0], return_inverse=True)  # never empty
         shape = design.n_rows, len(columns)
         narrow = sparse.csr_array((values, places[: rows.nnz], rows.indptr), shape)
-        return columns, by_rows(narrow, read_data(narrow))
+        return columns, read_data(narrow).design
 
     def _note(self, chunk: Chunk, n_batches: int, options: Options, runner: Runner) -> Geometry:
         n_rows, size = self.n_rows + len(chunk.rows), len(chunk.rows) / n_batches

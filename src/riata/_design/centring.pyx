@@ -1,0 +1,58 @@
+"""Takes the means off targets and Gram matrices, so that a constant becomes exactly zero."""
+
+from riata._design.moments cimport check_variance, heaviest_row
+from riata._kernels.memory cimport address, pieces
+from riata._kernels.simd cimport dot
+
+import numpy as np
+
+
+cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:
+    """Take off the weighted mean, and return it."""
+    total = step = y[heaviest_row(n, weights)]
+    for remaining in reversed(range(3)):  # the second mean corrects the first one's rounding
+        for i in range(n):
+            y[i] -= step
+        step = dot(n, weights, y) if remaining else 0
+        total += step
+    return total
+
+
+def centred_targets(targets, weights, bint centred):
+    """A copy of `targets` (outputs x rows), centred if so asked, and the means taken off."""
+    targets, means = targets.copy(), np.zeros(len(targets))
+    cdef Py_ssize_t k, n = len(weights)
+    y, s, mean = <double*>address(targets), <double*>address(weights), <double*>address(means)
+    if centred:
+        for k in range(len(targets)):
+            mean[k] = centre(n, s, y + k * n)
+    return targets, means
+
+
+cdef void centre_and_mirror(
+    double* matrix, Py_ssize_t p, const double* means, const double* variances,
+) noexcept nogil:
+    for band in range(pieces(p, 16)):  # bands keep the mirror image in the cache
+        for j in range(min(16 * band + 16, p)):
+            for i in range(max(16 * band, j), min(16 * band + 16, p)):
+                value = matrix[j * p + i] - means[i] * means[j]
+                if variances[i] == 0 or variances[j] == 0:
+                    value = 0
+                matrix[j * p + i] = matrix[i * p + j] = value
+
+
+def centre_gram(matrix, means, products):
+    """Turn a triangle of raw sums, in place, into the whole of it less means means'.
+
+    A column of `products`, the sums with other vectors, tells if squares have underflowed.
+    """
+    cdef Py_ssize_t p = len(means)
+    variances = np.empty(p)
+    values, mean = <double*>address(matrix), <double*>address(means)
+    variance, first = <double*>address(variances), <double*>address(products)
+    last = first + p * (<Py_ssize_t>len(products) - 1)
+    for j in range(p):
+        square = values[j * (p + 1)]
+        check_variance(j, square, square != 0 or first[j] != 0 or last[j] != 0)
+        variance[j] = variance_of(square, square - mean[j] * mean[j])
+    centre_and_mirror(values, p, mean, variance)
