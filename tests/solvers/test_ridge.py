@@ -33,7 +33,7 @@ def method(request, monkeypatch):
         monkeypatch.setattr(symmetric.Symmetric, "solve", refuse)
         monkeypatch.setattr(symmetric, "LARGEST_CONDITION", 0.5)
     if request.param == "krylov":
-        monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+        monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     return request.param
 
 
@@ -232,7 +232,7 @@ def test_max_features():
 @each("alpha", [0, 1e-3, 1])
 @each("max_iter", [1, 4])
 def test_gap_bounds_a_fit_that_was_cut_short(monkeypatch, shape, alpha, max_iter):
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     X, y = data(*SHAPES[shape])
     options = random_options(*X.shape, 13)
     with pytest.warns(riata.ConvergenceWarning, match="max_iter"):
@@ -310,7 +310,7 @@ def test_uneven_scales_too_wide_to_copy(monkeypatch, spread):
 def test_heavy_columns_cost_few_steps(monkeypatch):
     X, y = data(200, 600)
     X[:, :40] *= np.geomspace(10, 1e4, 40)
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
     assert fit.n_iter < 30
     assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-4)
@@ -322,7 +322,7 @@ def test_uneven_rows_cost_few_steps(monkeypatch, store, mean):
     X, y = data(60, 400)
     X = (X - X.mean(axis=0)) * np.geomspace(0.01, 1, 60)[:, None]
     X[:, :5] *= 100
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     fit = riata.solve(STORES[store](X + mean), y, 1e-4, l1_ratio=0)
     assert fit.n_iter < 40
     assert_allclose(fit.coef, exact(X, y, 1e-4)[0], atol=2e-3)
@@ -338,7 +338,7 @@ def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch)
 
 @each("noise", [systems.SINGULAR_NOISE, 0])
 def test_least_norm_steps_end_on_one_hot_columns(monkeypatch, noise):
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     monkeypatch.setattr(systems, "SINGULAR_NOISE", noise)
     rng, n = np.random.default_rng(0), 20_000
     levels = [(size ** rng.random(n)).astype(int) for size in (3, 12, 150)]
@@ -355,7 +355,7 @@ def test_estimates_without_a_decomposition(monkeypatch, shape):
     alphas = np.geomspace(100, 0.01, 12)
     errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
     path = riata.path(X, y, alphas=alphas, l1_ratio=0)
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     assert_allclose(np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.2)
     estimated = riata.path(X, y, alphas=alphas, l1_ratio=0)
     assert_allclose(estimated.df, path.df, rtol=0.1)
@@ -401,7 +401,7 @@ def test_exact_dependence_among_many_rows():
 
 
 def test_least_norm_beside_uneven_columns(monkeypatch):
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     rng, n = np.random.default_rng(0), 1000
     dense = rng.standard_normal((n, 100))
     levels = [one_hot((size ** rng.random(n)).astype(int) - 1) for size in (4, 30)]
@@ -424,7 +424,7 @@ def test_estimates_do_not_depend_on_units(monkeypatch, shape, kind, wrap):
     alphas = np.array([1.0])
     errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
     df = riata.path(X, y, alphas=alphas, l1_ratio=0).df
-    monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     assert_allclose(np.mean(leave_one_out(wrap(X), y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.25)
     estimated = riata.path(wrap(X), y, alphas=alphas, l1_ratio=0).df
     assert (np.abs(estimated - df) < 3 * np.sqrt(df / 2)).all()

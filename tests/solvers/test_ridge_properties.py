@@ -115,7 +115,7 @@ def stored_for(method, X, rng, monkeypatch):
     if method == "blocks":
         monkeypatch.setattr(methods, "LARGEST_COPY", 0)
     if method == "krylov":
-        monkeypatch.setattr(methods, "MATRIX_BUDGET", 0)
+        monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     if method == "krylov first":
         monkeypatch.setattr(methods, "STEP_COST", 0)
         monkeypatch.setattr(methods, "PRODUCT_COST", 200)
