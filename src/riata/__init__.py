@@ -3,8 +3,12 @@
 import typing as _typing
 
 from riata import _estimators, _pickles
+from riata._api.forms import relax, solve_constrained, solve_penalized
 from riata._api.given_gram import solve_gram
+from riata._api.posterior import ridge_posterior
 from riata._api.solver import Solver, alpha_max, path, solve
+from riata._api.stochastic import solve_stochastic
+from riata._api.subset import best_subset
 from riata._api.thresholds import hard_threshold, soft_threshold
 from riata._api.validate import cross_validate
 from riata._results.convergence import ConvergenceWarning
@@ -12,12 +16,9 @@ from riata._results.fits import Fit, Path
 from riata._results.history import History
 from riata._results.saving import load
 from riata._results.validation import CrossValidation
-from riata._solvers.forms.constrained import solve_constrained
-from riata._solvers.forms.penalized import solve_penalized
-from riata._solvers.forms.posterior import Posterior, ridge_posterior
-from riata._solvers.forms.relaxed import relax
-from riata._solvers.stochastic.fit import StochasticFit, solve_stochastic
-from riata._solvers.subset.best import SubsetFit, best_subset
+from riata._solvers.forms.posterior import Posterior
+from riata._solvers.stochastic.fit import StochasticFit
+from riata._solvers.subset.best import SubsetFit
 
 __all__ = [
     "ConvergenceWarning",

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from riata._results.criteria import Sample
+from riata._inputs.data import Sample
 from riata._results.prediction import Model
 from riata._solvers.stochastic.stream import Stream, Tally
 

@@ -13,7 +13,7 @@ from riata._engine.base import EngineRoute
 from riata._engine.repeater import GramRepeater, Repeater
 from riata._engine.repeats import Repeats, gram_problem
 from riata._inputs.arrays import floats, number, vector
-from riata._inputs.data import VALUE_RANGE, read_data
+from riata._inputs.data import BY_ROW, VALUE_RANGE, read_data
 from riata._inputs.frames import as_frame, column_names, row_index
 from riata._inputs.options import refuse
 from riata._inputs.session import Session
@@ -25,7 +25,6 @@ from riata._results.convergence import check_summaries
 from riata._results.fits import Fit
 from riata._results.prediction import Model
 
-NEED_ROWS = "sample_weight", "offset", "exposure", "huber_delta"
 EPSILON = float(np.finfo(float).eps)
 ROUGH = 1e-5  # the error in a correlation that float32 sums leave
 
@@ -149,7 +148,7 @@ def solve_gram(
 
 
 def _refuse_rows(options: dict[str, Any]) -> None:
-    given = {name: options.get(name) is not None for name in NEED_ROWS}
+    given = {name: options.get(name) is not None for name in (*BY_ROW, "huber_delta")}
     given["fit_intercept"] = options.get("fit_intercept") not in (None, False)
     given[f"loss={options.get('loss')!r}"] = options.get("loss", "squared") != "squared"
     refuse("solve_gram, which has no rows of X,", given)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from riata._api.lazy import dask
 from riata._engine.base import Outcome, Request, Task
-from riata._inputs.arrays import count, floats, is_lazy, number
+from riata._inputs.arrays import count, floats, number
 from riata._inputs.data import BY_ROW, read_data
 from riata._inputs.grid import Grid, read_alphas
+from riata._inputs.lazy import is_lazy
 from riata._inputs.options import Options
-from riata._inputs.response import Response, Targets, read_response, read_targets
+from riata._inputs.response import Response, Targets, read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Callback, Floats, Matrix
 from riata._results.assembly import gather_fits, make_fit, make_path, translated
@@ -21,6 +23,7 @@ from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
 from riata._solvers.outliers import with_tame_variance
+from riata._solvers.pilot import split_targets
 from riata._solvers.plateau import beyond_plateau
 from riata._solvers.scales import deviations
 
@@ -92,7 +95,7 @@ class Solver:
             fit = self._repeat(targets, alpha, coef_init)
             if fit is not None:
                 return fit
-        response = targets.split(self._options)
+        response = split_targets(targets, self._options)
         outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
         return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
 
@@ -108,7 +111,7 @@ class Solver:
         if max_features is not None:
             max_features = count(max_features, "max_features", 0)
         grid = read_alphas(alphas, eps, self._options)
-        response = read_response(self._local(y), self._options)
+        response = self._response(y)
         outcome = self._follow(response, Request(grid, None, max_features, wants_df=True))
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
@@ -117,7 +120,7 @@ class Solver:
 
     def alpha_max(self, y: Any) -> float:
         """See `riata.alpha_max`."""
-        tasks = self._tasks(read_response(self._local(y), self._options))
+        tasks = self._tasks(self._response(y))
         if self._options.l1_ratio == 0:
             raise ValueError("with l1_ratio=0 no alpha makes the coefficients zero")
         with Session(self._options) as session:
@@ -126,6 +129,9 @@ class Solver:
     def _local(self, y: Any) -> Any:
         """y in memory, with its rows in the order of a Dask X's."""
         return y if self._fetch is None else self._fetch({"y": y})["y"]
+
+    def _response(self, y: Any) -> Response:
+        return split_targets(read_targets(self._local(y), self._options), self._options)
 
     def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
         count = len(targets.values)
@@ -188,14 +194,12 @@ class Solver:
         return Model.of(self._options, response.classes, deltas, scales)
 
 
-def _prepared(
+def prepared(
     X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1, eps: float | None = None
 ) -> tuple[Solver, Any]:
-    """A solver for this one y, and y as it takes it. Knowing y, one pass may do for a Dask X."""
+    """A solver for this one y, and the y to give it. A tall Dask X may be condensed with y."""
     if is_lazy(X):
-        from riata._dask.arguments import localise
-
-        X, y, options, _ = localise(X, y, options, alphas, eps)
+        X, y, options, _ = dask().localise(X, y, options, alphas, eps)
     return Solver(X, **options), y
 
 
@@ -218,7 +222,7 @@ def solve(
             price of a pass over X. Returning True stops the fit, without a warning.
         **options: See `Solver`.
     """
-    solver, y = _prepared(X, y, options, [number(alpha, "alpha")])
+    solver, y = prepared(X, y, options, [number(alpha, "alpha")])
     fit = solver.solve(y, alpha, coef_init, callback=callback)
     return translated(fit, solver._options.data.origin)
 
@@ -241,12 +245,12 @@ def path(
         max_features: End the path before its support grows past this.
         **options: See `Solver`.
     """
-    solver, y = _prepared(X, y, options, alphas, eps)
+    solver, y = prepared(X, y, options, alphas, eps)
     fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
     return translated(fits, solver._options.data.origin)
 
 
 def alpha_max(X: Matrix, y: Any, **options: Any) -> float:
     """The smallest alpha at which every penalised coefficient is zero. See `Solver` for options."""
-    solver, y = _prepared(X, y, options)
+    solver, y = prepared(X, y, options)
     return solver.alpha_max(y)

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from riata._api.forms import UNPENALISED, candidates, read_penalty, read_relax
+from riata._api.lazy import dask
 from riata._api.solver import Solver
 from riata._cv.classes import check_folds, strata
+from riata._cv.errors import outlier_errors
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Stages, Trials
 from riata._engine.base import Request
-from riata._inputs.arrays import count, is_lazy, number
+from riata._inputs.arrays import count
 from riata._inputs.grid import Grid, read_alphas
-from riata._inputs.options import changed, refuse
-from riata._inputs.response import Response, read_response
+from riata._inputs.lazy import is_lazy
+from riata._inputs.options import refuse
+from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
 from riata._results.assembly import make_path, translated
 from riata._results.validation import CrossValidation, weighted_mean, winner
-from riata._solvers.forms.form import UNPENALISED, Form
-from riata._solvers.forms.penalized import read_penalty
-from riata._solvers.forms.relaxed import read_relax
-from riata._solvers.outliers import outlier_errors, with_tame_variance
+from riata._solvers.forms.form import Form
+from riata._solvers.outliers import with_tame_variance
 from riata._solvers.plateau import beyond_plateau
 
 # A curve is flat when a tenfold smaller alpha gains less than these shares of the error that is
@@ -75,23 +77,21 @@ def cross_validate(
             best of 0, 0.25, 0.5, 0.75 and 1. Every stage of a fit sees only its fold's rows.
         **options: See `Solver`.
     """
-    ratios, splitting = _read_ratios(l1_ratio), Splitting(cv, groups, random_state)
+    ratios, splitting = candidates(l1_ratio, "l1_ratio"), Splitting(cv, groups, random_state)
     forms = _read_forms(penalty, gamma, q, relax, max_features)
     if is_lazy(X):
-        from riata._dask.arguments import localise
-
         needs_rows = scoring not in (None, "deviance")
         inner = alphas if forms == [None] else UNPENALISED
-        X, y, options, splitting = localise(
+        X, y, options, splitting = dask().localise(
             X, y, options, inner, eps, ratios, splitting, needs_rows
         )
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
-    candidates = list(product(ratios, forms))
-    for ratio, form in candidates:
+    pairs = list(product(ratios, forms))
+    for ratio, form in pairs:
         if form is not None:
-            form.check(changed(checked, l1_ratio=ratio))
-    response = read_response(y, checked)
+            form.check(checked.with_l1_ratio(ratio))
+    response = solver._response(y)
     checked.adopt_index(y, "y")  # which `groups` and `cv` must share
     tasks, is_2d = solver._tasks(response), response.is_2d
     if max_features is not None:
@@ -107,11 +107,9 @@ def cross_validate(
     session = Stages(checked, len(tasks) * (len(folds) + 1))
     trials = Trials(checked, tasks, folds, scorer, session)
     with session:
-        for ratio, form in candidates:
+        for ratio, form in pairs:
             trials.form = form
-            curve = _follow(
-                trials, response, ratio, request, weights, may_extend, 1 / len(candidates)
-            )
+            curve = _follow(trials, response, ratio, request, weights, may_extend, 1 / len(pairs))
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             model = model if form is None else form.label(model)
             path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
@@ -124,14 +122,6 @@ def cross_validate(
             results.append(result)
     trials.check()
     return winner(results)
-
-
-def _read_ratios(l1_ratio: Any) -> list[float]:
-    is_list = isinstance(l1_ratio, Iterable) and getattr(l1_ratio, "ndim", 1) > 0
-    ratios = [number(each, "l1_ratio", 0, 1) for each in (l1_ratio if is_list else [l1_ratio])]
-    if not ratios:
-        raise ValueError("l1_ratio must be a number, or a list of one or more")
-    return list(dict.fromkeys(ratios))
 
 
 def _read_forms(

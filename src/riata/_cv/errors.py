@@ -12,9 +12,13 @@ from riata._cv.predictor import Predictor
 from riata._cv.scoring import Scorer
 from riata._cv.shortcut import GramErrors
 from riata._engine.base import Solutions, Task
+from riata._inputs.options import Options
+from riata._inputs.response import Response
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
+from riata._results.fits import Fit
 from riata._solvers.choice import Router
+from riata._solvers.outliers import tamed_residuals
 
 
 class Errors:
@@ -68,3 +72,18 @@ class Errors:
     ) -> Floats:
         etas = self.predictor.linear(self.solved[k], rows)
         return np.concatenate([self.scorer.errors(eta, rows, weights, unseen) for eta in etas])
+
+
+def outlier_errors(
+    fit: Fit, response: Response, options: Options, folds: Folds, scorer: Scorer
+) -> Floats:
+    """The part of each fold's error that is there only because outliers lie so far out."""
+    rows, weights = folds.rows, options.weights[folds.rows]
+    offset = 0 if scorer.offset is None else scorer.offset[rows]
+    whole, tame = (
+        scorer.singly(
+            scorer.target[rows] - offset - np.concatenate(each).T[rows, None], rows, weights
+        )
+        for each in tamed_residuals(fit, response, options)
+    )
+    return np.add.reduceat(weights * (whole - tame)[:, 0], folds.bounds[:-1]) / folds.shares

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._inputs.arrays import count, generator, label_array
-from riata._inputs.options import Options
+from riata._inputs.rows import Rows
 from riata._kernels.types import Floats, Integers, Matrix
 
 FORMS = 'a count, "loo", a fold label per row, a splitter, or (train, test) pairs of row indices'
@@ -71,10 +71,10 @@ class Splitting(NamedTuple):
     groups: Any
     random_state: Any
 
-    def folds(self, X: Matrix, y: Any, options: Options, classes: Integers | None) -> Folds:
+    def folds(self, X: Matrix, y: Any, data: Rows, classes: Integers | None) -> Folds:
         """`classes` numbers each row's class, if a count of folds is to be stratified."""
-        cv, weights = self.cv, options.weights
-        groups = None if self.groups is None else label_codes(self.groups, "groups", options)
+        cv, weights = self.cv, data.weights
+        groups = None if self.groups is None else label_codes(self.groups, "groups", data)
         if isinstance(cv, str):
             if cv != "loo":
                 raise ValueError(f"cv must be {FORMS}, not {cv!r}")
@@ -91,7 +91,7 @@ class Splitting(NamedTuple):
         if groups is not None:
             raise ValueError("groups has no effect when cv lists the folds: give only one of them")
         if is_labels(cv):
-            return _from_labels(label_codes(cv, "cv", options), weights)
+            return _from_labels(label_codes(cv, "cv", data), weights)
         return _from_pairs(cv, weights)
 
 
@@ -111,10 +111,10 @@ def is_labels(cv: Any) -> bool:
     return isinstance(first, str | bytes) or not isinstance(first, Iterable)
 
 
-def label_codes(labels: Any, name: str, options: Options) -> Integers:
+def label_codes(labels: Any, name: str, data: Rows) -> Integers:
     """Each row's place among the sorted distinct labels."""
-    options.check_index(labels, name)
-    array, n = label_array(labels, name), options.n_rows
+    data.check_index(labels, name)
+    array, n = label_array(labels, name), data.n_rows
     if array.shape not in ((n,), (n, 1)):
         raise ValueError(f"{name} needs one label per row of X ({n}), but has shape {array.shape}")
     try:

@@ -14,9 +14,10 @@ import numpy as np
 from dask.delayed import delayed
 from scipy import sparse
 
-from riata._inputs.arrays import dense_array, from_pydata, is_lazy, is_sparse
+from riata._inputs.arrays import dense_array, from_pydata, is_sparse
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import column_names, row_index
+from riata._inputs.lazy import is_lazy
 
 FAN_IN = 4  # results that one task combines, and so has in memory at once
 # Dask's names for tasks that move rows. The first kind leaves them in the order of their arrival,
@@ -124,11 +125,6 @@ class Blocks:
             if any(map(kinds.search, apart)) and not all(side._is_ordered() for side in sides):
                 raise ValueError(APART.format(f"X and {name}"))
 
-    def check_alone(self) -> None:
-        """Refuse an argument that is to be matched to the rows of an X in memory."""
-        if any(map(UNORDERED.search, self.shuffles)) and not self._is_ordered():
-            raise ValueError(APART.format("X and a Dask argument"))
-
     def _is_ordered(self) -> bool:
         """Sorting by an index with no ties leaves one possible order, even after a shuffle."""
         if not self.shuffles:
@@ -154,6 +150,18 @@ class Blocks:
         sources = list(zip(other.bands(), spans(other.heights), strict=True))
         starts = [span.start for _, span in sources]
         return [_recut(sources, starts, rows) for rows in spans(self.heights)]
+
+
+def computed(value: Any) -> Any:
+    """In memory. It is refused if its rows cannot be matched to those of an X in memory."""
+    blocks = Blocks.of(value)
+    if any(map(UNORDERED.search, blocks.shuffles)) and not blocks._is_ordered():
+        raise ValueError(APART.format("X and a Dask argument"))
+    return value.compute()
+
+
+def map_blocks(function: Callable[[Any], Any], X: Any) -> Blocks:
+    return Blocks.of_matrix(X).map(function)
 
 
 def check_length(length: int, n_rows: int, name: str) -> None:

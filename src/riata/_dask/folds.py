@@ -10,9 +10,10 @@ import numpy as np
 
 from riata._cv.folds import Splitting, deal, is_labels, is_splitter, label_codes
 from riata._dask.blocks import Blocks, spans, task
-from riata._inputs.arrays import count, generator, is_lazy, vector
+from riata._inputs.arrays import count, generator, vector
 from riata._inputs.data import read_data
-from riata._inputs.options import Options
+from riata._inputs.lazy import is_lazy
+from riata._inputs.rows import Rows
 from riata._kernels.types import Integers
 
 MOST_DEALT_ROWS = 2**18  # that one task shuffles together
@@ -25,19 +26,19 @@ class Shuffle(NamedTuple):
     seed: int
     band: int
 
-    def labels(self, groups: Any, options: Options) -> Integers:
+    def labels(self, groups: Any, data: Rows) -> Integers:
         if groups is None:
             rng = np.random.default_rng([self.seed, self.band])
-            return (rng.permutation(options.n_rows) + self.band) % self.n_folds
+            return (rng.permutation(data.n_rows) + self.band) % self.n_folds
         # A group may span bands, so its fold can depend on nothing but its label.
-        names, codes = distinct(groups, "groups", options)
+        names, codes = distinct(groups, "groups", data)
         digests = (hashlib.blake2b(f"{self.seed} {name}".encode()).digest() for name in names)
         return np.array([int.from_bytes(digest) % self.n_folds for digest in digests])[codes]
 
 
-def distinct(labels: Any, name: str, options: Options) -> tuple[list[Any], Integers]:
+def distinct(labels: Any, name: str, data: Rows) -> tuple[list[Any], Integers]:
     """The sorted distinct labels, and each row's place among them."""
-    codes = label_codes(labels, name, options)
+    codes = label_codes(labels, name, data)
     holders = np.empty(codes.max() + 1, np.intp)
     holders[codes] = np.arange(len(codes))
     return np.ravel(np.asarray(labels))[holders].tolist(), codes
@@ -80,6 +81,6 @@ def _as_in_memory(
         vector(1 if own is None else own, "sample_weight", size, "row of X") > 0
         for own, size in zip(weights, heights, strict=True)
     ]
-    options = Options(read_data(np.empty((sum(heights), 1))), sample_weight=np.concatenate(present))
-    codes = None if groups[0] is None else label_codes(np.concatenate(groups), "groups", options)
-    return deal(n_folds, options.weights > 0, codes, None, rng)
+    data = Rows(read_data(np.empty((sum(heights), 1))), sample_weight=np.concatenate(present))
+    codes = None if groups[0] is None else label_codes(np.concatenate(groups), "groups", data)
+    return deal(n_folds, data.weights > 0, codes, None, rng)

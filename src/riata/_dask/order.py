@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from riata._dask.blocks import Blocks, check_length, compute, constant, height, rows_of, stack, task
-from riata._inputs.arrays import is_lazy, is_sparse
+from riata._inputs.arrays import is_sparse
 from riata._inputs.data import read_data
 from riata._inputs.frames import row_index
-from riata._inputs.options import Options
+from riata._inputs.lazy import is_lazy
+from riata._inputs.rows import Rows
 
 CACHED_ENTRIES = 2**15
 CHANGED = (
@@ -96,7 +97,7 @@ def in_order(X: Any, by_row: dict[str, Any]) -> tuple[Blocks, dict[str, Any]]:
 
 def _check_index(block: Any, values: Any, name: str) -> None:
     if row_index(values) is not None and 0 < height(values) == height(block):
-        Options(read_data(block)).check_index(values, name)
+        Rows(read_data(block)).check_index(values, name)
 
 
 def _hashes(block: Any, is_whole: bool) -> Any:

@@ -27,7 +27,8 @@ def predict_lazily(method: Callable[..., Any], X: Any, by_row: dict[str, Any]) -
 
 
 def as_array(blocks: Blocks) -> Any:
-    """The Dask array that has these blocks, whose heights are known."""
+    """The Dask array that has these blocks, with known heights."""
+    blocks = blocks.counted()
     bands = zip(blocks.bands(), blocks.heights or (), strict=True)
     return da.concatenate(
         [da.from_delayed(band, (size, blocks.n_columns), meta=blocks._meta) for band, size in bands]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dask
 from dask.utils import format_bytes, parse_bytes
-from distributed.system import memory_limit
 
 from riata._engine.base import WAVE
 
@@ -20,6 +19,8 @@ def vector_bytes(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int 
 
 
 def require(size: float, purpose: str, advice: str) -> None:
+    from distributed.system import memory_limit  # slow to import, and predictions never need it
+
     limit = parse_bytes(dask.config.get(SETTING, None) or memory_limit())
     if size > limit:
         raise MemoryError(

@@ -15,12 +15,11 @@ from riata._dask.room import require
 from riata._dask.summary import Summary
 from riata._design.moments import ColumnError, Moments
 from riata._inputs.arrays import vector
-from riata._inputs.data import Data, read_data
+from riata._inputs.data import Data, Sample, read_data
 from riata._inputs.options import Options
-from riata._inputs.response import read_response
+from riata._inputs.response import read_targets
 from riata._kernels.threads import serial_blas
 from riata._kernels.types import Floats
-from riata._results.criteria import Sample
 from riata._solvers.choice import LARGEST_GRAM
 
 SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
@@ -121,8 +120,8 @@ def _tally(band: Any, by_row: dict[str, Any], by_qr: tuple[bool, bool]) -> Tally
     if n == 0:
         return Tally({})
     options = Options(read_data(band), offset=by_row.get("offset"))
-    response, weights = read_response(by_row.get("y"), options), _weights(by_row, options)
-    y = np.vstack([part.target for part in response.parts]).T
+    targets, weights = read_targets(by_row.get("y"), options), _weights(by_row, options)
+    y = targets.values.T
     labels = by_row.get("cv", np.zeros(n, np.int8))
     if isinstance(labels, Shuffle):
         labels = labels.labels(by_row.get("groups"), options)
@@ -136,7 +135,7 @@ def _tally(band: Any, by_row: dict[str, Any], by_qr: tuple[bool, bool]) -> Tally
             if len(rows := np.flatnonzero((codes == code) & (weights > 0))):
                 folds[name] = Summary.of(X, y, weights, rows, exact)
     n_present = int((weights > 0).sum())
-    return Tally(folds, n, n_present, weights.sum(), response.is_2d)
+    return Tally(folds, n, n_present, weights.sum(), targets.is_2d)
 
 
 def _weights(by_row: dict[str, Any], options: Options) -> Floats:

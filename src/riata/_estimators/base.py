@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from riata._api.lazy import dask
 from riata._inputs.arrays import (
     choice,
     count,
@@ -22,12 +23,12 @@ from riata._inputs.arrays import (
     flag,
     floats,
     is_a,
-    is_lazy,
     real_array,
     vector,
 )
 from riata._inputs.data import read_data
 from riata._inputs.frames import as_frame, categories_as_numbers, column_names, row_index
+from riata._inputs.lazy import is_lazy
 from riata._inputs.options import SOLVERS
 from riata._kernels.types import Floats, Matrix
 from riata._results import convergence as _convergence
@@ -36,18 +37,6 @@ from riata._results.prediction import Method, linear
 
 T = TypeVar("T")
 
-SHARED_OPTIONS = (
-    "fit_intercept",
-    "tol",
-    "max_iter",
-    "solver",
-    "standardize",
-    "penalty_factor",
-    "bounds",
-    "feature_groups",
-    "n_threads",
-    "progress",
-)
 # Rounding an intercept of this many times the spread of y costs under 1e-6 of the null objective.
 FLOAT32_INTERCEPT = 1e4
 FLOAT32_RANGE = 1e30
@@ -84,10 +73,8 @@ def rows_together(method: Method) -> Method:
     def call(self: Any, X: Matrix, *args: Any, **keywords: Any) -> Any:
         if not is_lazy(X):
             return method(self, X, *args, **keywords)
-        from riata._dask.order import in_order
-
         names = list(inspect.signature(method).parameters)[2:]
-        X, given = in_order(self._matrix(X), dict(zip(names, args, strict=False)) | keywords)
+        X, given = dask().in_order(self._matrix(X), dict(zip(names, args, strict=False)) | keywords)
         return method(self, X, **given)
 
     return cast(Method, call)
@@ -207,9 +194,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         offset = self._bound_offset if offset is None else offset
         product = functools.partial(self._product, coefs, intercepts)
         if is_lazy(X):
-            from riata._dask.predict import predict_lazily
-
-            eta = predict_lazily(product, X, {"offset": offset}).compute()
+            eta = dask().predict_lazily(product, X, {"offset": offset}).compute()
         else:
             eta = product(X, offset)
         if _is_float32(self.coef_) and _is_float32(X):
@@ -228,6 +213,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def sparse_coef_(self) -> Any:
         """`coef_` as a CSR matrix, with a row for each target."""
         return sparse.csr_matrix(self.coef_)
+
+
+SHARED_OPTIONS = tuple(each.name for each in fields(LinearModel))
 
 
 def with_sign(bounds: Any, positive: Any) -> Any:
@@ -277,9 +265,7 @@ def without_categories(X: Matrix) -> Matrix:
     if not is_lazy(X):
         frame = as_frame(X)
         return X if frame is None else categories_as_numbers(frame)
-    from riata._dask.blocks import Blocks
-
-    return Blocks.of_matrix(X).map(categories_as_numbers) if _names(X) else X
+    return dask().map_blocks(categories_as_numbers, X) if _names(X) else X
 
 
 def by_position(value: Any) -> Any:

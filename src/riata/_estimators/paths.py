@@ -8,8 +8,9 @@ import numpy as np
 
 from riata._api.solver import path
 from riata._estimators.base import SHARED_OPTIONS, warning_as_both, with_sign, without_categories
-from riata._inputs.arrays import count, is_lazy, real_array
+from riata._inputs.arrays import count, real_array
 from riata._inputs.frames import categories_as_numbers
+from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Matrix
 
 # There is nowhere to return an intercept.

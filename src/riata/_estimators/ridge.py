@@ -12,7 +12,6 @@ from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
 from riata._inputs.arrays import choice, flag, floats, number, vector
-from riata._inputs.response import read_response
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
@@ -200,7 +199,7 @@ def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
         raise ValueError(
             "leave-one-out needs the closed form, which these options rule out: set cv"
         )
-    tasks = solver._tasks(read_response(y, solver._options))
+    tasks = solver._tasks(solver._response(y))
     with Session(solver._options, len(tasks)) as session:
         residuals = solver._router.leave_one_out(tasks, alphas, session)
     return residuals.swapaxes(1, 2).reshape(len(alphas), *y.shape)

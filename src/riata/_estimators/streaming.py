@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from riata._api.stochastic import solve_stochastic
 from riata._estimators.base import by_position, parameters, unchanged_on_error
 from riata._estimators.regressor import SingleTarget
 from riata._inputs.arrays import generator, number, vector
 from riata._inputs.data import read_stored
 from riata._inputs.options import Options
-from riata._inputs.response import read_response
+from riata._inputs.response import read_targets
 from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
-from riata._solvers.stochastic.fit import solve_stochastic
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.stream import Stream
 
@@ -120,4 +120,4 @@ class StreamingElasticNet(SingleTarget):
 
 def _read(X: Matrix, y: Any, given: dict[str, Any]) -> tuple[Options, Floats]:
     options = Options(read_stored(X, "StreamingElasticNet"), **given)
-    return options, read_response(y, options).parts[0].target[0]
+    return options, read_targets(y, options).values[0]

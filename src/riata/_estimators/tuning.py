@@ -17,10 +17,12 @@ from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import indexable
 
+from riata._api.lazy import dask
 from riata._api.solver import Solver
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
-from riata._inputs.arrays import floats, is_a, is_lazy
+from riata._inputs.arrays import floats, is_a
 from riata._inputs.data import read_data
+from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit, Path
 
@@ -214,11 +216,9 @@ def _scored_rows(X: Matrix, rows: Integers) -> Matrix:
     if is_a(X, "narwhals", "DataFrame"):
         return X[rows].to_native()
     if is_lazy(X):
-        from riata._dask.predict import as_array
-
         if X.names is not None:
             raise TypeError("with a Dask frame as X, scoring must be a scorer's name")
-        X = as_array(X.counted())
+        X = dask().as_array(X)
     return take_rows(indexable(X)[0], rows)
 
 

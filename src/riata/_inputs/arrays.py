@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from riata._inputs import lazy
+from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats
 from riata._kernels.values import largest_magnitude
 
@@ -23,11 +25,6 @@ ENCODING_HINT = "turn text and categories into numbers first, for example by one
 def is_sparse(value: Any) -> bool:
     """Unlike SciPy's test, this does not narrow `value` to a type that has no attributes."""
     return sparse.issparse(value)
-
-
-def is_lazy(value: Any) -> bool:
-    """Whether it is a Dask array, frame or series, or the blocks of one."""
-    return type(value).__module__.startswith(("dask.array", "dask.dataframe", "riata._dask"))
 
 
 def is_a(value: Any, library: str, name: str) -> bool:
@@ -61,10 +58,7 @@ def dense_array(value: Any) -> NDArray[Any]:
     if is_a(value, "polars", "DataFrame") and WIDE_INTEGERS & set(map(str, value.dtypes)):
         return np.array(value.rows())
     if is_lazy(value) and value.ndim:
-        from riata._dask.blocks import Blocks
-
-        Blocks.of(value).check_alone()
-        return dense_array(value.compute())
+        return dense_array(lazy.backend().computed(value))
     return np.asarray(value)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,33 @@ from riata._design.design import Design
 from riata._design.mapped import mapped_if_in_file
 from riata._design.operator import OperatorDesign, is_operator
 from riata._design.sparse import SparseDesign
-from riata._inputs.arrays import from_pydata, is_lazy, is_sparse, real_array
+from riata._inputs import lazy
+from riata._inputs.arrays import from_pydata, is_sparse, real_array
 from riata._inputs.frames import as_frame, column_names, frame_parts, row_index
+from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Matrix
-
-if TYPE_CHECKING:
-    from riata._results.criteria import Sample
 
 BY_ROW = ("sample_weight", "offset", "exposure")  # the options with a value for each row
 LARGEST_SIDE = 2**31 - 1
 VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
+
+
+class Sample(NamedTuple):
+    """How much data a fit saw."""
+
+    size: float  # the sum of the weights if they count rows, and else `rows`
+    rows: int  # of positive weight: as many parameters can fit them exactly
+    weighted: bool = False
+
+    def counted(self, frequency_weights: bool) -> Sample:
+        """From a sample whose size is the sum of the weights."""
+        if not frequency_weights:
+            return Sample(self.rows, self.rows, self.weighted)
+        if self.size < min(self.rows, 2):
+            raise ValueError(
+                f"with frequency_weights, sample_weight counts rows, but it sums to {self.size:g}"
+            )
+        return self
 
 
 class Data(NamedTuple):
@@ -89,9 +106,8 @@ def read_data(X: Matrix) -> Data:
     if type(X) is np.ndarray:
         return _read_values(X)
     if is_lazy(X):
-        from riata._dask.design import remote_data
-
-        return remote_data(X, {})[0]
+        remote: Data = lazy.backend().remote_data(X, {})[0]
+        return remote
     frame = as_frame(X)
     if frame is None:
         return _read_operator(X) if is_operator(X) else _read_values(from_pydata(X))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riata._inputs.arrays import ENCODING_HINT, WIDE_INTEGERS, is_a, is_lazy, is_sparse, real_array
+from riata._inputs.arrays import ENCODING_HINT, WIDE_INTEGERS, is_a, is_sparse, real_array
+from riata._inputs.lazy import is_lazy
 
 SMALL_ENTRIES = 2**20  # copying so few is as quick as finding where they lie
 PANDAS_ROWS, POLARS_ROWS = 16_384, 1024  # copying a shorter column is quicker than asking for it

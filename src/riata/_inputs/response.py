@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._families.family import Loss
-from riata._families.losses import CLASSIFIERS, HUBER_WIDTH, engine_loss
-from riata._inputs.arrays import ENCODING_HINT, floats, label_array, vector
+from riata._families.losses import CLASSIFIERS, engine_loss
+from riata._inputs.arrays import ENCODING_HINT, floats, label_array
 from riata._inputs.data import VALUE_RANGE
-from riata._inputs.options import Options
+from riata._inputs.objective import Objective
 from riata._kernels.types import Floats
 from riata._kernels.values import extremes, largest_magnitude
-from riata._solvers.pilot import noise_stds
 
 
 class Part(NamedTuple):
@@ -40,13 +39,13 @@ class Targets(NamedTuple):
     is_2d: bool
     classes: NDArray[Any] | None
 
-    def width(self, options: Options) -> int:
+    def width(self, options: Objective) -> int:
         """The outputs of each independent problem."""
         return len(self.values) if options.multi_task or options.loss == "multinomial" else 1
 
-    def split(self, options: Options) -> Response:
+    def split(self, options: Objective, deltas: tuple[float, ...]) -> Response:
+        """`deltas` has the Huber loss's for each part, and is empty for another loss."""
         width, parts = self.width(options), []
-        deltas = _huber_deltas(self, width, options)
         for k in range(len(self.values) // width):
             own = slice(k * width, (k + 1) * width)
             offset = None if self.offsets is None else self.offsets[own]
@@ -55,11 +54,7 @@ class Targets(NamedTuple):
         return Response(parts, self.is_2d, self.classes, deltas)
 
 
-def read_response(y: Any, options: Options) -> Response:
-    return read_targets(y, options).split(options)
-
-
-def read_targets(y: Any, options: Options) -> Targets:
+def read_targets(y: Any, options: Objective) -> Targets:
     classes = None
     array = _labels(y) if options.loss in CLASSIFIERS else _numbers(y)
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
@@ -94,7 +89,7 @@ def _labels(y: Any) -> NDArray[Any]:
     return label_array(y, "y")
 
 
-def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any]]:
+def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[Any]]:
     """Rows of zero weight are as good as absent, and so are labels that only they have."""
     try:
         classes = np.unique(_counted(labels, options))
@@ -116,7 +111,7 @@ def _encode(labels: NDArray[Any], options: Options) -> tuple[Floats, NDArray[Any
     return (labels == classes[:, None]).astype(np.float64), classes
 
 
-def _counted(targets: NDArray[Any], options: Options) -> NDArray[Any]:
+def _counted(targets: NDArray[Any], options: Objective) -> NDArray[Any]:
     """Without the rows of zero weight."""
     return targets if extremes(options.weights)[0] > 0 else targets[:, options.weights > 0]
 
@@ -127,7 +122,7 @@ def _offsets(offset: Floats, targets: Floats) -> Floats:
     return np.ascontiguousarray(np.broadcast_to(offset.T, targets.shape))
 
 
-def _check_values(targets: Floats, options: Options) -> None:
+def _check_values(targets: Floats, options: Objective) -> None:
     largest = largest_magnitude(targets)
     if largest > 1e152 or 0 < largest < 1e-152:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
@@ -139,15 +134,3 @@ def _check_values(targets: Floats, options: Options) -> None:
             raise ValueError("a column of y has only one class: a classifier needs two")
         if options.fit_intercept and (0, 0) in ranges:
             raise ValueError("y is zero in every row, so the best intercept is minus infinity")
-
-
-def _huber_deltas(targets: Targets, width: int, options: Options) -> tuple[float, ...]:
-    """One for each part of `width` outputs, or none for another loss."""
-    n_parts, given = len(targets.values) // width, options.huber_delta
-    if options.loss != "huber":
-        return ()
-    if given is not None:
-        return tuple(vector(given, "huber_delta", n_parts, "independent target").tolist())
-    rest = targets.values if targets.offsets is None else targets.values - targets.offsets
-    stds = np.reshape(noise_stds(rest, options), (n_parts, width))
-    return tuple((HUBER_WIDTH * np.median(stds, axis=1)).tolist())

@@ -2,52 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from riata._inputs.arrays import choice, number
 from riata._kernels.types import Floats
-
-if TYPE_CHECKING:
-    from riata._results.fits import Path
+from riata._results.prediction import Model
 
 CRITERIA = ("aic", "bic", "ebic")
 UNKNOWN_SCALE = ("squared", "huber")
 
 
-class Sample(NamedTuple):
-    """How much data a fit saw."""
+def criterion_values(
+    model: Model, losses: Floats, df: Floats, outputs: int, null: Any, criterion: str, gamma: float
+) -> Floats:
+    """-2 log likelihood + price * df at each alpha, up to a constant, summed over the targets.
 
-    size: float  # the sum of the weights if they count rows, and else `rows`
-    rows: int  # of positive weight: as many parameters can fit them exactly
-    weighted: bool = False
-
-    def counted(self, frequency_weights: bool) -> Sample:
-        """From a sample whose size is the sum of the weights."""
-        if not frequency_weights:
-            return Sample(self.rows, self.rows, self.weighted)
-        if self.size < min(self.rows, 2):
-            raise ValueError(
-                f"with frequency_weights, sample_weight counts rows, but it sums to {self.size:g}"
-            )
-        return self
-
-
-def criterion_values(path: Path, criterion: str, gamma: float) -> Floats:
-    """-2 log likelihood + price * df at each alpha, up to a constant, summed over the targets."""
-    model, n = path.model, path.model.sample.size
+    `losses` and `df` are alphas x independent targets, and `outputs` share each loss.
+    """
+    n = model.sample.size
     extended = np.log(n) + 2 * number(gamma, "gamma", 0, 1) * np.log(model.n_features)
     prices = dict(zip(CRITERIA, (2, np.log(n), extended), strict=True))
     price = prices[choice(criterion, "criterion", CRITERIA)]
     if model.loss == "squared_hinge":
         raise ValueError(f"{criterion} needs a likelihood, which loss='squared_hinge' lacks")
-    losses, df = path.losses.reshape(len(path), -1), path.df.reshape(len(path), -1)
-    outputs = path.intercepts.size // losses.size  # that share one loss
     if model.loss not in UNKNOWN_SCALE:
         return np.asarray((2 * n * losses + price * df).sum(axis=1))
     # The variance is estimated by the mean squared residual, which rounding bounds from below.
-    floor = np.maximum(1e-14 * np.asarray(path.null_objective), np.finfo(float).tiny)
+    floor = np.maximum(1e-14 * np.asarray(null), np.finfo(float).tiny)
     # Outliers bound it from above, and what they add to the loss past that counts linearly.
     cap = np.array(model.tame_variance or np.inf)
     floor = np.where(cap < np.inf, np.finfo(float).tiny, floor)

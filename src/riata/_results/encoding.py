@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from riata._results.criteria import Sample
+from riata._inputs.data import Sample
 from riata._results.prediction import Model
 
 # Classes that are stored field by field. Each kind of result adds itself.

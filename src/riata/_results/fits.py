@@ -13,6 +13,7 @@ from riata._families.losses import predict, probabilities
 from riata._inputs.arrays import INTEGERS, count
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.criteria import criterion_values
+from riata._results.display import MOST_ROWS, coefficient_table, table
 from riata._results.prediction import Model, lazy_for_dask
 from riata._results.saving import Saveable
 
@@ -125,12 +126,14 @@ class Fit(Result):
         """Draw the `top` largest coefficients as bars. The arguments are as for `Path.plot`."""
         from riata._results.plots import plot_fit
 
-        return plot_fit(replace(self, model=self.model.named(feature_names)), top, ax)
+        model, leading = self.model.named(feature_names), self._leading(count(top, "top"))
+        return plot_fit(model, self.alpha, self._effects, leading, len(self.support), ax)
 
     def _repr_html_(self) -> str:
-        from riata._results.display import fit_html
-
-        return fit_html(self)
+        leading, n_used = self._leading(MOST_ROWS), len(self.support)
+        return table(
+            self, *coefficient_table(self.model, self.coef, self.intercept, leading, n_used)
+        )
 
     def __repr__(self) -> str:
         used, gap = len(self.support), np.max(self.dual_gap)
@@ -218,7 +221,9 @@ class Path(Result):
 
         A degree of freedom costs 2, log(n), or log(n) + 2 gamma log(p).
         """
-        return criterion_values(self, criterion, gamma)
+        losses, df = self.losses.reshape(len(self), -1), self.df.reshape(len(self), -1)
+        outputs, null = self.intercepts.size // losses.size, self.null_objective
+        return criterion_values(self.model, losses, df, outputs, null, criterion, gamma)
 
     def select(self, criterion: str = "bic", *, gamma: float = 0.5) -> Fit:
         """The fit with the least `criterion`."""
@@ -239,12 +244,16 @@ class Path(Result):
         """
         from riata._results.plots import plot_path
 
-        return plot_path(replace(self, model=self.model.named(feature_names)), x, top, ax)
+        model, outputs = self.model.named(feature_names), self.intercepts.shape[1:]
+        return plot_path(model, self.alphas, self.coefs, self.df, outputs, x, top, ax)
 
     def _repr_html_(self) -> str:
-        from riata._results.display import path_html
-
-        return path_html(self)
+        spaced = np.linspace(0, len(self) - 1, min(len(self), MOST_ROWS)).round().astype(int)
+        rows = [
+            [i, self.alphas[i], len(self[i].support), self.df[i].sum(), self.losses[i].mean()]
+            for i in spaced.tolist()
+        ]
+        return table(self, ["index", "alpha", "features", "df", "training loss"], rows)
 
     def __repr__(self) -> str:
         state = _state("largest gap", self.dual_gaps.max(), self.converged)

@@ -14,12 +14,13 @@ from riata._design.design import Design
 from riata._design.operator import OperatorDesign
 from riata._design.sparse import SparseDesign
 from riata._families.losses import with_exposure
-from riata._inputs.arrays import filled, floats, is_lazy, vector
-from riata._inputs.data import Data, read_data
+from riata._inputs import lazy
+from riata._inputs.arrays import filled, floats, vector
+from riata._inputs.data import Data, Sample, read_data
 from riata._inputs.frames import row_index
+from riata._inputs.lazy import is_lazy
 from riata._inputs.options import Options
 from riata._kernels.types import Floats, Matrix
-from riata._results.criteria import Sample
 
 VECTORS_PER_PASS = 8
 LARGEST_COPY = 2**22  # entries of the columns that a path uses
@@ -130,9 +131,8 @@ def lazy_for_dask(method: Method) -> Method:
     def dispatch(self: Any, X: Matrix, offset: Any = None, **by_row: Any) -> Any:
         if not is_lazy(X):
             return method(self, X, offset, **by_row)
-        from riata._dask.predict import predict_lazily
-
-        return predict_lazily(getattr(self, method.__name__), X, {"offset": offset, **by_row})
+        bound = getattr(self, method.__name__)
+        return lazy.backend().predict_lazily(bound, X, {"offset": offset, **by_row})
 
     return cast(Method, dispatch)
 

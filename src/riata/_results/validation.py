@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riata._kernels.types import Floats
+from riata._results.display import table
 from riata._results.fits import Fit, Path
 from riata._results.saving import Saveable
 
@@ -125,12 +126,21 @@ class CrossValidation(Saveable):
         """Draw the held-out and training errors and both choices, on `ax` or in a new figure."""
         from riata._results.plots import plot_validation
 
-        return plot_validation(self, ax)
+        title = f"{self.path.model}, {len(self.fold_weights):,} folds"
+        errors = self.mean_error, self.std_error, self.train_error
+        choices = [
+            (self.alphas[i], len(self.path[i].support)) for i in (self.index_min, self.index_1se)
+        ]
+        return plot_validation(self.alphas, errors, choices, title, self._error_name, ax)
 
     def _repr_html_(self) -> str:
-        from riata._results.display import validation_html
-
-        return validation_html(self)
+        columns = self.mean_error, self.std_error, self.train_error
+        rows = [
+            [name, self.alphas[i], len(self.path[i].support), *(column[i] for column in columns)]
+            for name, i in (("best", self.index_min), ("best_1se", self.index_1se))
+        ]
+        header = "fit", "alpha", "features", "mean_error", "std_error", "train_error"
+        return table(self, header, rows)
 
     def __repr__(self) -> str:
         errors, spreads = self.mean_error, self.std_error

@@ -10,8 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata._cv.folds import Folds
-from riata._cv.scoring import Scorer
 from riata._families.losses import HUBER_WIDTH
 from riata._families.robust import robust_std
 from riata._inputs.options import Options
@@ -32,7 +30,7 @@ def with_tame_variance(path: Path, response: Response, options: Options) -> Path
     at = max(int(np.count_nonzero(shares <= ROOMY)) - 1, 0)
     inflation, variances = (1 - min(shares[at], ROOMY)) ** -2, []
     for part, rest, tame in zip(
-        response.parts, *_residuals(path[at], response, options), strict=True
+        response.parts, *tamed_residuals(path[at], response, options), strict=True
     ):
         assert part.loss is not None
         variance = 2 * part.loss.by_row(tame, np.zeros_like(tame)) @ options.weights / len(tame)
@@ -41,23 +39,8 @@ def with_tame_variance(path: Path, response: Response, options: Options) -> Path
     return replace(path, model=path.model._replace(tame_variance=tuple(variances)))
 
 
-def outlier_errors(
-    fit: Fit, response: Response, options: Options, folds: Folds, scorer: Scorer
-) -> Floats:
-    """The part of each fold's error that is there only because outliers lie so far out."""
-    rows, weights = folds.rows, options.weights[folds.rows]
-    offset = 0 if scorer.offset is None else scorer.offset[rows]
-    whole, tame = (
-        scorer.singly(
-            scorer.target[rows] - offset - np.concatenate(each).T[rows, None], rows, weights
-        )
-        for each in _residuals(fit, response, options)
-    )
-    return np.add.reduceat(weights * (whole - tame)[:, 0], folds.bounds[:-1]) / folds.shares
-
-
-def _residuals(fit: Fit, response: Response, options: Options) -> tuple[Floats, Floats]:
-    """As they are, and with the wild ones drawn in. Each is parts x outputs x rows."""
+def tamed_residuals(fit: Fit, response: Response, options: Options) -> tuple[Floats, Floats]:
+    """The residuals, and a copy with the wild ones clipped. Each is parts x outputs x rows."""
     eta = options.data.design.multiply(np.atleast_2d(fit.coef)) + np.reshape(fit.intercept, (-1, 1))
     rest = np.array([y if offset is None else y - offset for y, offset, _ in response.parts])
     rest -= eta.reshape(rest.shape)

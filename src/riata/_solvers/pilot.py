@@ -15,8 +15,10 @@ from riata._engine.base import Request, Task
 from riata._families.family import Huber
 from riata._families.losses import HUBER_WIDTH
 from riata._families.robust import quantile, robust_std
+from riata._inputs.arrays import vector
 from riata._inputs.data import Data
-from riata._inputs.options import Options, changed
+from riata._inputs.options import Options
+from riata._inputs.response import Response, Targets
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
@@ -34,13 +36,38 @@ CROWDED = 0.7  # features per row, past which residuals say nothing of the noise
 MEASURED_SIDE = 256  # of an operator, up to which measuring its columns costs no more than a fit
 
 
+def split_targets(targets: Targets, options: Options) -> Response:
+    """The independent problems in y. The Huber loss's deltas come from a pilot fit if need be."""
+    return targets.split(options, _huber_deltas(targets, options))
+
+
+def _huber_deltas(targets: Targets, options: Options) -> tuple[float, ...]:
+    """One for each independent problem, or none for another loss."""
+    if options.loss != "huber":
+        return ()
+    width, given = targets.width(options), options.huber_delta
+    n_parts = len(targets.values) // width
+    if given is not None:
+        return tuple(vector(given, "huber_delta", n_parts, "independent target").tolist())
+    rest = targets.values if targets.offsets is None else targets.values - targets.offsets
+    stds = np.reshape(noise_stds(rest, options), (n_parts, width))
+    return tuple((HUBER_WIDTH * np.median(stds, axis=1)).tolist())
+
+
 def noise_stds(targets: Floats, options: Options) -> list[float]:
     """The robust standard deviation of the noise in each of targets x rows. It is never 0."""
-    plain = {"loss": "huber", "solver": "auto", "fit_intercept": True, "standardize": False}
-    options = changed(options, **plain, groups=None, max_iter=MOST_ITERATIONS, progress=False)
-    design = options.data.design
+    data, design = options.data, options.data.design
     if type(design) is OperatorDesign and min(design.n_rows, design.n_columns) <= MEASURED_SIDE:
-        options.data = Data(MeasuredOperator(design))
+        data = Data(MeasuredOperator(design))
+    options = Options(
+        data,
+        loss="huber",
+        sample_weight=options.weights,
+        bounds=(options.lower, options.upper),
+        max_iter=MOST_ITERATIONS,
+        n_threads=options.n_threads,
+        progress=False,
+    )
     with Session(options) as session:
         pilot = Pilot(options, session)
         return [pilot.noise_std(y) for y in targets]
@@ -106,7 +133,8 @@ class Pilot:
         return float(-scipy.special.ndtri(false / self.n_usable / 2) / np.sqrt(n))
 
     def _fit(self, y: Floats, spread: float, level: float, tol: float, start: Floats) -> Floats:
-        router = self.router.repenalised(changed(self.options, factor=self.factor, tol=tol))
+        options = self.options.with_factor(self.factor).with_method(tol=tol)
+        router = self.router.repenalised(options)
         task = Task(y[None], 1.0, 0, start[:, None], None, Huber(HUBER_WIDTH * spread))
         request = Request(np.array([CLIPPED_STD * spread * level]))
         (solution,) = router.solve([task], request, self.session).solutions

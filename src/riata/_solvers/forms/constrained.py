@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from riata._api.solver import _prepared
-from riata._engine.base import Outcome, Solutions
-from riata._inputs.arrays import number
-from riata._inputs.response import read_response
-from riata._inputs.session import Session
-from riata._kernels.types import Floats, Matrix
-from riata._results.fits import Fit
+from riata._engine.base import Solutions
+from riata._kernels.types import Floats
 from riata._solvers.forms.ball import EXACT, Ball
-from riata._solvers.forms.form import UNPENALISED, finish, refuse_keywords
 from riata._solvers.forms.inner import Inner
-from riata._solvers.forms.point import Point, as_solutions
+from riata._solvers.forms.point import Point
 
 STRIDE, OVERSHOOT = 0.25, 0.95  # the least and the most of an alpha over the one before
 STRIDES = STRIDE ** np.arange(5)
@@ -24,37 +16,8 @@ DEEP = 1e-4  # of the first alpha: below it, the unpenalised fit is worth a try
 FEW_COLUMNS = 200  # of a sparse X: on more, the sweeps cost more than the scans
 
 
-def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **options: Any) -> Fit:
-    """Minimise the mean loss subject to `norm(w) <= radius`.
-
-    `Fit.alpha` is the lasso or ridge alpha that gives the same coefficients, `Fit.objective` is the
-    loss, and `Fit.dual_gap` bounds its excess over the least loss in the ball. If the ball holds
-    the unpenalised fit, that is returned with an alpha of 0.
-
-    Args:
-        norm: 1 for `sum(v * abs(w))`, or 2 for `sqrt(sum(v * w**2))`, where v is `penalty_factor`.
-            `standardize`, `feature_groups` and `multi_task` change it as they do the penalty.
-        **options: See `Solver`. `norm` takes the place of `l1_ratio`.
-    """
-    radius = number(radius, "radius")
-    if isinstance(norm, bool) or not np.isscalar(norm) or norm not in (1, 2):
-        raise ValueError(f"norm must be 1 or 2, not {norm!r}")
-    refuse_keywords("solve_constrained", options, "l1_ratio")
-    solver, y = _prepared(X, y, options | {"l1_ratio": 2 - norm}, UNPENALISED)
-    response = read_response(y, solver._options)
-    task, *others = solver._tasks(response)
-    if others:
-        raise ValueError("each column of y has its own alpha: pass one, or use multi_task=True")
-    with Session(solver._options) as session:
-        inner = Inner(solver._router, task, session)
-        alpha, point = _minimise(Ball(inner, radius, int(norm)))
-        session.report(1.0)
-    solutions = as_solutions([point._replace(n_iter=inner.n_iter)])
-    outcome = Outcome(np.array([alpha]), [solutions], unbounded=inner.unbounded and alpha == 0)
-    return finish(outcome, solver._options, solver._model(response), response)
-
-
-def _minimise(ball: Ball) -> tuple[float, Point]:
+def minimise_in_ball(ball: Ball) -> tuple[float, Point]:
+    """The equivalent alpha, and the solution."""
     options = ball.inner.options
     rest = np.zeros(options.n_features)
     if options.lower is not None:

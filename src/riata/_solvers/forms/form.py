@@ -1,21 +1,15 @@
-"""What the forms share: their refusals, their way to a `Fit`, and their way into folds."""
+"""The interface by which cross-validation fits a form in place of the elastic net."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from riata._engine.base import Outcome, Request, Task
-from riata._inputs.options import Options, refuse
-from riata._inputs.response import Response
+from riata._inputs.options import Options
 from riata._inputs.session import Session
-from riata._results.assembly import make_fit, translated
-from riata._results.convergence import check_outcome
-from riata._results.fits import Fit
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
-
-UNPENALISED = (0.0,)  # the alphas that the data must be precise enough for
 
 
 class Form(Protocol):
@@ -40,13 +34,3 @@ class Opening(Session):
     def report(self, done: float) -> None:
         if self.share:
             self.whole.report(self.share * done)
-
-
-def refuse_keywords(what: str, keywords: dict[str, Any], *names: str) -> None:
-    refuse(what, {name: keywords.get(name) is not None for name in names})
-
-
-def finish(outcome: Outcome, options: Options, model: Model, response: Response) -> Fit:
-    check_outcome(outcome, options)
-    fit = make_fit(float(outcome.alphas[0]), outcome.solutions, model, response.is_2d)
-    return translated(fit, options.data.origin)

@@ -11,9 +11,6 @@ import numpy as np
 from riata._design.moments import Moments
 from riata._engine.base import Request, Solutions, Task
 from riata._engine.gram_route import GramRoute
-from riata._inputs.data import read_data
-from riata._inputs.groups import Groups
-from riata._inputs.options import Options, changed
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
 from riata._solvers.choice import CACHED_ENTRIES, LARGEST_GRAM, Router
@@ -34,7 +31,7 @@ class Inner:
         self.options, self.weights = router.options, router.weightings[task.fold]
         self.all_weights = self.options.weights
         if task.fold and not router.has_gram:  # then a fold has nothing to share with the others
-            self.options = changed(router.options, weights=self.weights)
+            self.options = router.options.with_weights(self.weights)
             router, task = Router(self.options, [self.weights]), task._replace(fold=0)
         self.router, self.task, self.session = router, task, Opening(session, 0)
         self.n_iter, self.unbounded = 0, False
@@ -157,35 +154,17 @@ class Inner:
         return outcome.solutions[0]
 
     def _router(self, factor: Floats | None) -> Router:
-        options = self.options if factor is None else self._with_factor(factor)
+        options = self.options if factor is None else self.options.with_factor(factor)
         if options is not self.router.options:
             self.router = self.router.repenalised(options)
         return self.router
-
-    def _with_factor(self, factor: Floats) -> Options:
-        options, held = self.options, np.isinf(factor)
-        if not held.any():
-            return changed(options, factor=factor)
-        lower = -np.inf if options.lower is None else options.lower
-        upper = np.inf if options.upper is None else options.upper
-        rest = np.clip(0.0, lower, upper)
-        lower, upper = np.where(held, rest, lower), np.where(held, rest, upper)
-        return changed(options, factor=np.where(held, 1.0, factor), lower=lower, upper=upper)
 
 
 class Narrow(Inner):
     """A problem on a copy of some columns, whose solves make no pass over the rest of X."""
 
     def __init__(self, whole: Inner, features: Integers) -> None:
-        options, groups = whole.options, whole.options.groups
-        arrays = {name: getattr(options, name) for name in ("factor", "lower", "upper")}
-        narrow = changed(
-            options,
-            data=read_data(options.data.design.take(features)),
-            n_features=len(features),
-            groups=groups and Groups.read(groups.of_feature[features], len(features)),
-            **{name: None if each is None else each[features] for name, each in arrays.items()},
-        )
+        options, narrow = whole.options, whole.options.with_features(features)
         super().__init__(Router(narrow, [whole.weights]), whole.task, whole.session)
         self.router.passes = NARROW_PASSES
         is_tall = len(features) <= min(options.n_rows, LARGEST_GRAM)

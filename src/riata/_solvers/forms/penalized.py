@@ -1,90 +1,25 @@
-"""`solve_penalized`: reads a penalty's name, and fits it at any number of alphas and folds."""
+"""Fits MCP, SCAD or a bridge penalty at any number of alphas and folds."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from riata._api.solver import _prepared
 from riata._engine.base import Outcome, Request, Solutions, Task
-from riata._inputs.arrays import choice, number
 from riata._inputs.grid import Grid
 from riata._inputs.options import Options, refuse
-from riata._inputs.response import read_response
 from riata._inputs.session import Session
-from riata._kernels.types import Floats, Matrix
-from riata._results.fits import Fit
+from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
 from riata._solvers.forms import bridge, tapered
-from riata._solvers.forms.adaptive import Adaptive
-from riata._solvers.forms.form import UNPENALISED, Form, Opening, finish
+from riata._solvers.forms.form import Opening
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalties import Bridge, Penalty, Tapered
 from riata._solvers.forms.point import Point, as_solutions, each_point
 from riata._solvers.forms.reweighting import Reweighting
-
-PENALTIES = ("adaptive", "mcp", "scad", "bridge")
-
-
-def solve_penalized(
-    X: Matrix,
-    y: Any,
-    alpha: float,
-    *,
-    penalty: str,
-    gamma: float | None = None,
-    q: float | None = None,
-    initial: Any = None,
-    **options: Any,
-) -> Fit:
-    """Fit a penalty that shrinks large coefficients less, or more, than the lasso does.
-
-    Where the problem is not convex (MCP, SCAD, and a bridge with q < 1), `converged` means that
-    the fit is stationary, and `dual_gap` is NaN.
-
-    Args:
-        penalty: "adaptive" for `alpha * sum(abs(w) / abs(initial)**gamma)`; "mcp" or "scad", which
-            start as the lasso does and are flat beyond `gamma * alpha`; or "bridge" for
-            `alpha * sum(abs(w)**q)`.
-        gamma: By default 1 for "adaptive", 3 for "mcp" and 3.7 for "scad".
-        q: The bridge's power, at least 0. With 0 it counts the non-zeros.
-        initial: The adaptive lasso's first stage, as coefficients or a `Fit`. The default is least
-            squares if n >= 2 p, and for fewer rows or another loss standardised ridge at p / n.
-        **options: See `Solver`. MCP and SCAD are usually wanted with `standardize=True`.
-    """
-    alpha, form = number(alpha, "alpha"), read_penalty(penalty, gamma, q, initial)
-    solver, y = _prepared(X, y, options, UNPENALISED)
-    form.check(solver._options)
-    response = read_response(y, solver._options)
-    tasks = solver._tasks(response)
-    with Session(solver._options, len(tasks)) as session:
-        outcome = form.solve(solver._router, tasks, Request(np.array([alpha])), session)
-    return finish(outcome, solver._options, form.label(solver._model(response)), response)
-
-
-def read_penalty(penalty: Any, gamma: Any, q: Any, initial: Any = None) -> Form:
-    name = choice(penalty, "penalty", PENALTIES)
-    unused = {
-        "gamma": gamma is not None and name == "bridge",
-        "q": q is not None and name != "bridge",
-        "initial": initial is not None and name != "adaptive",
-    }
-    refuse(f"penalty={name!r}", unused)
-    if name == "bridge":
-        if q is None:
-            raise ValueError("penalty='bridge' needs q, the power of abs(w)")
-        return Reweighted(name, Bridge(number(q, "q")))
-    default, lowest = {"adaptive": (1.0, 0), "mcp": (3.0, 0), "scad": (3.7, 1)}[name]
-    gamma = default if gamma is None else number(gamma, "gamma")
-    if gamma <= lowest:
-        raise ValueError(f"gamma must be greater than {lowest} for penalty={name!r}, not {gamma}")
-    if name == "adaptive":
-        return Adaptive(gamma, initial)
-    return Reweighted(name, Tapered(gamma, knee=lowest))
 
 
 @dataclass(frozen=True)

@@ -2,93 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from riata._api.solver import _prepared
 from riata._engine.base import Outcome, Request, Solutions, Task
-from riata._inputs.arrays import number
 from riata._inputs.options import Options, refuse
-from riata._inputs.response import read_response
 from riata._inputs.session import Session
-from riata._kernels.types import Floats, Matrix
-from riata._results.assembly import translated
-from riata._results.fits import Fit
+from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
-from riata._solvers.forms.form import UNPENALISED, Form, Opening, finish, refuse_keywords
+from riata._solvers.forms.form import Form, Opening
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.point import Point, as_solutions, each_point
 
-DEFAULT_GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
-
-def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) -> Fit:
-    """`gamma * fit + (1 - gamma) *` the unpenalised fit on `fit`'s support.
-
-    `objective` is the mean loss of that mix. `dual_gap` and `converged` are the unpenalised fit's.
-
-    Args:
-        gamma: From 0 (no shrinkage is left) to 1 (the coefficients of `fit`).
-        **options: See `Solver`. The loss, `huber_delta`, `fit_intercept`, `standardize` and
-            `multi_task` default to the fit's. If it had `sample_weight`, `offset` or `bounds`, they
-            must be passed again; None refits without the weights or the bounds.
-    """
-    if not isinstance(fit, Fit):
-        raise TypeError(f"fit must be a riata.Fit, not {type(fit).__name__}")
-    gamma, model = number(gamma, "gamma", 0, 1), fit.model
-    refuse_keywords("relax", options, "l1_ratio", "penalty_factor", "feature_groups")
-    solver, y = _prepared(X, y, _with_kept(fit, options), UNPENALISED)
-    checked, response = solver._options, read_response(y, solver._options)
-    _check_match(fit, checked, response.classes)
-    tasks, outputs = solver._tasks(response), len(response.parts[0].target)
-    if np.size(fit.intercept) != len(tasks) * outputs:
-        raise ValueError(f"y gives {len(tasks) * outputs} outputs, unlike the fit")
-    if checked.data.origin is not None:
-        fit = translated(fit, -checked.data.origin)
-    coefs = fit.coef.reshape(len(tasks), outputs, -1).swapaxes(1, 2)
-    levels = np.reshape(fit.intercept, (len(tasks), outputs))
-    solutions, unbounded = [], False
-    with Session(checked, len(tasks)) as session:
-        for task, coef, level in zip(tasks, coefs, levels, strict=True):
-            inner = Inner(solver._router, task, session)
-            refit = _refit(inner, np.ascontiguousarray(coef))
-            first = refit._replace(coef=coef, intercepts=level)
-            solutions.append(as_solutions([_mix(inner, first, refit, gamma)]))
-            unbounded |= inner.unbounded
-            session.report(len(solutions) / len(tasks))
-    outcome = Outcome(np.array([fit.alpha]), solutions, unbounded=unbounded)
-    model = solver._model(response)._replace(l1_ratio=fit.l1_ratio, penalty=model.penalty)
-    return finish(outcome, checked, model._replace(relax=gamma), response)
-
-
-def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
-    """The options, and those that the fit keeps. It asks for the ones that it does not keep."""
-    model = fit.model
-    for name, had in (("sample_weight", model.sample.weighted), ("bounds", model.bounded)):
-        if had and name not in options:
-            raise ValueError(
-                f"the fit had {name}, which it does not keep: pass {name} to relax too, "
-                f"or {name}=None to refit without"
-            )
-    kept = {name: getattr(model, name) for name in ("loss", "fit_intercept", "multi_task")}
-    kept["standardize"] = model.scales is not None
-    if options.get("loss", fit.loss) == "huber" and options.get("huber_delta") is None:
-        return kept | options | {"huber_delta": fit.huber_delta}
-    return kept | options
-
-
-def _check_match(fit: Fit, options: Options, classes: Any) -> None:
-    fit.model.read(options.data)
-    if options.loss != fit.loss:
-        raise ValueError(f"loss={options.loss!r} differs from the fit's, {fit.loss!r}")
-    if classes is not None and not np.array_equal(classes, fit.classes):
-        raise ValueError("y has other classes than the fit")
-    if fit.model.needs_offset and options.offset is None:
-        raise ValueError("the fit had an offset or exposure, so relax needs one too")
+def relaxed(inner: Inner, coef: Floats, intercepts: Floats, gamma: float) -> Point:
+    """The mix of a fit, whose `coef` is features x outputs, with the refit on its support."""
+    refit = _refit(inner, np.ascontiguousarray(coef))
+    return _mix(inner, refit._replace(coef=coef, intercepts=intercepts), refit, gamma)
 
 
 def _refit(inner: Inner, coef: Floats) -> Point:
@@ -109,18 +43,6 @@ def _mix(inner: Inner, first: Point, refit: Point, gamma: float) -> Point:
     mix = refit._replace(coef=first.coef, intercepts=first.intercepts).towards(refit, 1 - gamma)
     loss, df = inner.loss(mix.coef, mix.intercepts), refit.df + gamma * (first.df - refit.df)
     return mix._replace(objective=loss, loss=loss, df=df)
-
-
-def read_relax(relax: Any, first_stage: Form | None) -> list[Form]:
-    """A form for each gamma that `cross_validate` is to try."""
-    if isinstance(relax, bool | np.bool_):
-        relax = DEFAULT_GAMMAS
-    is_list = isinstance(relax, Iterable) and getattr(relax, "ndim", 1) > 0
-    gammas = [number(each, "relax", 0, 1) for each in (relax if is_list else [relax])]
-    if not gammas:
-        raise ValueError("relax must be True, a number, or a list of one or more")
-    stages = TwoStages(first_stage)
-    return [Relaxed(gamma, stages) for gamma in dict.fromkeys(gammas)]
 
 
 @dataclass

@@ -5,12 +5,13 @@ That keeps the working set and the Newton factor, which a solve for each set of 
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
 
 from riata._engine.base import Outcome, Request, Solutions, Task
-from riata._inputs.options import Options, changed
+from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
@@ -36,8 +37,9 @@ def solve(
         lead_in = alphas[0] * LEAD_IN
         lead_in = lead_in[(lead_in > 0) & (lead_in < largest)]
     assert not callable(alphas)
-    shape = penalty.gamma, penalty.knee, max(30 * options.tol, LEAST_DRIFT)
-    concave = router.repenalised(changed(options, concave=shape))
+    options = copy.copy(options)
+    options.concave = penalty.gamma, penalty.knee, max(30 * options.tol, LEAST_DRIFT)
+    concave = router.repenalised(options)
     outcome = concave.solve(tasks, request._replace(alphas=np.append(lead_in, alphas)), session)
     return Outcome(alphas, [_stationary(each, alphas) for each in outcome.solutions])
 

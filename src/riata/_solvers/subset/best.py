@@ -1,34 +1,22 @@
-"""`best_subset`: a local search for a good answer, then branch and bound to prove or beat it."""
+"""The best subset: a local search for a good answer, then branch and bound to prove or beat it."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from riata._api.solver import solve
 from riata._engine.base import Request, Task
-from riata._inputs.arrays import count, number
-from riata._inputs.data import read_stored
-from riata._inputs.options import Options, changed, refuse
-from riata._inputs.response import read_response
 from riata._inputs.session import Session
-from riata._kernels.types import Floats, Integers, Matrix
-from riata._results.convergence import warn
+from riata._kernels.types import Floats, Integers
 from riata._results.fits import Fit
-from riata._results.prediction import Model
 from riata._solvers.choice import Router
-from riata._solvers.scales import deviations
 from riata._solvers.subset.branching import SubsetSearch
 from riata._solvers.subset.local import fit_subset, swap, threshold
 from riata._solvers.subset.regression import Regression
 
-OPTIONS = (
-    *("fit_intercept", "sample_weight", "frequency_weights", "offset", "standardize"),
-    *("loss", "n_threads", "progress"),
-)
 LARGEST_TREE = 2**24  # entries in the factors along one branch
 LARGEST_FACTOR = 2048  # columns
 SMALL_TREE = 1e7  # multiply-adds with no pruning, under which a good start saves nothing
@@ -60,41 +48,7 @@ class Choice(NamedTuple):
     n_nodes: int = 0
 
 
-def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: Any) -> SubsetFit:
-    """Least squares on the best `k` features, or on fewer if more would add nothing.
-
-    Args:
-        budget: The multiply-adds that each stage of the search may spend. The default takes a few
-            seconds. Past it, the best subset found is returned unproven, with a warning.
-        **options: `fit_intercept`, `sample_weight`, `offset`, `n_threads` and `progress`, as in
-            `Solver`. `standardize` is accepted, and cannot change the answer.
-    """
-    refuse("best_subset", {name: name not in OPTIONS for name in options})
-    k, budget = count(k, "k", 0), number(budget, "budget")
-    settings = Options(read_stored(X, "best_subset"), **options)
-    refuse("best_subset", {f"loss={settings.loss!r}": settings.loss != "squared"})
-    response = read_response(y, settings)
-    if len(response.parts) > 1:
-        raise ValueError("best_subset takes one target, but y has several columns")
-    target = response.parts[0].target[0]
-    with Session(settings) as session:
-        problem = Regression(settings, target, session.runner)
-        features, share, n_nodes = _choose(problem, target, k, budget, session)
-        coef, intercept, objective = _refit(features, target, problem.null, session)
-        scales = deviations(Router(settings, [settings.weights])) if settings.standardize else None
-    null = problem.null
-    gap = 0.0 if share is None else max(objective - share * null, 0.0)
-    if share is not None:
-        warn(
-            f"The subset is the best found, but is not proven: its objective, {objective:.4g}, is "
-            f"{gap:.3g} above the lower bound. Raise budget (now {budget:g}), or use a smaller k "
-            "or fewer features."
-        )
-    model = Model.of(settings, scales=scales).using(features)
-    return SubsetFit(coef, intercept, 0.0, objective, null, gap, share is None, n_nodes, model, k)
-
-
-def _choose(problem: Regression, y: Floats, k: int, budget: float, session: Session) -> Choice:
+def choose(problem: Regression, y: Floats, k: int, budget: float, session: Session) -> Choice:
     n, p = len(y), len(problem.usable)
     if min(k, p, problem.null) == 0:
         return Choice(np.empty(0, int), None)
@@ -147,32 +101,7 @@ def _all_features_bound(problem: Regression, y: Floats, session: Session) -> flo
     """No subset fits better than all features together, which on wide data fit exactly."""
     if len(problem.usable) >= problem.form.shape[0]:
         return 0.0
-    brief = changed(session.options, max_iter=BOUND_ITERATIONS)
+    brief = session.options.with_method(max_iter=BOUND_ITERATIONS)
     task, request = Task(y[None], 1.0), Request(np.zeros(1))
     (full,) = Router(brief, [brief.weights]).solve([task], request, session).solutions
     return max((full.summary("objective") - full.summary("gap")).item() / problem.null, 0.0)
-
-
-def _refit(
-    features: Integers, y: Floats, null: float, session: Session
-) -> tuple[Floats, float, float]:
-    """The coefficients, intercept and objective, by the solver that is careful with rounding."""
-    options = session.options
-    coef = np.zeros(options.n_features)
-    if len(features) == 0:
-        return coef, float(options.weights @ y) * options.fit_intercept, null
-    features = np.sort(features)
-    columns = options.data.design.take(features) if len(features) < len(coef) else options.data
-    fit = solve(
-        columns,
-        y,
-        0.0,
-        fit_intercept=options.fit_intercept,
-        sample_weight=options.weights,
-        standardize=True,
-        tol=1e-10,
-        n_threads=options.n_threads,
-        progress=False,
-    )
-    coef[features] = fit.coef
-    return coef, fit.intercept, fit.objective

@@ -1,0 +1,173 @@
+"""The options that define what is minimised: the loss, the penalty and the bounds."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from riata._families.losses import LOSSES, with_exposure
+from riata._inputs.arrays import choice, flag, floats, number, vector
+from riata._inputs.data import Data, read_data
+from riata._inputs.frames import row_index
+from riata._inputs.groups import Groups
+from riata._inputs.rows import Rows
+from riata._kernels.types import Floats, Integers
+from riata._kernels.values import extremes
+
+
+class Objective(Rows):
+    """An objective on some rows. The `with_` methods return changed copies.
+
+    `lower` and `upper` are both None or both arrays, and hold an excluded feature at 0, so
+    `factor` is finite.
+    """
+
+    factor: Floats | None = None
+    lower: Floats | None
+    upper: Floats | None
+    concave: tuple[float, float, float] | None = None  # `ConcaveTerms`' arguments, for MCP or SCAD
+
+    def __init__(
+        self,
+        data: Data,
+        /,
+        *,
+        l1_ratio: float = 1.0,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        loss: str = "squared",
+        huber_delta: Any = None,
+        exposure: Any = None,
+        feature_groups: Any = None,
+        multi_task: bool = False,
+        **rows: Any,
+    ) -> None:
+        super().__init__(data, **rows)
+        self.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)
+        self.fit_intercept = flag(fit_intercept, "fit_intercept")
+        self.standardize = flag(standardize, "standardize")
+        self.loss = choice(loss, "loss", LOSSES)
+        self.huber_delta = None if huber_delta is None else self._huber_delta(huber_delta)
+        self.multi_task = flag(multi_task, "multi_task")
+        if exposure is not None:
+            self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)
+        self.groups = self._groups(feature_groups)
+        self.lower, self.upper = self._bounds(bounds)
+        self.bounded = self.lower is not None  # by the user, and not only by excluded features
+        if penalty_factor is not None:
+            self._set_factor(self._factor(penalty_factor))
+        if feature_groups is not None:
+            _check_group_order(row_index(penalty_factor), feature_groups)
+        if self.standardize:
+            self.data = data.measuring()
+
+    def with_l1_ratio(self, l1_ratio: float) -> Self:
+        other = copy.copy(self)
+        other.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)
+        return other
+
+    def with_factor(self, factor: Floats) -> Self:
+        """With a penalty factor for each feature. An infinite one holds it at or nearest 0."""
+        other = copy.copy(self)
+        other._set_factor(factor)
+        return other
+
+    def with_weights(self, weights: Floats) -> Self:
+        """With a fold's weights. `sample` still describes all rows."""
+        if weights.shape != self.weights.shape or not abs(weights.sum() - 1) < 1e-6:
+            raise ValueError("a fold needs a weight for each row, and they must sum to 1")
+        other = copy.copy(self)
+        other.weights = weights
+        return other
+
+    def with_features(self, features: Integers) -> Self:
+        """On a copy of these columns of X, which are whole groups if there are groups."""
+        other, groups = copy.copy(self), self.groups
+        other.data, other.n_features = read_data(self.data.design.take(features)), len(features)
+        other.groups = groups and Groups.read(groups.of_feature[features], len(features))
+        other.factor, other.lower, other.upper = (
+            None if each is None else each[features]
+            for each in (self.factor, self.lower, self.upper)
+        )
+        return other
+
+    def by_feature(self, value: Any, name: str) -> Floats:
+        self._check_labels(value, name)
+        return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
+
+    def _check_labels(self, value: Any, name: str) -> None:
+        """A pandas series is matched by position too, so its labels must be X's columns."""
+        labels, names = row_index(value), self.data.feature_names
+        if labels is not None and names is not None and tuple(labels) != names:
+            raise ValueError(f"{name} has a pandas index that differs from the columns of X")
+
+    def _huber_delta(self, huber_delta: Any) -> Floats:
+        if self.loss != "huber":
+            raise ValueError(f"huber_delta is for loss='huber', not loss={self.loss!r}")
+        if np.ndim(huber_delta) == 0:
+            number(huber_delta, "huber_delta")
+        deltas = floats(huber_delta, "huber_delta")
+        if not (deltas > 0).all():
+            raise ValueError("huber_delta must be greater than 0")
+        return deltas.copy()
+
+    def _groups(self, labels: Any) -> Groups | None:
+        if labels is not None:
+            self._check_labels(labels, "feature_groups")
+            return Groups.read(labels, self.n_features)
+        return Groups.singletons(self.n_features) if self.multi_task else None
+
+    def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
+        if bounds is None:
+            return None, None
+        try:
+            lower, upper = bounds
+        except (TypeError, ValueError):
+            raise ValueError("bounds must be a pair: (lower, upper)") from None
+        lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]")
+        upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]")
+        floor, ceiling = extremes(lower)[1], extremes(upper)[0]  # the tightest on each side
+        if floor >= ceiling:
+            empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+            if empty.any():
+                raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
+        if self.groups is not None and np.r_[lower[lower > -np.inf], upper[upper < np.inf]].any():
+            raise ValueError("with feature_groups or multi_task, bounds must be 0 or infinite")
+        return (None, None) if floor == -np.inf and ceiling == np.inf else (lower, upper)
+
+    def _factor(self, penalty_factor: Any) -> Floats:
+        """One for each feature, from one for each feature or group."""
+        name, groups = "penalty_factor", self.groups
+        if groups is None:
+            factor = self.by_feature(penalty_factor, name)
+        else:
+            per_group = vector(penalty_factor, name, groups.n_groups, "group", allow_infinite=True)
+            factor = per_group[groups.of_feature]
+        if self.lower is not None and np.clip(0, self.lower, self.upper)[np.isinf(factor)].any():
+            raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
+        return factor
+
+    def _set_factor(self, factor: Floats) -> None:
+        least, largest = extremes(factor)
+        if least < 0:
+            raise ValueError("penalty_factor must not be negative")
+        self.factor = factor
+        if largest == np.inf:
+            held = np.isinf(factor)
+            lower = -np.inf if self.lower is None else self.lower
+            upper = np.inf if self.upper is None else self.upper
+            rest = np.clip(0.0, lower, upper)
+            self.lower, self.upper = np.where(held, rest, lower), np.where(held, rest, upper)
+            self.factor = np.where(held, 1.0, factor)
+
+
+def _check_group_order(index: Any, feature_groups: Any) -> None:
+    """A pandas series of factors is matched to the groups by position."""
+    if index is not None and list(index) != np.unique(feature_groups).tolist():
+        raise ValueError(
+            "penalty_factor has a pandas index that differs from the sorted feature_groups"
+        )
