@@ -39,6 +39,9 @@ def estimate_df(method: Krylov, alphas: Floats, runner: Runner) -> Floats:
 def estimate_left_out(method: Krylov, t: Floats, alphas: Floats, runner: Runner) -> Floats:
     """Exact residuals, over one less leverages that are estimated at a few alphas."""
     alphas = _positive(method.form, alphas)
+    if len(method.form.scale) <= PROBES:  # then all the columns cost less than the probes
+        pairs = zip(alphas.tolist(), _exact_slack(method.form, alphas, runner), strict=True)
+        return np.array([method.residuals(t, alpha, runner) / slack for alpha, slack in pairs])
     curve = _interpolated(lambda alpha: _odds(method, alpha, runner), alphas)
     # The odds are off by an F-distributed factor. Dividing by its moments unbiases (1 + odds)^2.
     first = PROBES / (PROBES - 2)
@@ -49,6 +52,16 @@ def estimate_left_out(method: Krylov, t: Floats, alphas: Floats, runner: Runner)
         out[k] = method.residuals(t, alpha, runner)
         out[k] *= np.sqrt(1 + 2 * odds / first + odds**2 / second)
     return out
+
+
+def _exact_slack(form: StandardForm, alphas: Floats, runner: Runner) -> Floats:
+    """1 - h, as alphas x rows, from a product with each column of the identity."""
+    columns = form.multiply(np.eye(len(form.scale)), runner)
+    _, singular, left = np.linalg.svd(columns, full_matrices=False)
+    is_kept = singular > max(columns.shape) * EPSILON * singular[0]
+    shares, kept = left[is_kept] ** 2, singular[is_kept] ** 2
+    unfitted = np.maximum(1 - squares(form.basis.T) - shares.sum(axis=0), EPSILON)
+    return np.asarray(unfitted + alphas[:, None] / (kept + alphas[:, None]) @ shares)
 
 
 def _positive(form: StandardForm, alphas: Floats) -> Floats:
