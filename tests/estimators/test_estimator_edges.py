@@ -223,3 +223,18 @@ def test_a_refused_fit_leaves_the_earlier_one_whole():
 def test_the_older_n_alphas(name):
     target = np.c_[y, y] if "MultiTask" in name else y
     assert len(getattr(riata, name)(n_alphas=7, alphas=None).fit(X, target).alphas_) == 7
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_each_of_many_unequal_folds_has_the_fit_of_its_own_rows(is_weighted):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(70, 4))
+    y, weights = X[:, 0] + rng.normal(size=70) > 0, rng.random(70) ** is_weighted
+    tests = np.array_split(np.arange(70), 30)
+    folds = [(np.setdiff1d(np.arange(70), test), test) for test in tests]
+    Cs = [1.0, 0.1, 10.0]
+    found = riata.LogisticRegressionCV(Cs=Cs, cv=folds, tol=1e-12).fit(X, y, weights).coefs_paths_
+    for (train, _), path in zip(folds, found[:, 0, :, 0], strict=True):
+        for C, (*coef, intercept) in zip(Cs, path, strict=True):
+            errors = weights[train] * (1 / (1 + np.exp(-X[train] @ coef - intercept)) - y[train])
+            np.testing.assert_allclose(-C * errors @ X[train], coef, atol=1e-3)

@@ -1,4 +1,4 @@
-"""`cross_validate`: reads the arguments, follows each curve far enough, and picks the winner."""
+"""`cross_validate`, and the fits on folds by which estimators tune themselves."""
 
 from __future__ import annotations
 
@@ -7,33 +7,27 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from riata._api.forms import UNPENALISED, candidates, read_penalty, read_relax
 from riata._api.lazy import dask
 from riata._api.solver import Solver
 from riata._cv.classes import check_folds, strata
 from riata._cv.errors import outlier_errors
+from riata._cv.fitting import FoldFitter, Stages
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
-from riata._cv.trials import Curve, Stages, Trials
+from riata._cv.trials import Trials, follow
 from riata._engine.base import Request
 from riata._inputs.arrays import count
 from riata._inputs.grid import Grid, read_alphas
 from riata._inputs.lazy import is_lazy
 from riata._inputs.options import refuse
-from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
 from riata._results.assembly import make_path, translated
+from riata._results.fits import Path
+from riata._results.prediction import Model
 from riata._results.validation import CrossValidation, weighted_mean, winner
 from riata._solvers.forms.form import Form
 from riata._solvers.outliers import with_tame_variance
-from riata._solvers.plateau import beyond_plateau
-
-# A curve is flat when a tenfold smaller alpha gains less than these shares of the error that is
-# left, and of the error at the largest alpha. The second ends the descent on noiseless data.
-FLAT, NEGLIGIBLE = 1e-4, 1e-9
-DEEPEST = 1e-12  # the least alpha over the largest
 
 
 def cross_validate(
@@ -109,7 +103,7 @@ def cross_validate(
     with session:
         for ratio, form in pairs:
             trials.form = form
-            curve = _follow(trials, response, ratio, request, weights, may_extend, 1 / len(pairs))
+            curve = follow(trials, response, ratio, request, weights, may_extend, 1 / len(pairs))
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             model = model if form is None else form.label(model)
             path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
@@ -136,55 +130,26 @@ def _read_forms(
     return [first] if relax is None or relax is False else read_relax(relax, first)
 
 
-def _follow(
-    trials: Trials,
-    response: Response,
-    ratio: float,
-    request: Request,
-    weights: Floats,
-    may_extend: bool,
-    part: float,
-) -> Curve:
-    """One ratio's curve, which takes `part` of the progress bar."""
-    spare = part / 8 if may_extend else 0
-    curve = trials.run(ratio, request, part - spare)
-    if curve is None:
-        limit = request.max_features
-        raise ValueError(f"even the largest alpha gives more than max_features={limit}")
-    size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
-    while may_extend and len(curve.alphas) > 1:
-        alphas, errors = curve.alphas, weighted_mean(curve.held_out, weights)
-        step = alphas[-1] / alphas[-2]
-        count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
-        if not count or alphas[-1] <= least:
-            runner = trials.session.runner
-            end = beyond_plateau(alphas, curve.whole, response, trials.latest, ratio, runner)
-            if end is None:
-                break
-            count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
-            size, least = len(alphas) + count, min(least, DEEPEST * end)
-        spare /= 2
-        further = alphas[-1] * step ** np.arange(1, count + 1)
-        more = trials.run(ratio, request._replace(alphas=further), spare, curve)
-        may_extend = more is not None and len(more.alphas) == count
-        curve = curve if more is None else curve.followed_by(more)
-    trials.session.begin(spare)
-    trials.session.report(1.0)
-    return curve
+def fold_paths(solver: Solver, y: Any, weights: list[Floats], strengths: Floats) -> list[Path]:
+    """A path for each fold's row `weights`, at decreasing `strengths` that multiply a summed loss.
 
-
-def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:
-    """How many more alphas to try, each `step` times the last, while the error is still falling.
-
-    These are the costliest alphas, and the least error is often near. So the first step is a
-    quarter of a decade, and the later ones double what has been `added`, up to a decade.
+    A fold's alphas are the strengths over its total weight. The folds share what is measured of
+    X, and those of equal weight share their scans too.
     """
-    if errors.argmin() < len(errors) - 1:
-        return 0
-    decade = max(1, round(-1 / np.log10(step)))
-    first, last = np.abs(errors[[0, -1]])
-    if has_outliers:  # they add any amount to every error, so only what was gained gives a scale
-        first, last = first - last, min(last, first - last)
-    if errors[-1 - decade :].max() - errors[-1] < FLAT * last + NEGLIGIBLE * first:
-        return 0
-    return int(min(max(added, 1 + decade // 4), decade))
+    options, response = solver._options, solver._response(y)
+    tasks, model = solver._tasks(response), Model.of(options, response.classes)
+    totals, batch = [float(each.sum()) for each in weights], range(len(weights))
+    alike: dict[str, list[int]] = {}
+    for k in batch:
+        alike.setdefault(f"{totals[k]:.12g}", []).append(k)  # equal but for rounding
+    paths: dict[int, Path] = {}
+    session = Stages(options, len(tasks) * len(batch))
+    fitter = FoldFitter(options, tasks, lambda k: weights[k] / totals[k], session)
+    with session:
+        for members in alike.values():
+            session.begin(len(members) / len(batch))
+            request = Request(strengths / totals[members[0]])
+            alphas, solved = fitter.solve(batch, members, options.l1_ratio, request, {})
+            paths |= {k: make_path(alphas, solved[k], model, response.is_2d) for k in members}
+    fitter.check()
+    return [paths[k] for k in batch]

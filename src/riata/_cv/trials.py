@@ -9,19 +9,20 @@ import numpy as np
 
 from riata._cv import one_out
 from riata._cv.errors import Errors
+from riata._cv.fitting import BATCH, FoldFitter, Stages, Start
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
-from riata._engine.base import Outcome, Request, Solutions, Task
+from riata._engine.base import Request, Solutions, Task
 from riata._inputs.options import Options
-from riata._inputs.session import Session
-from riata._kernels.types import Floats, Integers
-from riata._results.convergence import check_summaries, has_overflowed
-from riata._solvers.choice import Router
-from riata._solvers.forms.form import Form
+from riata._inputs.response import Response
+from riata._kernels.types import Floats
+from riata._results.validation import weighted_mean
+from riata._solvers.plateau import beyond_plateau
 
-BATCH = 23  # folds whose weights and solutions are in memory at once: with all rows, three waves
-
-Start = tuple[Integers, Floats]  # the non-zeros of a solution
+# A curve is flat when a tenfold smaller alpha gains less than these shares of the error that is
+# left, and of the error at the largest alpha. The second ends the descent on noiseless data.
+FLAT, NEGLIGIBLE = 1e-4, 1e-9
+DEEPEST = 1e-12  # the least alpha over the largest
 
 
 class Curve(NamedTuple):
@@ -43,31 +44,14 @@ class Curve(NamedTuple):
         )
 
 
-class Stages(Session):
-    """A session in which each call of a route is a given part of the progress bar."""
-
-    done = part = 0.0
-
-    def begin(self, part: float) -> None:
-        self.done, self.part = self.done + self.part, part
-
-    def report(self, done: float) -> None:
-        super().report(min(self.done + done * self.part, 1.0))
-
-
-class Trials:
-    """A fold is a vector of row weights, so folds are tasks of one call, and X is never split."""
+class Trials(FoldFitter):
+    """Fits the folds in batches, and keeps only their errors and their last solutions."""
 
     def __init__(
         self, options: Options, tasks: Sequence[Task], folds: Folds, scorer: Scorer, session: Stages
     ) -> None:
-        self.options, self.tasks, self.folds = options, tasks, folds
-        self.scorer, self.session = scorer, session
-        self.alone = Router(options, [options.weights])
-        self.routers: dict[range, Router] = {}
-        self.fitted: list[tuple[Floats, Floats]] = []  # alphas and summaries, for the warning
-        self.unbounded = False
-        self.form: Form | None = None  # that is fitted in place of the elastic net
+        super().__init__(options, tasks, folds.weighting, session)
+        self.folds, self.scorer = folds, scorer
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None
@@ -83,7 +67,7 @@ class Trials:
             batch = range(first, min(first + BATCH, n_folds))
             members = [*batch] if first else [-1, *batch]
             self.session.begin(part * len(members) / (n_folds + 1))
-            alphas, solved = self._solve(batch, members, l1_ratio, request, starts)
+            alphas, solved = self.solve(batch, members, l1_ratio, request, starts)
             if len(alphas) == 0:
                 return None
             ends |= {k: [_last(each) for each in solved[k]] for k in members}
@@ -96,7 +80,7 @@ class Trials:
     def _without_refits(self, request: Request, part: float) -> Curve | None:
         """Ridge's leave-one-out. The fit on all rows stands for each fold's training error."""
         self.session.begin(part)
-        alphas, solved = self._solve(range(0), [-1], 0.0, request, {})
+        alphas, solved = self.solve(range(0), [-1], 0.0, request, {})
         if len(alphas) == 0:
             return None
         rows = self.folds.rows
@@ -106,66 +90,65 @@ class Trials:
         training = self._errors(solved, range(0)).training(-1)[:, None]
         return Curve(alphas, solved[-1], held_out, training, {})
 
-    def check(self) -> None:
-        """Warn once about all the fits that fell short."""
-        alphas, summaries = map(np.concatenate, zip(*self.fitted, strict=True))
-        check_summaries(summaries, alphas, self.options, unbounded=self.unbounded)
-
-    @property
-    def latest(self) -> Router:
-        """The router that has measured X."""
-        return next(iter(self.routers.values()), self.alone)
-
-    def _router(self, batch: range) -> Router:
-        """The latest is kept, so other ratios and further alphas reuse its Gram matrices."""
-        if not batch:
-            return self.alone
-        if batch not in self.routers:
-            weightings = [self.options.weights, *map(self.folds.weighting, batch)]
-            self.routers = {batch: Router(self.options, weightings)}
-        return self.routers[batch]
-
-    def _solve(
-        self,
-        batch: range,
-        members: list[int],
-        l1_ratio: float,
-        request: Request,
-        starts: dict[int, list[Start]],
-    ) -> tuple[Floats, dict[int, list[Solutions]]]:
-        # A target's folds are neighbours, since tasks that share a sweep should share features.
-        tasks = [
-            task._replace(
-                l1_ratio=l1_ratio,
-                fold=0 if k < 0 else 1 + k - batch.start,
-                coef_init=self._spread(starts[k][t], len(task.target)) if starts else None,
-            )
-            for t, task in enumerate(self.tasks)
-            for k in members
-        ]
-        solve = Router.solve if self.form is None else self.form.solve
-        outcome = solve(self._router(batch), tasks, request, self.session)
-        self._note(outcome)
-        solved = {k: outcome.solutions[i :: len(members)] for i, k in enumerate(members)}
-        return outcome.alphas, solved
-
     def _errors(self, solved: dict[int, list[Solutions]], batch: range) -> Errors:
-        router, runner = self._router(batch), self.session.runner
+        router, runner = self.router(batch), self.session.runner
         return Errors(solved, self.tasks, self.folds, self.scorer, router, runner)
-
-    def _spread(self, start: Start, outputs: int) -> Floats:
-        coef = np.zeros(self.options.n_features * outputs)
-        coef[start[0]] = start[1]
-        return coef.reshape(-1, outputs)
-
-    def _note(self, outcome: Outcome) -> None:
-        self.unbounded |= outcome.unbounded
-        summaries = np.concatenate([each.summaries for each in outcome.solutions])
-        self.fitted.append((np.tile(outcome.alphas, len(outcome.solutions)), summaries))
-        if has_overflowed(summaries):
-            self.check()  # refuses an overflow, before it is scored
 
 
 def _last(solutions: Solutions) -> Start:
     entries = slice(*solutions.start[-2:])
     return solutions.indices[entries].copy(), solutions.values[entries].copy()
+
+
+def follow(
+    trials: Trials,
+    response: Response,
+    ratio: float,
+    request: Request,
+    weights: Floats,
+    may_extend: bool,
+    part: float,
+) -> Curve:
+    """One ratio's curve, extended while its error falls. It takes `part` of the progress bar."""
+    spare = part / 8 if may_extend else 0
+    curve = trials.run(ratio, request, part - spare)
+    if curve is None:
+        limit = request.max_features
+        raise ValueError(f"even the largest alpha gives more than max_features={limit}")
+    size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
+    while may_extend and len(curve.alphas) > 1:
+        alphas, errors = curve.alphas, weighted_mean(curve.held_out, weights)
+        step = alphas[-1] / alphas[-2]
+        count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
+        if not count or alphas[-1] <= least:
+            runner = trials.session.runner
+            end = beyond_plateau(alphas, curve.whole, response, trials.latest, ratio, runner)
+            if end is None:
+                break
+            count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
+            size, least = len(alphas) + count, min(least, DEEPEST * end)
+        spare /= 2
+        further = alphas[-1] * step ** np.arange(1, count + 1)
+        more = trials.run(ratio, request._replace(alphas=further), spare, curve)
+        may_extend = more is not None and len(more.alphas) == count
+        curve = curve if more is None else curve.followed_by(more)
+    trials.session.begin(spare)
+    trials.session.report(1.0)
+    return curve
+
+
+def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:
+    """How many more alphas to try, each `step` times the last, while the error is still falling.
+
+    These are the costliest alphas, and the least error is often near. So the first step is a
+    quarter of a decade, and the later ones double what has been `added`, up to a decade.
+    """
+    if errors.argmin() < len(errors) - 1:
+        return 0
+    decade = max(1, round(-1 / np.log10(step)))
+    first, last = np.abs(errors[[0, -1]])
+    if has_outliers:  # they add any amount to every error, so only what was gained gives a scale
+        first, last = first - last, min(last, first - last)
+    if errors[-1 - decade :].max() - errors[-1] < FLAT * last + NEGLIGIBLE * first:
+        return 0
+    return int(min(max(added, 1 + decade // 4), decade))

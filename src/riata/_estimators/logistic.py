@@ -149,9 +149,8 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         self.scores_: Any = np.empty(shape)
         for k, ratio in enumerate(self.l1_ratios_):
             own = options | {"l1_ratio": ratio}
-            for i, trial in enumerate(self._trials(X, y, own, 1 / self.Cs_, folds, metadata)):
-                path, self.scores_[i, k] = trial
-                fits[i, k] = list(path)
+            for i, path, by_C in self._trials(X, y, own, 1 / self.Cs_, folds, metadata):
+                fits[i, k], self.scores_[i, k] = list(path), by_C
         # Among equal scores the earliest C wins, and then the earliest ratio.
         scores = self.scores_.T.reshape(len(self.Cs_) * len(self.l1_ratios_), len(fits))
         (scored,) = np.nonzero(scored_folds(scores.T))

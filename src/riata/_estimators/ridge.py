@@ -123,8 +123,9 @@ class RidgeCV(RidgeModel, ScoredFolds):
         weights = row_weights(y, options)
         if self.scoring is None and all(np.count_nonzero(weights[test]) < 2 for _, test in folds):
             judge = RidgeCV(scoring="neg_mean_squared_error")  # one row has no R^2
-        trials = judge._trials(X, y, options, alphas, folds, metadata)
-        scores = np.array([each for _, each in trials]).reshape(len(folds), len(alphas))
+        scores = np.empty((len(folds), len(alphas)))
+        for k, _, own in judge._trials(X, y, options, alphas, folds, metadata):
+            scores[k] = own
         return np.asarray(scores[scored_folds(scores)].mean(axis=0))
 
     def _score_rows(self, y: Any, residuals: Floats, weights: Floats, metadata: Metadata) -> Floats:

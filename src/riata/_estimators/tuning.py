@@ -19,6 +19,8 @@ from sklearn.utils.validation import indexable
 
 from riata._api.lazy import dask
 from riata._api.solver import Solver
+from riata._api.validate import fold_paths
+from riata._cv.fitting import BATCH
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
 from riata._inputs.arrays import floats, is_a
 from riata._inputs.data import read_data
@@ -114,30 +116,50 @@ class ScoredFolds(Tuned):
         strengths: Floats,
         folds: list[tuple[Integers, Integers]],
         metadata: Metadata,
-    ) -> Iterator[tuple[Iterator[Fit], Floats]]:
-        """For each fold, the fit to its training rows at each strength, and their test scores.
+    ) -> Iterator[tuple[int, Iterator[Fit], Floats]]:
+        """Each fold's number, its training rows' fit at each strength, and their test scores.
 
-        A score that the held-out rows leave undefined is NaN.
+        The folds come in any order. A score that the held-out rows leave undefined is NaN.
         """
-        data = X if is_lazy(X) else read_data(X)
-        rows, given = np.arange(len(y)), row_weights(y, options)
-        places = np.argsort(np.argsort(-strengths))  # of the strengths in the path
-        for k, fold in enumerate(folds):
-            train, test = (rows[each] for each in fold)
-            weights = given * np.bincount(train, minlength=len(rows))
-            if not weights.any():
-                raise ValueError(f"cv leaves fold {k} no training rows with a positive weight")
-            own = self._for_engine(y, options | {"sample_weight": weights})
-            path = Solver(data, **own).path(y, alphas=strengths / weights.sum())
-            held, scores = metadata.held_out(test, len(rows)), np.full(len(path), np.nan)
-            if len(held.rows):
+        data, rows = X if is_lazy(X) else read_data(X), np.arange(len(y))
+        order = np.argsort(-strengths)
+        places = np.argsort(order)  # of the strengths in a path
+        for own, weights in self._batches(y, options, [train for train, _ in folds]):
+            paths = fold_paths(Solver(data, **own), y, list(weights.values()), strengths[order])
+            for k, path in zip(weights, paths, strict=True):
+                held = metadata.held_out(rows[folds[k][1]], len(rows))
+                scores = np.full(len(path), np.nan)
                 with self._excusing(y[held.rows]):
-                    if callable(self.scoring):  # it may look at X and at the coefficients
+                    if len(held.rows) and callable(self.scoring):  # it may look at X and the model
                         scores[:] = self._score_models(path, X, y, options.get("offset"), held)
-                    else:
+                    elif len(held.rows):
                         etas = self._predictors(path, data, own.get("offset"), held.rows)
                         scores[:] = self._score_linear(etas, y[held.rows], held.keywords)
-            yield map(path.__getitem__, places), scores[places]
+                yield k, map(path.__getitem__, places), scores[places]
+
+    def _batches(
+        self, y: Any, options: dict[str, Any], trains: list[Integers]
+    ) -> Iterator[tuple[dict[str, Any], dict[int, Floats]]]:
+        """Options, and the row weights of the folds that can be fitted together under them.
+
+        A fit has only the classes that its rows have, so the folds of a batch agree in those.
+        """
+        given, rows = row_weights(y, options), np.arange(len(y))
+        labels = y if is_classifier(self) else np.zeros(len(y), np.intp)
+
+        def weights(k: int) -> Floats:
+            return given * np.bincount(rows[trains[k]], minlength=len(y))
+
+        by_classes: dict[tuple[bool, ...], list[int]] = {}
+        for k in range(len(trains)):
+            is_present = np.bincount(labels, weights(k)) > 0
+            if not is_present.any():
+                raise ValueError(f"cv leaves fold {k} no training rows with a positive weight")
+            by_classes.setdefault(tuple(is_present), []).append(k)
+        for classes, members in by_classes.items():
+            own = self._for_engine(y, options | {"sample_weight": given * np.take(classes, labels)})
+            for first in range(0, len(members), BATCH):
+                yield own, {k: weights(k) for k in members[first : first + BATCH]}
 
     def _excusing(self, y: Any) -> AbstractContextManager[None]:
         """Suppresses what a scorer may rightly raise for this held-out y."""
