@@ -1,4 +1,4 @@
-"""Takes the means off targets and Gram matrices, so that a constant becomes exactly zero."""
+"""Takes means off targets and Gram matrices, leaving a constant exactly 0, and merges means."""
 
 from riata._design.moments cimport check_variance, heaviest_row
 from riata._kernels.memory cimport address, pieces
@@ -56,3 +56,15 @@ def centre_gram(matrix, means, products):
         check_variance(j, square, square != 0 or first[j] != 0 or last[j] != 0)
         variance[j] = variance_of(square, square - mean[j] * mean[j])
     centre_and_mirror(values, p, mean, variance)
+
+
+def pool_means(weight, other_weight, difference):
+    """What merging a second set of rows into a first does, given its mean less the first's.
+
+    Returns its share s of the weight, the move in the mean, and a vector b. The covariance becomes
+    (1 - s) C_1 + s C_2 + b b' (Chan, Golub and LeVeque, 1983). The weights may be one a column.
+    """
+    total = weight + other_weight
+    total = np.where(total > 0, total, 1)
+    share = other_weight / total
+    return share, share * difference, np.sqrt(share * (weight / total)) * difference

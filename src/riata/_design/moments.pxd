@@ -4,6 +4,12 @@ from riata._design.design cimport Batch, Design
 from riata._kernels.memory cimport Workspace
 
 
+cpdef enum:
+    # Standard deviations, past which a mean is taken off a copy of its column. By Chebyshev's
+    # inequality such a column is nearly full, so a sparse copy loses little.
+    LARGE_MEAN = 4
+
+
 cdef class Moments(Workspace):
     cdef Design design
     cdef object owner
@@ -19,7 +25,7 @@ cdef class Moments(Workspace):
 
 cdef inline double shift(Moments moments, Py_ssize_t j) noexcept nogil:
     """What to take off column j when it is copied, so that its mean costs no digits."""
-    if moments.centred and fabs(moments.mean[j]) > 4 * moments.deviation[j]:
+    if moments.centred and fabs(moments.mean[j]) > LARGE_MEAN * moments.deviation[j]:
         return moments.mean[j]
     return 0
 

@@ -2,6 +2,7 @@ from riata._design.design import Design
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 
+LARGE_MEAN: int
 LEAST_VARIANCE: float
 
 class ColumnError(ValueError): ...

@@ -1,4 +1,4 @@
-"""The adaptive lasso: a first fit's small coefficients get large penalty factors."""
+"""The adaptive lasso (Zou, 2006): a first fit's small coefficients get large penalty factors."""
 
 from __future__ import annotations
 

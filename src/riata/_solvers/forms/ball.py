@@ -42,7 +42,7 @@ class Ball:
         if self.order == 1:
             return float(inner.factor @ inner.sizes(coef))
         scaled = coef * (inner.scale * np.sqrt(inner.factor))[:, None]
-        return float(linalg.norm(scaled.ravel(), check_finite=False))  # whose squares cannot vanish
+        return float(linalg.norm(scaled.ravel(), check_finite=False))  # which cannot underflow
 
     def note(self, alpha: float, point: Point) -> Trial:
         trial = Trial(alpha, self.norm(point.coef), point)
@@ -71,7 +71,7 @@ class Ball:
             self.attempt(alpha, self.outside.point.towards(self.inside.point, self._share()))
 
     def secant(self) -> float:
-        """The lasso's norm is linear in alpha between kinks."""
+        """The next alpha, taking the lasso's norm, or the inverse of ridge's, as linear in it."""
         a, b = self.recent[0], self.recent[-1]
         if self.order == 1:
             to_go, step = self.radius - b.norm, b.norm - a.norm
@@ -128,7 +128,7 @@ class Ball:
         )
 
     def _share(self) -> float:
-        """Of the way from `outside` to `inside`, after which the triangle inequality is in."""
+        """How far from `outside` to `inside` a mix must go to be sure of lying in the ball."""
         assert self.inside is not None
         assert self.outside is not None
         return (self.outside.norm - self.radius) / (self.outside.norm - self.inside.norm)

@@ -15,8 +15,8 @@ from riata._solvers.forms.point import Point
 from riata._solvers.forms.reweighting import Reweighting, Step
 
 NEARLY_NULL = 0.01  # the first fit of a path for q > 1, as a share of an unpenalised coefficient
-ROUNDING = 2.5e-14  # of the null objective: that of the lower bound's own sums
-GAIN = 1e-10  # of the null objective: the least that justifies a jump
+ROUNDING = 2.5e-14  # the error in the lower bound's own sums, as a share of the null objective
+GAIN = 1e-10  # the least fall that justifies a jump, likewise
 
 
 def largest_alpha(inner: Inner, bridge: Bridge) -> float:
@@ -29,7 +29,7 @@ def largest_alpha(inner: Inner, bridge: Bridge) -> float:
 
 
 def _typical_size(inner: Inner, score: float) -> float:
-    """Of a coefficient that has this score, and no penalty."""
+    """The size of an unpenalised coefficient that has this score at zero."""
     curvature = inner.curvature[inner.curvature > 0]
     return score / float(np.median(curvature)) if len(curvature) and score else 1.0
 
@@ -122,7 +122,7 @@ def _descend(loop: Reweighting, sizes: Floats, start: Point) -> Step:
     part = Reweighting(narrow, loop.penalty, loop.alpha)
     step = part.settle(part.step(sizes[narrow.features], narrow.narrow(start)))
     weights = _with(np.full(len(sizes), np.inf), narrow.features, step.weights)
-    return loop.judge(narrow.widen(step.point), weights)
+    return loop.evaluate(narrow.widen(step.point), weights)
 
 
 def _halvings(features: Integers) -> Iterator[Integers]:

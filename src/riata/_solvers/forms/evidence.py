@@ -11,11 +11,11 @@ from riata._kernels.types import Floats
 from riata._solvers.ridge.standard import NOISE
 
 TINY = float(np.finfo(float).tiny)
-REACH = 1e10  # of the search for alpha, beyond each end of the spectrum
+OVERHANG = 1e10  # the factor by which the search for alpha passes each end of the spectrum
 
 
 class Spectrum(NamedTuple):
-    """Of Z = U diag(sqrt(d)) V', and of the targets t."""
+    """The decomposition Z = U diag(sqrt(d)) V', and the targets t in its directions."""
 
     values: Floats  # d, falling
     directions: Floats  # V'
@@ -37,7 +37,7 @@ class Evidence:
         self.outside = np.maximum(outside, NOISE * spectrum.totals)
 
     def noise_std(self, alpha: float, objectives: Floats) -> Floats:
-        """With no prior to pay for them, each direction takes a degree of freedom."""
+        """For each target. At alpha = 0, each direction of X takes a degree of freedom."""
         if self.known is not None:
             return np.full(len(objectives), float(self.known))
         room = self.m - (len(self.spectrum.values) if alpha == 0 else 0)
@@ -50,7 +50,7 @@ class Evidence:
         values = self.spectrum.values
         if len(values) == 0:
             return 1.0
-        logs = np.arange(np.log(values[-1] / REACH), np.log(values[0] * REACH), 0.25)
+        logs = np.arange(np.log(values[-1] / OVERHANG), np.log(values[0] * OVERHANG), 0.25)
         best = int(self._cost(logs).argmin())
         ends = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
         if not self._slope(ends[0]) < 0 < self._slope(ends[1]):
@@ -58,14 +58,14 @@ class Evidence:
         return float(np.exp(scipy.optimize.brentq(self._slope, *ends)))
 
     def _cost(self, log_alphas: Floats) -> Any:
-        """-2 log evidence, at each."""
+        """-2 log evidence, at each alpha."""
         ratios = self.spectrum.values / np.exp(log_alphas)[:, None]
         misfit, variance = self._misfit(1 / (1 + ratios))
         volume = np.log1p(ratios).sum(axis=1, keepdims=True)
         return (self.m * np.log(variance) + misfit / variance + volume).sum(axis=1)
 
     def _slope(self, log_alpha: float) -> float:
-        """Of `_cost`."""
+        """The derivative of `_cost` in the logarithm of alpha."""
         ratios = self.spectrum.values / np.exp(log_alpha)
         lost = 1 / (1 + ratios)
         growth = self.n * (self.spectrum.energies @ (ratios * lost * lost))

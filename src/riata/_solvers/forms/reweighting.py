@@ -1,8 +1,8 @@
 """The reweighting loop: replace the penalty by the lasso or ridge term that has its slope, solve,
 and repeat until the weights stop changing. The point is then stationary for the penalty itself.
 
-A concave penalty lies under its tangent, so each step lowers the objective (Zou and Li's local
-linear approximation). Steps are extrapolated by Anderson's method, and kept if they do no harm.
+A concave penalty lies under its tangent, so each step lowers the objective (the local linear
+approximation of Zou and Li, 2008). Steps are extrapolated (Anderson, 1965) if that does no harm.
 """
 
 from __future__ import annotations
@@ -19,15 +19,15 @@ from riata._solvers.forms.point import Point
 MEMORY = 5  # steps that an extrapolation combines
 PATIENCE = 30  # steps with no progress, after which rounding is to blame
 LEAST_DRIFT = 1e-11
-WEIGHT_RANGE = 1e30  # of ridge terms, about that of the largest coefficient
+WEIGHT_RANGE = 1e30  # the factor by which a ridge term may differ from the largest coefficient's
 
 
 class Step(NamedTuple):
     """A weighted solve. The point's `objective` is that of the real penalty."""
 
     point: Point
-    weights: Floats  # that were used
-    sizes: Floats  # that came of them
+    weights: Floats  # of the lasso or ridge terms that were solved for
+    sizes: Floats  # of the solution's coefficients
     drift: float  # the largest error in a slope, as a share of its scale
 
 
@@ -39,13 +39,15 @@ class Reweighting:
 
     def minimise(self, first: Point, weights: Floats) -> Step:
         """From the solution for some weights. Most steps are taken on a copy of the support."""
-        step, seen = self.judge(first, weights), first.used | (self.level == 0)
+        step, seen = self.evaluate(first, weights), first.used | (self.level == 0)
         while not self._is_over(step):
             narrow = None if self.is_smooth else self.inner.narrowed(seen)
             if narrow is None:
                 return self.settle(step)
             part = Reweighting(narrow, self.penalty, self.alpha)
-            near = part.settle(part.judge(narrow.narrow(step.point), step.weights[narrow.features]))
+            near = part.settle(
+                part.evaluate(narrow.narrow(step.point), step.weights[narrow.features])
+            )
             point = narrow.widen(near.point)
             step = self.step(self.inner.sizes(point.coef), point)
             if not (step.point.used & ~seen).any():
@@ -64,8 +66,8 @@ class Reweighting:
             if len(history) > 1 and not fall >= -noise:
                 state, history = history[-1][1], []  # the plain step that was passed over
                 continue
-            step, image = trial, self._image(state, trial.sizes)
-            history = [*history[-MEMORY:], (state, image)]
+            step, result = trial, self._next_state(state, trial.sizes)
+            history = [*history[-MEMORY:], (state, result)]
             state = _extrapolate(history)
         return step
 
@@ -73,9 +75,9 @@ class Reweighting:
         weights = self.penalty.weight(sizes, self.level)
         coef = None if start is None else start.coef
         point = self.inner.solve(self.alpha, self.penalty.l1_ratio, weights / self.alpha, coef)
-        return self.judge(point, weights)
+        return self.evaluate(point, weights)
 
-    def judge(self, point: Point, weights: Floats) -> Step:
+    def evaluate(self, point: Point, weights: Floats) -> Step:
         sizes = self.inner.sizes(point.coef)
         objective = point.loss + float(self.penalty.value(sizes, self.level).sum())
         return Step(
@@ -115,7 +117,7 @@ class Reweighting:
         depth = np.log(WEIGHT_RANGE) / max(abs(self.penalty.q - 2), 1)
         return np.asarray(np.maximum(logs, logs[self.level > 0].max() - depth))
 
-    def _image(self, state: Floats, sizes: Floats) -> Floats:
+    def _next_state(self, state: Floats, sizes: Floats) -> Floats:
         """The next state. In logarithms a step's slopes lie between 0 and 2 - q, so the relaxation
         2 / q makes it a contraction, also where q > 2 and ridge terms bound nothing.
         """
@@ -126,10 +128,10 @@ class Reweighting:
 
 
 def _extrapolate(history: list[tuple[Floats, Floats]]) -> Floats:
-    """The mix of the images whose residuals, mixed alike, are least."""
-    states, images = np.array(history).swapaxes(0, 1)
+    """The mix of the results whose residuals, mixed alike, are least."""
+    states, results = np.array(history).swapaxes(0, 1)
     if len(history) == 1:
-        return np.asarray(images[0])
-    residuals = images - states
+        return np.asarray(results[0])
+    residuals = results - states
     mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residuals[-1], rcond=1e-10)[0]
-    return np.asarray(images[-1] - mix @ np.diff(images, axis=0))
+    return np.asarray(results[-1] - mix @ np.diff(results, axis=0))

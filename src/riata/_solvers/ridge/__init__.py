@@ -1,5 +1,6 @@
 """Ridge and least squares by linear algebra, with no coordinate descent.
 
-`standard` reduces every option to the form |t - Z u|^2 / 2 + alpha |u|^2 / 2. `gram`, `kernel` and
-`singular` solve that by a decomposition, and `krylov` and `whitened` by products with Z alone.
+`route` is the entry, and `methods` chooses. `standard` reduces every option to the form
+|t - Z u|^2 / 2 + alpha |u|^2 / 2. `gram`, `kernel` and `singular` solve that by a decomposition,
+and `krylov` and `whitened` by products with Z alone.
 """

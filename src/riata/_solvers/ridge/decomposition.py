@@ -1,4 +1,4 @@
-"""What the direct methods share."""
+"""The base class of the direct methods, which know Z's singular values and vectors."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from riata._kernels.types import Floats
 from riata._solvers.ridge.standard import NOISE, Answer, StandardForm, Targets, allowed_excess
 from riata._solvers.ridge.symmetric import IllConditioned
 
-PESSIMISM = 4  # a bound on rounding over the error that is likely
+PESSIMISM = 4  # how many times a bound on rounding exceeds the likely error
 
 
 class Decomposition:
     """Stands for Z = U diag(sqrt(eigenvalues)) V'. Any method may raise `IllConditioned`."""
 
     form: StandardForm
-    blur = NOISE  # the rounding error in a residual of least squares, per unit of its target
+    residual_rounding = NOISE  # the error in a least-squares residual, per unit of its target
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         raise NotImplementedError

@@ -22,7 +22,7 @@ from riata._solvers.ridge.standard import (
 )
 from riata._solvers.ridge.symmetric import LARGEST_CONDITION, IllConditioned, Symmetric, times
 
-REFINEMENTS = 3  # passes over X, where Z' Z alone is too blurred
+REFINEMENTS = 3  # steps of iterative refinement on X, where Z' Z has lost too many digits
 
 
 def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
@@ -40,7 +40,7 @@ class GramDecomposition(Decomposition):
     def __init__(self, form: StandardForm, gram: Gram) -> None:
         self.form = form
         self.noise, self.sizes = NOISE, form.norms
-        if form.design.sparse:
+        if not form.design.has_dense_rows:
             # Sparse sums run in order, and where values repeat, their roundings do not cancel.
             self.noise += EPSILON * form.design.column_sizes()[form.live].max(initial=0) / 4
             self.sizes = form.term_sizes
@@ -50,30 +50,30 @@ class GramDecomposition(Decomposition):
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         scores = self._scores(targets, runner)
         u = self.system.solve(scores, alphas)
-        pull = scores - times(u, self.system.matrix)  # Z' r
-        loss = np.maximum(squares(targets.t) - np.vecdot(u, scores + pull), 0) / 2
-        gap, u = self._newton(u, pull, alphas)[1], self.spread(u)
+        unexplained = scores - times(u, self.system.matrix)  # Z' r
+        loss = np.maximum(squares(targets.t) - np.vecdot(u, scores + unexplained), 0) / 2
+        gap, u = self._newton(u, unexplained, alphas)[1], self.spread(u)
         rounding = self.noise * (np.sqrt(2 * targets.null) + np.abs(u) @ self.sizes) ** 2
         with suppress(IllConditioned):
             return self.accept(Answer(u, loss, gap, rounding), targets)
         return self.accept(self._refined(u, targets, alphas, runner), targets)
 
-    def _newton(self, u: Floats, pull: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+    def _newton(self, u: Floats, unexplained: Floats, alphas: Floats) -> tuple[Floats, Floats]:
         """The step, and the gap at the residual that it would leave, which is g' H^-1 g / 2."""
-        gradient = pull - alphas[:, None, None] * u
+        gradient = unexplained - alphas[:, None, None] * u
         step = self.system.solve(gradient, alphas)
         return step, np.abs(np.vecdot(gradient, step)) / 2
 
     def _refined(self, u: Floats, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
-        """From the rows, whose residuals lose half as many digits as Z' Z does."""
-        form, loss, pull = self.form, np.empty(u.shape[:2]), np.empty_like(u)
+        """Iterative refinement: residuals from X's rows lose half as many digits as Z' Z does."""
+        form, loss, unexplained = self.form, np.empty(u.shape[:2]), np.empty_like(u)
         step = np.zeros(1)
         for _ in range(REFINEMENTS):
             u[..., form.live] += step
             for k, at_alpha in enumerate(u):
                 residual = targets.t - form.multiply(at_alpha, runner)
-                loss[k], pull[k] = squares(residual) / 2, form.scan(residual, runner)
-            step, gap = self._newton(u[..., form.live], pull[..., form.live], alphas)
+                loss[k], unexplained[k] = squares(residual) / 2, form.scan(residual, runner)
+            step, gap = self._newton(u[..., form.live], unexplained[..., form.live], alphas)
         rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
         return Answer(u, loss, 2 * gap, rounding)  # doubled, since H is itself inexact
 

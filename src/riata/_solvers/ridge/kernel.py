@@ -21,7 +21,7 @@ from riata._solvers.ridge.standard import (
 )
 from riata._solvers.ridge.symmetric import Symmetric, times
 
-LEAST_WIDTH = 1024  # of a block, so that its product outweighs adding that to the sum
+LEAST_WIDTH = 1024  # columns in a block, so that its product outweighs adding that to the sum
 DENSE_SHARE = 0.05  # of its entries non-zero, past which a column is quicker to multiply in full
 
 

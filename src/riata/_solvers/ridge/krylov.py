@@ -21,8 +21,8 @@ from riata._solvers.ridge.whitened import Whitened
 
 LANES = 8  # vectors that share one pass over X
 REMEMBERED = 32  # earlier solutions that a path's next start is made from
-MARGIN = 0.25  # of the allowed residual, that a path aims for so that later alphas need no steps
-PLAIN_STEPS = 1000  # after which it is worth looking for nearly dependent columns
+MARGIN = 0.25  # a path aims for this share of the allowed residual, so later alphas need no steps
+PLAIN_STEPS = 1000  # after so many steps it is worth looking for nearly dependent columns
 
 
 class OverBudget(Exception):
@@ -45,10 +45,7 @@ class Krylov:
 
     def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
         sizes = np.sqrt(2 * targets.null)
-        # Unit targets, so that no square of a product overflows.
-        # Where the free columns span the rows, all that they leave of a target is rounding.
-        has_rest = (sizes > 0) & (self.form.shape[0] > 0)
-        t = targets.t * _ratio(np.ones(len(sizes)), sizes, has_rest)
+        t = self._normalised(targets.t, sizes)
         parts = [
             self._path(t[k : k + LANES], alphas, targets.is_warm, runner)
             for k in range(0, len(t), LANES)
@@ -62,10 +59,10 @@ class Krylov:
     def residuals(self, t: Floats, alpha: float, runner: Runner) -> Floats:
         """t - Z u, accurate beside its own size, even where that is far below t's."""
         system, sizes = self.dual or self.scaled, np.sqrt(squares(t))
-        t = t * _ratio(np.ones(len(t)), sizes, (sizes > 0) & (self.form.shape[0] > 0))
+        t = self._normalised(t, sizes)
         b = system.right_side(t, runner)
         x = np.zeros_like(b)
-        self.descend(system, alpha, x, b.copy(), system.residual_test(b, alpha), runner)
+        self.iterate(system, alpha, x, b.copy(), system.residual_test(b, alpha), runner)
         result = system.residuals(t, x, alpha, runner)
         _, loss, gap, _ = system.certify(t, x, alpha, runner)
         for k in np.flatnonzero(~(gap <= ACCURACY * loss)):
@@ -73,7 +70,7 @@ class Krylov:
             result[k] = t[k] - self.form.multiply(u[None], runner)
         return result * sizes[:, None]
 
-    def descend(
+    def iterate(
         self,
         system: System,
         alpha: float,
@@ -82,7 +79,7 @@ class Krylov:
         is_done: Test,
         runner: Runner,
     ) -> Floats:
-        """Improve x and its residual in place, and count the steps of each row."""
+        """Preconditioned conjugate gradients on x and its residual, in place. Counts the steps."""
         steps, active = np.zeros(len(x)), ~is_done(x, residual)
         direction, last = np.zeros_like(x), np.ones(len(x))
         if not active.any():
@@ -95,19 +92,19 @@ class Krylov:
                 raise OverBudget
             if step == self.plain_steps and self._has_shortcut(alpha, runner):
                 break
-            smoothed = precondition(residual, runner)
-            energy = np.einsum("ij,ij->i", residual, smoothed)
+            scaled = precondition(residual, runner)
+            energy = np.einsum("ij,ij->i", residual, scaled)
             runaway = np.minimum(runaway, energy / NOISE**2)
             direction *= _ratio(energy, last, active)
-            direction += smoothed
-            image = system.apply(direction, runner)
-            image += alpha * direction
-            curvature = np.einsum("ij,ij->i", direction, image)
+            direction += scaled
+            product = system.apply(direction, runner)
+            product += alpha * direction
+            curvature = np.einsum("ij,ij->i", direction, product)
             active &= curvature > 0
             length = _ratio(energy, curvature, active)
             x += length * direction
-            image *= length
-            residual -= image
+            product *= length
+            residual -= product
             steps, last = steps + active, energy
             active &= ~is_done(x, residual) & (energy < runaway)
             if best is not None:
@@ -115,6 +112,11 @@ class Krylov:
             if not active.any():
                 break
         return steps
+
+    def _normalised(self, t: Floats, sizes: Floats) -> Floats:
+        """Targets over their sizes, so that no square of a product overflows."""
+        # Where the free columns span the rows, all that they leave of a target is rounding.
+        return t * _ratio(np.ones(len(t)), sizes, (sizes > 0) & (self.form.shape[0] > 0))
 
     def _path(self, t: Floats, alphas: Floats, is_warm: bool, runner: Runner) -> Answer:
         answers, history = [], self._resume(t, runner) if is_warm else None
@@ -127,7 +129,7 @@ class Krylov:
             steps = np.zeros(len(t))
             if not system.test(history.b, alpha, 1.0)(x, residual).all():
                 test = system.test(history.b, alpha, margin)
-                steps = self.descend(system, alpha, x, residual, test, runner)
+                steps = self.iterate(system, alpha, x, residual, test, runner)
                 if position + 1 < len(alphas):
                     history.add(x, runner)
             settled = system.test(history.b, alpha, 1.0)(x, residual)
@@ -183,7 +185,7 @@ class Best:
     def __init__(self, x: Floats, residual: Floats) -> None:
         self.x, self.residual = x.copy(), residual.copy()
         self.least = squares(residual)
-        self.converged = 1e-20 * self.least  # before this, a residual may rise in earnest
+        self.converged = 1e-20 * self.least  # until then, a rising residual is no divergence
 
     def restore_diverged(self, x: Floats, residual: Floats) -> Any:
         """Note the rows that have improved. Put back, and mark, those that are running away."""
@@ -205,7 +207,7 @@ class History:
 
     def __init__(self, system: System, b: Floats) -> None:
         self.system, self.b, self.size = system, b, 0
-        self.basis, self.images = np.empty((2, len(b), REMEMBERED, b.shape[1]))
+        self.basis, self.applied = np.empty((2, len(b), REMEMBERED, b.shape[1]))
         self.matrix = np.zeros((len(b), REMEMBERED, REMEMBERED))
 
     def start(self, alpha: float) -> tuple[Floats, Floats]:
@@ -217,7 +219,7 @@ class History:
         shifted = matrix + (alpha + NOISE * np.abs(matrix)) * np.eye(k)  # alpha may be lost
         mix = np.linalg.solve(shifted, basis @ self.b[..., None]).swapaxes(1, 2)
         x = (mix @ basis)[:, 0]
-        return x, self.b - (mix @ self.images[:, :k])[:, 0] - alpha * x
+        return x, self.b - (mix @ self.applied[:, :k])[:, 0] - alpha * x
 
     def add(self, x: Floats, runner: Runner) -> None:
         k = self.size % REMEMBERED  # when full, begin again from x
@@ -227,8 +229,8 @@ class History:
         lengths = np.sqrt(squares(new[:, 0]))
         is_new = lengths > 1e3 * NOISE * np.sqrt(squares(x))
         self.basis[:, k] = new[:, 0] * _ratio(np.ones(len(x)), lengths, is_new)
-        self.images[:, k] = self.system.apply(self.basis[:, k], runner)
-        products = (self.basis[:, : k + 1] @ self.images[:, k, :, None])[..., 0]
+        self.applied[:, k] = self.system.apply(self.basis[:, k], runner)
+        products = (self.basis[:, : k + 1] @ self.applied[:, k, :, None])[..., 0]
         self.matrix[:, k, : k + 1] = self.matrix[:, : k + 1, k] = products
         self.size = k + 1
 

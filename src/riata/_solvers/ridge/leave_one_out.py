@@ -1,4 +1,4 @@
-"""Leave-one-out residuals r_i / (1 - h_i), where h_i is row i's leverage, in standard form."""
+"""Leave-one-out residuals r_i / (1 - h_i), where h_i is row i's leverage (Allen, 1974)."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition
+from riata._solvers.ridge.estimates import estimate_left_out
 from riata._solvers.ridge.kernel import KernelDecomposition
 from riata._solvers.ridge.krylov import Krylov
-from riata._solvers.ridge.leverage import estimate_left_out
 from riata._solvers.ridge.standard import StandardForm, Targets, squares
 from riata._solvers.ridge.symmetric import IllConditioned, times
 
@@ -38,13 +38,15 @@ def residuals(
     if not (unused.any() or alone.any()):
         return out
     coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets.centred)
-    pull = form.free_inverse.T @ form.free_basis[:, alone]  # of these rows on the free coefficients
+    influence = form.free_inverse.T @ form.free_basis[:, alone]  # on the free coefficients
     for at_alpha, coef in zip(out, coefs, strict=True):
         # A row without weight was never in the fit. For the others, r / (1 - h) is 0 / 0, and
         # this is its limit as a penalty on the free features vanishes.
         levels = (targets.means - coef @ form.means)[:, None]
         at_alpha[:, unused] = (targets.y - form.design.multiply(coef, runner) - levels)[:, unused]
-        at_alpha[:, alone] = coef[:, form.free] @ pull / squares(pull.T) / form.roots[alone]
+        at_alpha[:, alone] = (
+            coef[:, form.free] @ influence / squares(influence.T) / form.roots[alone]
+        )
     return out
 
 
@@ -97,7 +99,8 @@ def _by_spectrum(
         bottom[:, alone[rows]] = np.inf
         top /= bottom[:, None]
         # A row that still has a residual is not fitted exactly, however small its slack.
-        rounding = np.maximum(np.abs(slack), max(method.blur, error)) * np.sqrt(squares(t))[:, None]
+        relative = np.maximum(np.abs(slack), max(method.residual_rounding, error))
+        rounding = relative * np.sqrt(squares(t))[:, None]
         top[..., ~has_slack & (np.abs(unexplained) > 100 * rounding).any(axis=0)] = np.nan
         out[..., rows] = top
     return out

@@ -10,20 +10,19 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from riata._design.design import GRAM_BUDGET
-from riata._design.statistics import Gram, Statistics, statistics_for
+from riata._design.statistics import Gram, Statistics
 from riata._engine.base import Task
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition
+from riata._solvers.ridge.estimates import largest_eigenvalue
 from riata._solvers.ridge.gram import GramDecomposition
 from riata._solvers.ridge.kernel import KernelDecomposition, kernel_matrix
 from riata._solvers.ridge.krylov import Krylov, OverBudget
-from riata._solvers.ridge.lanczos import largest_eigenvalue
-from riata._solvers.ridge.singular import SingularDecomposition
+from riata._solvers.ridge.singular import SingularDecomposition, WideDecomposition
 from riata._solvers.ridge.standard import Scales, StandardForm, Targets
 from riata._solvers.ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
-from riata._solvers.ridge.wide import WideDecomposition
 
 T = TypeVar("T")
 Method: TypeAlias = Decomposition | Krylov
@@ -31,13 +30,13 @@ Method: TypeAlias = Decomposition | Krylov
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
 LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
-# Costs, in the time to read one entry of a sparse X.
-FLOPS, PRODUCT_COST, STEP_COST = 30, 6, 50_000
+FLOPS = 30  # that LAPACK does in the unit of cost: the time to read one entry of a sparse X
+PRODUCT_COST, STEP_COST = 6, 50_000  # of one term in a sparse matrix product, and a step's overhead
 STEPS_PER_FIT, STEPS_PER_PATH = 16, 400  # fewer than these are not worth trying
 NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
 
 
-class Batch(NamedTuple):
+class FoldTasks(NamedTuple):
     """The tasks of one fold, which are solved together."""
 
     fold: int
@@ -53,7 +52,7 @@ class Methods:
         self.options, self.weightings, self.design = options, weightings, options.data.design
         self.side = min(options.n_rows, options.n_features)
         self.is_tall = options.n_features <= options.n_rows
-        largest = LARGEST_SPARSE_SIDE if self.design.sparse else LARGEST_DENSE_SIDE
+        largest = LARGEST_DENSE_SIDE if self.design.has_dense_rows else LARGEST_SPARSE_SIDE
         largest = min(largest, isqrt(GRAM_BUDGET // len(weightings)))
         self.fits = self.design.has_rows and self.side <= largest
         self.direct = False
@@ -65,10 +64,12 @@ class Methods:
         self.kernel: Floats | None = None
         self.budget = np.inf
 
-    def prepare(self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner) -> list[Batch]:
+    def prepare(
+        self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner
+    ) -> list[FoldTasks]:
         """Make the passes over X that the folds share. No `n_alphas` asks for a decomposition."""
         self._plan(n_alphas, runner)
-        batches = {task.fold: Batch(task.fold, {}, []) for task in tasks}
+        batches = {task.fold: FoldTasks(task.fold, {}, []) for task in tasks}
         for place, task in enumerate(tasks):
             batches[task.fold].tasks[place] = task
         if self.direct and self.is_tall:
@@ -78,7 +79,7 @@ class Methods:
                 batches[task.fold].scores.append(target.scores.T)
         return list(batches.values())
 
-    def run(self, batch: Batch, work: Callable[[Method, Targets], T], runner: Runner) -> T:
+    def run(self, batch: FoldTasks, work: Callable[[Method, Targets], T], runner: Runner) -> T:
         """Do `work` by the cheapest method that is accurate enough."""
         fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
         y = np.concatenate([task.target for task in tasks])
@@ -122,7 +123,7 @@ class Methods:
         """Decide whether to decompose X."""
         if self.direct or not self.fits:
             return
-        if n_alphas is not None and self.design.sparse:
+        if n_alphas is not None and not self.design.has_dense_rows:
             self.budget = self._steps_per_decomposition(n_alphas)
             if self.budget > min(STEPS_PER_FIT * n_alphas, STEPS_PER_PATH):
                 return
@@ -133,7 +134,7 @@ class Methods:
     def _form(self, fold: int, runner: Runner) -> StandardForm:
         if fold not in self.forms:
             options, weights = self.options, self.weightings[fold]
-            if fold in self.grams and not self.design.sparse:
+            if fold in self.grams and self.design.has_dense_rows:
                 gram = self.grams[fold]
                 scales = Scales(gram.means, np.sqrt(gram.matrix.diagonal()), gram.deviations)
             else:
@@ -151,14 +152,13 @@ class Methods:
                 assert kernel is not None
                 self.squared[fold] = KernelDecomposition(form, kernel)
             else:
-                gram = self.grams.get(fold)
-                gram = gram or statistics_for(self.options, [form.weights]).whole(runner)
+                gram = self.grams.get(fold) or form.statistics().whole(runner)
                 self.squared[fold] = GramDecomposition(form, gram)
         return self.squared[fold]
 
     def _singular(self, fold: int, targets: Targets, runner: Runner) -> Decomposition:
         form, cells = self.forms[fold], self.options.n_rows * self.options.n_features
-        if self.design.sparse and cells * self.side > LARGEST_SPARSE_QR:
+        if not self.design.has_dense_rows and cells * self.side > LARGEST_SPARSE_QR:
             raise IllConditioned
         if fold not in self.singular:
             by_rows = self.is_tall or cells <= LARGEST_COPY
@@ -168,7 +168,7 @@ class Methods:
         return self.singular[fold]
 
     def _steps_per_decomposition(self, n_alphas: int) -> float:
-        """Of a sparse X, as a number of conjugate gradient steps."""
+        """What decomposing a sparse X costs, as a number of conjugate gradient steps."""
         design, side = self.design, self.side
         length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
         factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1

@@ -12,12 +12,13 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, sparse
 
+from riata._design.design import slices
 from riata._inputs.data import read_data
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm, squares
 
-HEAVY = 2.0  # a column's square over the mean of D
+HEAVY = 2.0  # a column is heavy if its square is over so many times the mean of D
 WIDTH = 40  # heavy columns per root of the entries in a row: their product costs about ten steps
 MOST_HEAVY = 2048
 REUSE = 8.0  # the factor by which D may change before it is worth building another
@@ -34,9 +35,9 @@ class Preconditioner:
         self.inverse = 1 / (_light_squares(form, heavy) + alpha + self.bulk / 100)
         rows = form.beside_basis(heavy).tocsr()
         scaled = sparse.diags_array(np.sqrt(self.inverse)) @ rows
-        inner, height = np.zeros((rows.shape[1],) * 2), max(256, BLOCK_ENTRIES // 4 // len(heavy))
-        for first in range(0, rows.shape[0], height):
-            band = scaled[first : first + height].toarray()
+        inner = np.zeros((rows.shape[1],) * 2)
+        for some in slices(rows.shape[0], max(256, BLOCK_ENTRIES // 4 // len(heavy))):
+            band = scaled[some].toarray()
             inner += band.T @ band
         ones = np.arange(len(inner)) < len(heavy)
         np.fill_diagonal(inner, inner.diagonal() * (1 + len(inner) * NOISE) + ones)
@@ -55,7 +56,7 @@ class Preconditioner:
 
 
 def _heavy_columns(form: StandardForm, alpha: float) -> tuple[Integers, float]:
-    """Those worth treating exactly, and the mean eigenvalue that the others make."""
+    """The columns worth treating exactly, and the mean eigenvalue that the others make."""
     design, sizes, n = form.design, form.norms**2, max(form.shape[0], 1)
     most = min(int(WIDTH * np.sqrt(design.entries / design.n_rows)), MOST_HEAVY, n // 4)
     if not design.in_memory:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from riata._design.statistics import Statistics, statistics_for
+from riata._design.statistics import Statistics, statistics_of
 from riata._engine.base import Outcome, Request, Solutions, Task
 from riata._engine.problem.problem import gap_target
 from riata._engine.record import SUMMARY
@@ -17,10 +17,10 @@ from riata._inputs.session import Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.decomposition import PESSIMISM
+from riata._solvers.ridge.estimates import estimate_df
 from riata._solvers.ridge.krylov import Krylov
 from riata._solvers.ridge.leave_one_out import residuals
-from riata._solvers.ridge.leverage import estimate_df
-from riata._solvers.ridge.methods import Batch, Method, Methods
+from riata._solvers.ridge.methods import FoldTasks, Method, Methods
 from riata._solvers.ridge.standard import (
     EPSILON,
     Answer,
@@ -48,7 +48,7 @@ class RidgeRoute:
         solved: dict[int, Solutions] = {}
 
         @np.errstate(over="ignore", invalid="ignore")  # `check_outcome` refuses what overflows
-        def solve_fold(batch: Batch) -> None:
+        def solve_fold(batch: FoldTasks) -> None:
             def work(method: Method, targets: Targets) -> list[Solutions]:
                 wants_df = request.wants_df and batch.fold == 0
                 df = _df(method, alphas, runner) if wants_df else 0
@@ -77,12 +77,13 @@ class RidgeRoute:
 
         The other rows keep their weights, so alpha times the total weight is held fixed.
         """
-        runner, order = session.runner, np.argsort(-alphas)
+        options, runner, order = self.options, session.runner, np.argsort(-alphas)
         out = _by_formula(self.methods, tasks, alphas[order], runner)
         for row in np.flatnonzero(np.isnan(out[0, 0])):
-            weights = self.options.weights * (np.arange(self.options.n_rows) != row)
-            rest = [weights / weights.sum()]
-            methods = Methods(self.options, rest, partial(statistics_for, self.options, rest))
+            weights = options.weights * (np.arange(options.n_rows) != row)
+            rest, design = [weights / weights.sum()], options.data.design
+            scaling = options.fit_intercept, options.standardize
+            methods = Methods(options, rest, partial(statistics_of, design, rest, *scaling))
             refit = _by_formula(methods, tasks, alphas[order] / weights.sum(), runner)
             out[..., row] = refit[..., row]
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
@@ -148,7 +149,7 @@ def _solutions(
 
 
 def _sparse_rows(coefs: Floats) -> tuple[Floats, Integers, Integers]:
-    """From alphas x outputs x features."""
+    """The three arrays of a CSR matrix with a row for each alpha, from alphas x outputs x p."""
     rows = coefs.swapaxes(1, 2).reshape(len(coefs), -1)
     flat, ends = rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1])
     (used,) = (flat != 0).nonzero()

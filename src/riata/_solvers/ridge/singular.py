@@ -1,6 +1,6 @@
-"""Ill-conditioned problems, from a QR factorisation of Z's rows and an SVD of its triangle.
+"""Ill-conditioned problems, from a QR factorisation and an SVD of its triangle: nothing is squared.
 
-Nothing is squared, and the rank is judged with columns of one length, so their units do not matter.
+Z's rows are factorised where X is tall or small, and its columns where it is too wide to copy.
 """
 
 from __future__ import annotations
@@ -11,10 +11,12 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from riata._design.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition
 from riata._solvers.ridge.standard import (
+    DEPENDENT,
     NOISE,
     Answer,
     StandardForm,
@@ -23,13 +25,16 @@ from riata._solvers.ridge.standard import (
     rank_of,
     squares,
 )
-from riata._solvers.ridge.symmetric import times
+from riata._solvers.ridge.symmetric import IllConditioned, times
 
 NEWTON_STEPS = 3  # the first solves, and the others restore digits that uneven scales cost
+MOST_REFINEMENTS = 8
 EVEN_SCALES = 1e3  # the ratio of column norms that an ordinary SVD may lose in accuracy
 
 
 class SingularDecomposition(Decomposition):
+    """The rank is judged with columns of one length, so that their units do not matter."""
+
     def __init__(self, form: StandardForm, targets: Targets) -> None:
         self.form = form
         self.triangle, *self.reduced = triangulate(form, targets.t)
@@ -39,7 +44,7 @@ class SingularDecomposition(Decomposition):
         # Columns had length 1 before Q was taken out of them, which may have left only rounding.
         pivots = np.append(np.abs(pivoted.diagonal()), 1)
         rank = min(rank_of(pivots, form.shape) - 1, form.shape[0])
-        self.blur = NOISE / pivots[:rank].min(initial=1)
+        self.residual_rounding = NOISE / pivots[:rank].min(initial=1)
         kept = pivoted[:rank, np.argsort(order)] * norms
         even = norms.max() <= EVEN_SCALES * norms.min()
         svd = linalg.svd(kept.T, full_matrices=False) if even or rank == 0 else _jacobi_svd(kept.T)
@@ -90,8 +95,63 @@ def triangulate(form: StandardForm, t: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _jacobi_svd(tall: Floats) -> tuple[Floats, Floats, Floats]:
-    """Slower than `linalg.svd`, but accurate however the rows and columns are scaled."""
+    """Slow, but accurate however the rows and columns are scaled (Drmac and Veselic, 2008)."""
     sizes, left, right, work, _, failed = lapack.dgejsv(tall, joba=2, jobr=0, jobp=0)
     if failed:
         raise linalg.LinAlgError("the singular value decomposition of X did not converge")
     return left, sizes * (work[0] / work[1]), right.T
+
+
+class WideDecomposition(Decomposition):
+    """Z Z' = R' R, so the SVD of R gives U and the singular values."""
+
+    def __init__(self, form: StandardForm, runner: Runner) -> None:
+        self.form, n = form, len(form.roots)
+        triangle = np.empty((0, n))
+        longest_first = form.live[np.argsort(-form.norms[form.live], kind="stable")]
+        for _, block in form.column_blocks(longest_first, least=n):
+            stack = np.concatenate([triangle, form.project(block.T * form.roots)])
+            triangle = linalg.qr(stack, overwrite_a=True, mode="raw")[1]
+        _, sizes, turned = linalg.svd(triangle, full_matrices=False)
+        rank = min(rank_of(sizes, form.shape), form.shape[0])
+        self.values, self.left = sizes[:rank] ** 2, form.project(turned[:rank]).T
+        if rank < form.shape[0] and self._hides_columns(runner):
+            raise IllConditioned
+
+    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+        form, t = self.form, targets.t
+        u, loss, gap = map(
+            np.array, zip(*(self._refine(t, alpha, runner) for alpha in alphas), strict=True)
+        )
+        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
+        return self.accept(Answer(u, loss, gap, rounding), targets)
+
+    def eigenvalues(self, alpha: float) -> Floats:
+        return self.values
+
+    def left_vectors(self, alpha: float) -> Iterator[tuple[slice, Floats]]:
+        yield slice(None), self.left.copy()
+
+    def _hides_columns(self, runner: Runner) -> bool:
+        """Whether a direction taken as null holds columns too short to show beside the longest."""
+        form = self.form
+        null = probe_generator().standard_normal((1, len(form.roots))) * (form.weights > 0)
+        for _ in range(2):  # the second time removes what rounding left
+            null = form.project(null - null @ self.left @ self.left.T)
+        return bool((np.abs(form.scan(null, runner)) > DEPENDENT * form.norms).any())
+
+    def _refine(self, t: Floats, alpha: float, runner: Runner) -> tuple[Floats, Floats, Floats]:
+        """u = Z' U a, corrected until the gap, |U' r - alpha a|^2 / 2, stops falling."""
+        form, excess = self.form, t @ self.left
+        u, dual = np.zeros((len(t), len(form.scale))), np.zeros_like(excess)
+        gap = np.full(len(t), np.inf)
+        for _ in range(MOST_REFINEMENTS):
+            step = excess / (self.values + alpha)
+            dual += step
+            u += form.scan(step @ self.left.T, runner)
+            residual = t - form.multiply(u, runner)
+            excess = residual @ self.left - alpha * dual
+            last, gap = gap, squares(excess) / 2
+            if (gap >= last / 4).all() or (gap <= NOISE**1.5 * squares(t)).all():
+                break
+        return u, squares(residual) / 2, gap

@@ -16,7 +16,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from riata._design.centring import centred_targets
-from riata._design.moments import Moments
+from riata._design.design import slices
+from riata._design.moments import LARGE_MEAN, Moments
+from riata._design.statistics import Statistics, statistics_of
 from riata._engine.problem.problem import gap_target
 from riata._inputs.arrays import filled
 from riata._inputs.options import Options
@@ -24,15 +26,17 @@ from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
 EPSILON = float(np.finfo(float).eps)
-NOISE = 16 * EPSILON
+NOISE = 16 * EPSILON  # a bound on the relative rounding error of a sum
 DEPENDENT = 1e-13  # columns of length 1 with a combination this short count as dependent
 HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
-LARGE_MEAN = 100  # standard deviations, past which a column is centred before it is multiplied
+# Standard deviations, past which a mean would cost a product with X in place over two digits. Such
+# an *offset* column is copied and centred for each product.
+OFFSET_MEAN = 100
 
 
 class Scales(NamedTuple):
-    """Of each column of X, under one weighting."""
+    """The mean and the size of each column of X, under one weighting."""
 
     means: Floats  # zeros without an intercept
     norms: Floats  # root mean squares about `means`
@@ -97,11 +101,11 @@ class StandardForm:
         (self.live,), (self.free,) = is_live.nonzero(), (usable & ~is_live).nonzero()
         self.scale = np.divide(1, units, out=np.zeros(len(units)), where=is_live)
         self.norms = scales.norms * self.scale  # no less than those of Z's columns
-        is_offset = np.abs(self.means) > LARGE_MEAN * scales.norms
+        is_offset = np.abs(self.means) > OFFSET_MEAN * scales.norms
         (self.offset,) = (is_offset & is_live).nonzero()
         self.plain_scale = np.where(is_offset, 0, self.scale)
         self.free_norms = scales.norms[self.free]
-        constant = self.roots[None][: int(options.fit_intercept)]
+        constant = self.roots[None] if options.fit_intercept else np.empty((0, len(weights)))
         self.free_basis, self.free_inverse = self._free_part(constant)
         self.basis = np.concatenate([constant, self.free_basis])  # Q'
         self.overlap = self._scan(self.free_basis, runner)  # what Q's free part takes out of Z
@@ -116,6 +120,10 @@ class StandardForm:
         """The lengths of the columns as products read them, most of which are not yet centred."""
         return np.hypot(self.norms, self.means * self.plain_scale)
 
+    def statistics(self) -> Statistics:
+        """The source of a Gram matrix for this weighting alone."""
+        return statistics_of(self.design, [self.weights], self.options.fit_intercept)
+
     def project(self, vectors: Floats) -> Floats:
         """Apply I - Q Q', in place."""
         vectors -= np.dot(vectors @ self.basis.T, self.basis)
@@ -123,11 +131,11 @@ class StandardForm:
 
     def multiply(self, u: Floats, runner: Runner) -> Floats:
         """Z u."""
-        images: Floats = self.design.multiply(u * self.plain_scale, runner)
+        fitted: Floats = self.design.multiply(u * self.plain_scale, runner)
         for features, block in self.column_blocks(self.offset):
-            images += u[:, features] @ block.T
-        images *= self.roots
-        return self.project(images)
+            fitted += u[:, features] @ block.T
+        fitted *= self.roots
+        return self.project(fitted)
 
     def scan(self, vectors: Floats, runner: Runner) -> Floats:
         """Z' v."""
@@ -155,7 +163,7 @@ class StandardForm:
     def column_blocks(
         self, features: Integers, least: int = 1
     ) -> Iterator[tuple[Integers, Floats]]:
-        """`columns`, a few at a time."""
+        """Pairs of some of the features and their `columns`, at least `least` at a time."""
         width = max(least, BLOCK_ENTRIES // len(self.roots))
         for first in range(0, len(features), width):
             chosen = features[first : first + width]
@@ -164,14 +172,20 @@ class StandardForm:
     def sparse_columns(self, features: Integers) -> Any:
         """A CSC copy of these columns of Z, but for multiples of Q's columns."""
         means, scale = self.means[features], self.scale[features]
-        is_full = np.abs(means) * scale > 2 * self.norms[features]  # so a shift fills in little
-        block = sparse.csc_array(self.design.take(features, means * is_full))
+        is_large = np.abs(means) * scale > LARGE_MEAN * self.norms[features]
+        block = sparse.csc_array(self.design.take(features, means * is_large))
         block.data *= np.repeat(scale, np.diff(block.indptr))
         block.data *= self.roots[block.indices]
         return block
 
+    def copy_columns(self, features: Integers) -> Any:
+        """As `sparse_columns`, but an array where the design's own copies are."""
+        if self.design.sparse:
+            return self.sparse_columns(features)
+        return self.columns(features) * self.roots[:, None]
+
     def beside_basis(self, features: Integers) -> Any:
-        """`sparse_columns`, and then Q."""
+        """The `sparse_columns`, with Q's columns after them."""
         return sparse.hstack([self.sparse_columns(features), sparse.csc_array(self.basis.T)])
 
     def row_products(self, matrix: Floats) -> Iterator[tuple[slice, Floats]]:
@@ -182,9 +196,8 @@ class StandardForm:
         columns = self.beside_basis(self.live)
         along_basis = (self.basis @ columns)[:, : len(self.live)] @ matrix
         matrix, columns = np.ascontiguousarray(np.r_[matrix, -along_basis]), columns.tocsr()
-        height = 1 + BLOCK_ENTRIES // 8 // len(matrix)
-        for first in range(0, len(self.roots), height):
-            yield slice(first, first + height), columns[first : first + height] @ matrix
+        for rows in slices(len(self.roots), 1 + BLOCK_ENTRIES // 8 // len(matrix)):
+            yield rows, columns[rows] @ matrix
 
     def row_bands(self) -> Iterator[tuple[slice, Floats]]:
         """Copies of Z's live columns, a few rows at a time."""
@@ -205,7 +218,7 @@ class StandardForm:
             yield rows, band
 
     def _scan(self, projected: Floats, runner: Runner) -> Floats:
-        """Vectors that are orthogonal to the constant see no means."""
+        """Z' v, for vectors that are already orthogonal to Q, so that X needs no centring."""
         if len(projected) == 0:
             return np.empty((0, len(self.scale)))
         weighted = projected * self.roots

@@ -41,7 +41,7 @@ class Symmetric:
         return values[:rank], vectors[:, :rank]
 
     def solve(self, b: Floats, alphas: Floats) -> Floats:
-        """alphas x targets x size, from b with or without the first of those axes."""
+        """x, as alphas x targets x size, from b with or without the first of those axes."""
         known = self.factor is not None and alphas.tolist() == [self.factor[0]]
         if not known and not self.prefers_factors(len(alphas)):
             try:
@@ -62,7 +62,7 @@ class Symmetric:
         return root
 
     def _whole_spectrum(self, alpha: float) -> tuple[Floats, Floats]:
-        """With zeros for the eigenvalues that are lost in rounding."""
+        """All eigenvalues and eigenvectors, with zeros for the values lost in rounding."""
         if self._eigen is None:
             values, vectors = (each[..., ::-1].copy() for each in np.linalg.eigh(self.matrix))
             largest = float(max(values.max(initial=0), self.sizes.max(initial=0)))
@@ -96,9 +96,9 @@ class Symmetric:
         is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
         norm = 1.0 if is_safe else max(float(np.linalg.norm(scaled, 1)), 1.0)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=clean)
-        if failed or not (
-            is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION
-        ):
+        if failed:
+            raise IllConditioned
+        if not (is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION):
             raise IllConditioned
         return lower, unit
 

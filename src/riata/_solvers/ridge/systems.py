@@ -16,9 +16,10 @@ from riata._kernels.types import Floats
 from riata._solvers.ridge.preconditioner import Preconditioner
 from riata._solvers.ridge.standard import EPSILON, NOISE, StandardForm, objective_rounding, squares
 
-FAINT = 1e-9  # of a typical column's square, below which alpha cannot steer a null direction
-SINGULAR_NOISE = 1e-12  # the gradient at which steps then end: rounding along null directions stays
-ACCURACY = 1e-4  # of `residuals`, beside their own length
+# An alpha is *faint* below this share of a typical column's square: the system is then singular as
+# far as steps can tell, and they end at SINGULAR_NOISE, since rounding along null directions stays.
+FAINT, SINGULAR_NOISE = 1e-9, 1e-12
+ACCURACY = 1e-4  # the relative error that `residuals` may have
 
 Test = Callable[[Floats, Floats], Any]
 Certified = tuple[Floats, Floats, Floats, Floats]  # the first four fields of an Answer
@@ -50,7 +51,7 @@ class System:
         raise NotImplementedError
 
     def certify(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Certified:
-        """From X itself, since the residual that the steps update drifts."""
+        """u, the loss, the gap and its rounding: from X, since the steps' own residual drifts."""
         raise NotImplementedError
 
     def residuals(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Floats:
@@ -123,7 +124,7 @@ class Primal(System):
 
 
 class Scaled(Primal):
-    """For residuals, which do not depend on u having the least norm."""
+    """Preconditioned even at a faint alpha, which suits residuals: they need no least-norm u."""
 
     def is_faint(self, alpha: float) -> bool:
         return False

@@ -24,9 +24,10 @@ from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.standard import DEPENDENT, EPSILON, HARMLESS, NOISE, StandardForm, squares
 
 FIRST_STEPS = 256  # that a probe is given before the block is widened; then four times as many
-RESTARTS = 4  # from a fresh residual, since the one that the steps update drifts
-LOW_FLOOR = 1e-7  # under which widening the block is tried first
-SUSPECTS, LARGEST_BLOCK = 128, 2**24  # columns of each kind tried at once, and entries of all
+RESTARTS = 4  # of a probe, from a fresh residual, since the one that the steps update drifts
+LOW_FLOOR = 1e-7  # a lower floor is accepted only once the block cannot be widened
+CANDIDATES = 128  # columns of each kind that are tried for the block at once
+LARGEST_BLOCK = 2**24  # entries in a copy of the block and its candidates
 INFLATION = 100  # of a coefficient's variance, past which its column is nearly dependent
 MOST_SHORTENINGS = 50
 
@@ -67,7 +68,8 @@ class Whitened:
             is_wider = self._widen(rest)
             if not is_wider and steps < limit and least == 0:
                 break  # rounding ended the probe, and would again
-            limit *= 4 if steps == limit else 1
+            if steps == limit:
+                limit *= 4
             least = LOW_FLOOR if is_wider else 0.0
         self._factor()
 
@@ -83,14 +85,14 @@ class Whitened:
         gradient += rounding * probe_generator().choice([-1.0, 1.0], len(u))
         direction, last, measured, bound = np.zeros_like(u), 1.0, 0.0, np.inf
         for _ in range(self.patience):
-            smoothed, energy = self._smooth(gradient)
+            scaled, energy = self._precondition(gradient)
             bound = min(bound, measured + energy / self.floor / 2)
             if not bound > max(enough, 1.1 * measured):
                 break
-            direction, last = smoothed + energy / last * direction, energy
-            image = form.multiply(direction[None], runner)
-            length = energy / float(squares(image[0]) + alpha * squares(direction))
-            gradient -= length * (form.scan(image, runner)[0] + alpha * direction)
+            direction, last = scaled + energy / last * direction, energy
+            product = form.multiply(direction[None], runner)
+            length = energy / float(squares(product[0]) + alpha * squares(direction))
+            gradient -= length * (form.scan(product, runner)[0] + alpha * direction)
             measured += length * energy / 2
         return bound
 
@@ -159,29 +161,29 @@ class Whitened:
         return vector, 0.0, count
 
     def _steps(self, t: Floats, u: Floats, enough: float, runner: Runner) -> Iterator[Step]:
-        """CGLS, which never squares Z, until `size` is small enough or the gradient is rounding."""
+        """CGLS (Hestenes and Stiefel, 1952), until `size` is `enough` or the gradient is noise."""
         form, alpha = self.form, self.alpha
         residual = self._residual(t, u, runner)
         direction, last, slope, reciprocals = np.zeros_like(u), 1.0, 0.0, 0.0
         while True:
             gradient = form.scan(residual[None], runner)[0] - alpha * u
-            smoothed, energy = self._smooth(gradient)
+            scaled, energy = self._precondition(gradient)
             size = float(np.sqrt(squares(residual) + alpha * squares(u)))
             yield Step(u, size, energy, reciprocals)
             if not (size > enough and energy > (self.noise * size) ** 2):
                 return
             # `slope` is what the direction would be along an eigenvalue of 0.
-            direction, slope = smoothed + energy / last * direction, 1 + energy / last * slope
-            image, last = form.multiply(direction[None], runner)[0], energy
-            length = float(gradient @ direction / (squares(image) + alpha * squares(direction)))
-            u, residual = u + length * direction, residual - length * image
+            direction, slope = scaled + energy / last * direction, 1 + energy / last * slope
+            product, last = form.multiply(direction[None], runner)[0], energy
+            length = float(gradient @ direction / (squares(product) + alpha * squares(direction)))
+            u, residual = u + length * direction, residual - length * product
             reciprocals += abs(length) * slope
 
     def _residual(self, t: Floats, u: Floats, runner: Runner) -> Floats:
         """Projected again, since no step can remove what rounding leaves along Q."""
         return self.form.project(t - self.form.multiply(u[None], runner)[0])
 
-    def _smooth(self, gradient: Floats) -> tuple[Floats, float]:
+    def _precondition(self, gradient: Floats) -> tuple[Floats, float]:
         """P g and g' P g."""
         half = gradient * self.unit
         half[self.block] = half[self.block] @ self.whitening
@@ -208,13 +210,13 @@ class Whitened:
     def _widen(self, rest: Floats) -> bool:
         """Try the densest columns, and those that hold what a probe left. Say if any were added."""
         form, live = self.form, self.form.live
-        count = min(SUSPECTS, max(LARGEST_BLOCK // len(form.roots) // 4, 16))
+        count = min(CANDIDATES, max(LARGEST_BLOCK // len(form.roots) // 4, 16))
         if len(self.block) > 2 * count:
             return False
         outside = np.setdiff1d(live, self.block)
-        signs = np.abs(rest * self.lengths), form.design.column_sizes()
-        suspects = [outside[np.argsort(-each[outside], kind="stable")[:count]] for each in signs]
-        features = np.unique(np.concatenate([self.block, *suspects]))
+        merits = np.abs(rest * self.lengths), form.design.column_sizes()
+        candidates = [outside[np.argsort(-each[outside], kind="stable")[:count]] for each in merits]
+        features = np.unique(np.concatenate([self.block, *candidates]))
         columns = form.project(form.columns(features).T * form.roots)
         triangle = np.asarray(linalg.qr(columns.T, overwrite_a=True, mode="raw")[1], float)
         is_kept = squares(self._whitening(triangle, features)) > INFLATION

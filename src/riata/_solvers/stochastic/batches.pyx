@@ -35,7 +35,7 @@ cdef class BatchSums(Workspace):
         self.wake(NULL, NULL)
 
     cdef void wake(self, const double* point, const double* moved) noexcept nogil:
-        """From now on, list only the features in which the two differ. NULL is all of them."""
+        """From now on, list only the *awake* features: where the two differ, or all if NULL."""
         cdef bint awake
         self.n_common, self.has_rare = 0, False
         clear(self.n_features + 1, self.sums)
@@ -76,8 +76,10 @@ cdef class BatchSums(Workspace):
     cdef void add(self, Line x, double amount) noexcept nogil:
         line_axpy(x, amount, NULL, self.sums)
         self.sums[self.n_features] += amount
+        if not self.has_rare:
+            return
         waiting, listed, count = self.waiting, self.listed, self.count
-        for j in x.index[:x.count if self.has_rare else 0]:
+        for j in x.index[:x.count]:
             listed[count] = j
             count += waiting[j]
             waiting[j] = False
@@ -98,27 +100,27 @@ cdef class BatchSums(Workspace):
         """The top eigenvalue of X' W X in scaled columns, for each row of the three arrays."""
         cdef Py_ssize_t n = batches.shape[0], size = batches.shape[1]
         batches, weights = np.ascontiguousarray(batches, np.int64), np.ascontiguousarray(weights)
-        images, point, found = np.array(start, float), np.zeros(self.n_features + 1), np.empty(n)
+        fits, point, found = np.array(start, float), np.zeros(self.n_features + 1), np.empty(n)
         rows, w = <int64_t*>address(batches), <double*>address(weights)
-        image, vector = <double*>address(images), <double*>address(point)
+        fit, vector = <double*>address(fits), <double*>address(point)
         out = <double*>address(found)
         with nogil:
             for b in range(n):
                 first = b * size
                 for _ in range(POWER_STEPS):
                     runner.poll()
-                    out[b] = power_step(self, size, rows + first, w + first, image + first, vector)
+                    out[b] = power_step(self, size, rows + first, w + first, fit + first, vector)
         return found
 
 
 cdef double power_step(
-    BatchSums batch, Py_ssize_t size, const int64_t* rows, const double* weights, double* image,
+    BatchSums batch, Py_ssize_t size, const int64_t* rows, const double* weights, double* fit,
     double* point,
 ) noexcept nogil:
-    """image = X v for the unit v along X' W image. Returns |X v|^2, and leaves `point` zero."""
+    """fit = X v for the unit v along X' W fit. Returns |X v|^2, and leaves `point` zero."""
     p = batch.n_features
     for i in range(size):
-        batch.add(batch.row(rows[i]), weights[i] * image[i])
+        batch.add(batch.row(rows[i]), weights[i] * fit[i])
     point[p] = batch.sums[p] * batch.scales[p]
     square, energy = point[p] * point[p], 0.0
     for j in batch.listed[:batch.count]:
@@ -126,8 +128,8 @@ cdef double power_step(
         point[j], square = scaled / batch.scales[j], square + scaled * scaled
     level, inverse = batch.level(point), 1 / sqrt(square) if square > 0 else 0
     for i in range(size):
-        image[i] = (level + line_dot(batch.row(rows[i]), point)) * inverse
-        energy += weights[i] * image[i] * image[i]
+        fit[i] = (level + line_dot(batch.row(rows[i]), point)) * inverse
+        energy += weights[i] * fit[i] * fit[i]
     for j in batch.listed[:batch.count]:
         point[j] = 0
     batch.finish()

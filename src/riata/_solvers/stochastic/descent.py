@@ -18,11 +18,12 @@ from riata._solvers.stochastic.geometry import Geometry
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
 
+# Factors on the learning rate.
 FIRST_GROWTH, GROWTH = 2.0, 1.2  # the most after one epoch: before any is undone, and later
 CUT, DEEP_CUT = 0.5, 0.1  # after an epoch that raised the objective, or more than doubled it
-FEW_STEPS, LEAST_SHARE = 16, 0.1  # of the stable rate, that the first epoch uses
-LARGEST_RATE = 1e6  # that growth may reach
-ROUNDING = 1e-13
+FEW_STEPS = 16  # a first epoch of more steps than this uses only a share of the stable rate
+LEAST_SHARE, LARGEST_RATE = 0.1, 1e6
+ROUNDING = 1e-13  # the relative rise in the objective that does not undo an epoch
 
 
 class Iterate(NamedTuple):
@@ -81,7 +82,7 @@ class Descent:
         self.best = self._measure(self.geometry.point(coef, intercept))
 
     def epoch(self, rng: Any, reduce_variance: bool) -> tuple[bool, float]:
-        """Whether it was kept, and the rate that it used."""
+        """Run one epoch. Returns whether it was kept, and the rate that it used."""
         if reduce_variance and not self.is_anchored:
             scores = self.design.scan(self.targets.residuals[None], self.runner)[0]
             self.epochs.anchor(self.best.point, scores)
@@ -101,7 +102,7 @@ class Descent:
         return kept, rate
 
     def _retreat(self, rate: float, diverged: bool) -> None:
-        """Velocities led uphill, so they go. Gradients' sizes hold, short of a blow-up."""
+        """Cut the rate and forget velocities; after divergence, the gradients' sizes as well."""
         self.memory[:, : MEMORY_SIZE if diverged else MEMORY_SIZE // 2] = 0
         self.rate, self.growth = min(rate * (DEEP_CUT if diverged else CUT), LARGEST_RATE), GROWTH
 
@@ -113,7 +114,7 @@ class Descent:
         return rate * float(np.clip(np.sqrt(FEW_STEPS / self.n_batches), LEAST_SHARE, 1))
 
     def _null_model(self) -> tuple[float, float, float]:
-        """Its loss, and the typical sizes of its errors in the predictor and of its residuals.
+        """The null model's loss, and typical sizes of its predictor's errors and its residuals.
 
         Their ratio is the curvature of the parabola that has the same loss and residuals.
         """

@@ -11,7 +11,7 @@ from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._solvers.stochastic.batches import BatchSums
 
-SAMPLED_ROWS = 256  # from which the curvature is estimated
+SAMPLED_ROWS = 256  # rows from which the curvature is estimated
 
 
 def by_rows(X: Any, data: Any) -> Any:
@@ -56,7 +56,7 @@ class Geometry:
     def curvature(
         self, order: Integers, n_batches: int, weights: Floats, rng: Any, runner: Runner
     ) -> float:
-        """Of the squared loss on a typical batch of the shuffled rows, leaning to the steepest."""
+        """The squared loss's curvature on a typical batch of rows, leaning to the steepest."""
         size = len(order) // n_batches
         batches = order[: size * min(n_batches, -(-SAMPLED_ROWS // size))].reshape(-1, size)
         start = 1 + rng.standard_normal(batches.shape)
@@ -65,6 +65,6 @@ class Geometry:
 
 
 def chances(frequencies: Floats, n_rows: int, batch_size: float) -> Floats:
-    """That a batch holds a feature. Exact for one row in a batch, or one with the feature."""
+    """The chance that a batch holds each feature. Exact if a batch or a feature has one row."""
     expected, draws = frequencies * batch_size, np.minimum(frequencies * n_rows, batch_size)
     return np.asarray(1 - (1 - np.minimum(expected / draws, 1)) ** draws)

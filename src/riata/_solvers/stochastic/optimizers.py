@@ -12,13 +12,13 @@ DEFAULT_BATCH = 32
 
 class Optimizer(NamedTuple):
     rule: type[rules.Rule]
-    reach: float  # the first rate, times the curvature of a batch
+    unit_rate: float  # the first rate, where a batch has a curvature of 1
     is_normalised: bool = False  # its moves do not grow with the gradient, so its rate must
     decay: float = 0.75  # the power of time by which its rate falls on a stream
 
     def first_rate(self, curvature: float, batch_size: int) -> float:
         typical_gradient = (0.01 + 1 / batch_size) ** 0.5 if self.is_normalised else 1
-        return float(self.reach * typical_gradient / curvature)
+        return float(self.unit_rate * typical_gradient / curvature)
 
 
 OPTIMIZERS = {

@@ -27,7 +27,7 @@ cdef inline double blend(double mean, double value, double decay) noexcept nogil
 
 
 cdef class Momentum(Rule):
-    """v = 0.9 v - rate g, and move = v."""
+    """v = 0.9 v - rate g, and move = v (Polyak, 1964)."""
 
     cdef Proposal propose(self, Memory* memory, double gradient, double rate) noexcept nogil:
         return Proposal(INERTIA * memory.first - rate * gradient, rate)
@@ -48,7 +48,7 @@ cdef class Nesterov(Rule):
 
 
 cdef class Adagrad(Rule):
-    """move = -rate g / sqrt(sum g^2)."""
+    """move = -rate g / sqrt(sum g^2) (Duchi, Hazan and Singer, 2011)."""
 
     cdef Proposal propose(self, Memory* memory, double gradient, double rate) noexcept nogil:
         memory.second += gradient * gradient
@@ -66,7 +66,7 @@ cdef class RMSprop(Rule):
 
 
 cdef class Adadelta(Rule):
-    """move = -rate g sqrt(mean (move / rate)^2 / mean g^2)."""
+    """move = -rate g sqrt(mean (move / rate)^2 / mean g^2) (Zeiler, 2012)."""
 
     cdef Proposal propose(self, Memory* memory, double gradient, double rate) noexcept nogil:
         memory.second = blend(memory.second, gradient * gradient, DECAY)
@@ -78,7 +78,7 @@ cdef class Adadelta(Rule):
 
 
 cdef class Adam(Rule):
-    """move = -rate mean g / sqrt(mean g^2), with each mean divided by the sum of its weights."""
+    """move = -rate mean g / sqrt(mean g^2), with each mean unbiased (Kingma and Ba, 2015)."""
 
     cdef Proposal propose(self, Memory* memory, double gradient, double rate) noexcept nogil:
         memory.first = blend(memory.first, gradient, INERTIA)

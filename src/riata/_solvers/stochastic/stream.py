@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from riata._design.centring import pool_means
 from riata._design.design import Design
 from riata._design.moments import ColumnError, Moments
 from riata._design.reader import RowReader
@@ -26,9 +27,9 @@ from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
 
 WARM_UP = 10  # rows: the moments of fewer are too rough for a full step
-DECAY_TIME = 2.0
-CUT, MAX_CUTS = 0.25, 40
-CURVATURE_MEMORY = 0.9
+DECAY_TIME = 2.0  # in the units of `Stream.time`, after which the rate begins to fall
+CUT, MAX_CUTS = 0.25, 40  # the factor on the rate of a pass that diverged, and how often to retry
+CURVATURE_MEMORY = 0.9  # the weight that the earlier estimate keeps after one row
 
 
 class Tally(NamedTuple):
@@ -39,10 +40,9 @@ class Tally(NamedTuple):
     variance: Any
 
     def merged(self, other: Tally) -> Tally:
-        weight = self.weight + other.weight
-        new, step = other.weight / np.where(weight > 0, weight, 1), other.mean - self.mean
-        variance = (1 - new) * (self.variance + new * step * step) + new * other.variance
-        return Tally(weight, self.mean + new * step, variance)
+        share, move, between = pool_means(self.weight, other.weight, other.mean - self.mean)
+        variance = (1 - share) * self.variance + share * other.variance + between * between
+        return Tally(self.weight + other.weight, self.mean + move, variance)
 
 
 class Chunk(NamedTuple):
@@ -78,7 +78,7 @@ class Stream:
         with Session(options) as session:
             chunk = self._read(X, y, options, session.runner)
             n_batches = settings.n_batches(len(chunk.rows))
-            self._note(chunk, n_batches, options, session.runner)
+            self._count_in(chunk, n_batches, options, session.runner)
         self.time += epochs * n_batches / self.curvature
 
     def learn(
@@ -90,7 +90,7 @@ class Stream:
             n_batches = settings.n_batches(len(chunk.rows))
             if self.n_rows == 0:
                 self._start(chunk, options)
-            geometry = self._note(chunk, n_batches, options, runner)
+            geometry = self._count_in(chunk, n_batches, options, runner)
             targets, penalty = Targets(None, y, chunk.weights), _penalty(chunk, options)
             level = 0 if options.fit_intercept else chunk.target.mean
             spread = float(np.hypot(np.sqrt(chunk.target.variance), level)) or 1.0
@@ -136,7 +136,7 @@ class Stream:
         narrow = sparse.csr_array((values, places[: rows.nnz], rows.indptr), shape)
         return columns, read_data(narrow).design
 
-    def _note(self, chunk: Chunk, n_batches: int, options: Options, runner: Runner) -> Geometry:
+    def _count_in(self, chunk: Chunk, n_batches: int, options: Options, runner: Runner) -> Geometry:
         n_rows, size = self.n_rows + len(chunk.rows), len(chunk.rows) / n_batches
         moments = chunk.tally.mean, np.sqrt(chunk.tally.variance)
         geometry = Geometry(
@@ -156,7 +156,7 @@ class Stream:
     ) -> tuple[float, Floats | None]:
         """The rate, and each coordinate's factor on it, which falls with the steps that it takes.
 
-        Noise then dies out, yet the steps add up to any distance (Robbins and Monro).
+        Noise then dies out, yet the steps add up to any distance (Robbins and Monro, 1951).
         """
         if settings.learning_rate is not None:
             return settings.learning_rate, None

@@ -1,5 +1,7 @@
 """The best k columns for least squares, by branch and bound on a triangular factor.
 
+The first bound below is Furnival and Wilson's (1974).
+
 A node has some columns chosen, and holds R and z = Q' y for its candidates with the chosen ones
 projected out. Its child t chooses candidate t and keeps those before it, so nothing below that
 child leaves less than the residual of candidates 0 to t together: the sum of z_i^2 over i > t.

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from riata._kernels.types import Floats, Integers
-from riata._solvers.subset.regression import Regression, Selection
+from riata._solvers.subset.regression import ChosenColumns, Regression
 
 DEPENDENT = 1e-12  # the squared length left of a column, under which a Gram matrix cannot see it
-LEAST_GAIN = 1e-9  # as a share of the residual
+LEAST_GAIN = 1e-9  # the share of the error by which a subset must beat another
 THRESHOLD_STEPS = (1.0, 0.5, 0.25)
 SWAP_ENTRIES = 2**22  # in the table of all swaps, past which only promising features may enter
 SWAP_COST = 40  # of one entry of that table, in multiply-adds
@@ -34,7 +34,7 @@ def fit_subset(problem: Regression, features: Integers) -> Subset:
     """Leaves out the features that depend on the others."""
     if len(features) == 0:
         return Subset(features, np.empty(0), np.empty((0, 0)), problem.y, 1.0)
-    chosen, coef = Selection(problem, features), np.zeros(len(features))
+    chosen, coef = ChosenColumns(problem, features), np.zeros(len(features))
     factor, pivots, rank, _ = lapack.dpstrf(chosen.gram(), tol=DEPENDENT, lower=True)
     kept, factor = pivots[:rank] - 1, factor[:rank, :rank]
     coef[kept] = cho_solve((factor, True), (problem.y @ chosen.columns)[kept])
@@ -43,7 +43,7 @@ def fit_subset(problem: Regression, features: Integers) -> Subset:
 
 
 def threshold(problem: Regression, k: int, budget: float) -> Subset:
-    """Hard thresholding pursuit: take a gradient step, keep the largest coefficients, and refit.
+    """Hard thresholding pursuit (Foucart, 2011): a gradient step, keep the largest, and refit.
 
     The size grows in stages, or else the first step would choose k copies of one signal.
     """
@@ -80,7 +80,8 @@ def swap(problem: Regression, subset: Subset, k: int, budget: float) -> Subset:
     rows: dict[int, Floats] = {}  # each chosen feature's products with the pool
     while problem.work <= budget:
         new = np.array([j for j in subset.features if j not in rows])
-        rows.update(zip(new, problem.cross(new, pool), strict=True) if len(new) else ())
+        if len(new):
+            rows.update(zip(new, problem.cross(new, pool), strict=True))
         rows = {j: rows[j] for j in subset.features}
         scores = problem.scores(subset.residuals[None])[0, pool]
         leaving, entering = _best_move(subset, np.array(list(rows.values())), scores, k)

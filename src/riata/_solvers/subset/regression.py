@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from riata._design.statistics import statistics_for
-from riata._inputs.arrays import is_sparse
+from riata._design.design import slices
+from riata._design.statistics import as_array
 from riata._inputs.data import read_data
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
@@ -44,8 +44,8 @@ class Regression:
 
     def cross(self, features: Integers, others: Integers) -> Floats:
         """The products of the columns `features` with the columns `others`."""
-        parts = (Selection(self, features[i : i + LANES]) for i in range(0, len(features), LANES))
-        return np.vstack([self.scores(_full(part.columns).T)[:, others] for part in parts])
+        parts = (ChosenColumns(self, features[some]) for some in slices(len(features), LANES))
+        return np.vstack([self.scores(as_array(part.columns).T)[:, others] for part in parts])
 
     def factor(self) -> Floats:
         """The R of a QR decomposition of the usable columns and y."""
@@ -57,34 +57,27 @@ class Regression:
         return factor
 
     def _cholesky(self) -> Floats | None:
-        """The same at a quarter of the cost, unless squaring would lose too many digits."""
+        """`factor` at a quarter of the cost, unless squaring would lose too many digits."""
         form, scores = self.form, self.scores(self.y[None])[:, self.usable]
-        gram = statistics_for(form.options, [form.weights]).whole(self.runner)
+        gram = form.statistics().whole(self.runner)
         matrix = np.block([[scaled_gram(form, gram), scores.T], [scores, np.ones((1, 1))]])
         factor, failed = lapack.dpotrf(matrix)
         inverse_condition = 0 if failed else lapack.dpocon(factor, np.linalg.norm(matrix, 1))[0]
         return factor if inverse_condition > 1 / LARGEST_CONDITION else None
 
 
-class Selection:
+class ChosenColumns:
     """A copy of a few of a `Regression`'s columns. If X is sparse, so are they, and uncentred."""
 
     def __init__(self, problem: Regression, features: Integers) -> None:
         self.problem, form = problem, problem.form
-        if form.design.sparse:
-            self.columns = form.sparse_columns(features)
-        else:
-            self.columns = form.columns(features) * form.roots[:, None]
+        self.columns: Any = form.copy_columns(features)
 
     def gram(self) -> Floats:
         columns, k = self.columns, self.columns.shape[1]
         self.problem.work += columns.size * k + k**3 / 3
         means = self.problem.form.basis @ columns
-        return np.asarray(_full(columns.T @ columns) - means.T @ means)
+        return np.asarray(as_array(columns.T @ columns) - means.T @ means)
 
     def times(self, coef: Floats) -> Floats:
         return self.problem.form.project(self.columns @ coef)
-
-
-def _full(matrix: Any) -> Any:
-    return matrix.toarray() if is_sparse(matrix) else matrix
