@@ -56,7 +56,7 @@ class GivenGram:
             raise ValueError("gram must be symmetric")
         for self.noise in (4 * EPSILON * len(correlations), ROUGH):
             lower, pivots, rank, _ = linalg.lapack.dpstrf(correlations.T, tol=self.noise, lower=1)
-            self.pivots, self.upper = pivots - 1, lower.T[:rank]  # with litter below its diagonal
+            self.pivots, self.upper = pivots - 1, lower.T[:rank]  # only its upper triangle is valid
             rest, tail = self.pivots[rank:], self.upper[:, rank:]
             left = correlations.take(rest, axis=0).take(rest, axis=1)
             left -= tail.T @ tail

@@ -24,7 +24,7 @@ SILENT: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
 class Unattended(Session):
-    """Its runner never looks for signals, which would need the GIL."""
+    """A session whose runner never looks for signals, which would need the GIL."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)

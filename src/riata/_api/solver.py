@@ -96,7 +96,7 @@ class Solver:
             if fit is not None:
                 return fit
         response = split_targets(targets, self._options)
-        outcome = self._run(self._tasks(response, coef_init), Request(np.array([alpha]), callback))
+        outcome = self._run(response, Request(np.array([alpha]), callback), coef_init)
         return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
 
     def path(
@@ -108,11 +108,8 @@ class Solver:
         max_features: int | None = None,
     ) -> Path:
         """The fits at many alphas. See `riata.path`."""
-        if max_features is not None:
-            max_features = count(max_features, "max_features", 0)
-        grid = read_alphas(alphas, eps, self._options)
-        response = self._response(y)
-        outcome = self._follow(response, Request(grid, None, max_features, wants_df=True))
+        request, response = self._path_request(alphas, eps, max_features), self._response(y)
+        outcome = self._run(response, request)
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
         fits = make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
@@ -143,15 +140,14 @@ class Solver:
         check_summaries(fits.summaries, [alpha], self._options)
         return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
 
-    def _run(self, tasks: list[Task], request: Request) -> Outcome:
-        with Session(self._options, len(tasks)) as session:
-            outcome = self._router.solve(tasks, request, session)
-        check_outcome(outcome, self._options)
-        return outcome
+    def _path_request(self, alphas: Any, eps: Any, max_features: Any) -> Request:
+        if max_features is not None:
+            max_features = count(max_features, "max_features", 0)
+        return Request(read_alphas(alphas, eps, self._options), None, max_features, wants_df=True)
 
-    def _follow(self, response: Response, request: Request) -> Outcome:
-        """A default grid that ends on a plateau is spread again, as often as it takes."""
-        tasks, grid, options = self._tasks(response), request.alphas, self._options
+    def _run(self, response: Response, request: Request, coef_init: Any = None) -> Outcome:
+        """Solve and check. A default grid that ends on a plateau is stretched, and solved again."""
+        tasks, grid, options = self._tasks(response, coef_init), request.alphas, self._options
         with Session(options, len(tasks)) as session:
             outcome = self._router.solve(tasks, request, session)
             while isinstance(grid, Grid) and grid.eps is None and len(outcome.alphas) == grid.size:
@@ -175,7 +171,7 @@ class Solver:
         ]
 
     def _starts(self, coef_init: Any, response: Response) -> list[Any]:
-        """For each part, features x outputs."""
+        """`coef_init` as a features x outputs array for each independent problem."""
         n_parts, outputs = len(response.parts), len(response.parts[0].target)
         starts = self._coef_init(coef_init, n_parts * outputs)
         return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, -1).swapaxes(1, 2)))

@@ -15,12 +15,12 @@ from riata._cv.errors import outlier_errors
 from riata._cv.fitting import FoldFitter, Stages
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
-from riata._cv.trials import Trials, follow
+from riata._cv.trials import Curve, Trials, follow
 from riata._engine.base import Request
-from riata._inputs.arrays import count
-from riata._inputs.grid import Grid, read_alphas
+from riata._inputs.grid import Grid
 from riata._inputs.lazy import is_lazy
 from riata._inputs.options import refuse
+from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
 from riata._results.assembly import make_path, translated
 from riata._results.fits import Path
@@ -87,41 +87,40 @@ def cross_validate(
             form.check(checked.with_l1_ratio(ratio))
     response = solver._response(y)
     checked.adopt_index(y, "y")  # which `groups` and `cv` must share
-    tasks, is_2d = solver._tasks(response), response.is_2d
-    if max_features is not None:
-        max_features = count(max_features, "max_features", 0)
-    request = Request(read_alphas(alphas, eps, checked), None, max_features, wants_df=True)
+    tasks, request = solver._tasks(response), solver._path_request(alphas, eps, max_features)
     scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
     folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
-    weights = folds.shares / folds.shares.sum()
-    may_extend = isinstance(request.alphas, Grid) and eps is None
-
-    results, origin = [], checked.data.origin
+    may_extend, results = isinstance(request.alphas, Grid) and eps is None, []
     session = Stages(checked, len(tasks) * (len(folds) + 1))
     trials = Trials(checked, tasks, folds, scorer, session)
     with session:
         for ratio, form in pairs:
             trials.form = form
-            curve = follow(trials, response, ratio, request, weights, may_extend, 1 / len(pairs))
+            curve = follow(trials, response, ratio, request, may_extend, 1 / len(pairs))
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
-            model = model if form is None else form.label(model)
-            path = translated(make_path(curve.alphas, curve.whole, model, is_2d), origin)
-            training = weighted_mean(curve.training, weights)
-            path = with_tame_variance(path, response, checked)
-            result = CrossValidation(path, curve.held_out, weights, training, scorer.name)
-            if checked.loss == "huber" and scorer.kind != "function":
-                excess = outlier_errors(result.best, response, checked, folds, scorer)
-                result = replace(result, _outlier_errors=excess)
-            results.append(result)
+            results.append(_result(trials, curve, model, response))
     trials.check()
     return winner(results)
+
+
+def _result(trials: Trials, curve: Curve, model: Model, response: Response) -> CrossValidation:
+    options, folds, scorer = trials.options, trials.folds, trials.scorer
+    model = model if trials.form is None else trials.form.label(model)
+    path = make_path(curve.alphas, curve.whole, model, response.is_2d)
+    path = with_tame_variance(translated(path, options.data.origin), response, options)
+    training = weighted_mean(curve.training, trials.weights)
+    result = CrossValidation(path, curve.held_out, trials.weights, training, scorer.name)
+    if options.loss == "huber" and scorer.kind != "function":
+        excess = outlier_errors(result.best, response, options, folds, scorer)
+        return replace(result, _outlier_errors=excess)
+    return result
 
 
 def _read_forms(
     penalty: Any, gamma: Any, q: Any, relax: Any, max_features: Any
 ) -> Sequence[Form | None]:
-    """None stands for the elastic net itself."""
+    """The forms to choose from, where None stands for the elastic net itself."""
     if penalty is None:
         refuse("cross_validate without a penalty", {"gamma": gamma is not None, "q": q is not None})
     else:

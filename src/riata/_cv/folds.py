@@ -96,12 +96,12 @@ class Splitting(NamedTuple):
 
 
 def is_splitter(cv: Any) -> bool:
-    """A string has a `split` too, and so has a frame with a column of that name."""
+    """Whether `cv` is a splitter. A string, or a frame with such a column, has a `split` too."""
     return not isinstance(cv, str) and callable(getattr(cv, "split", None))
 
 
 def is_labels(cv: Any) -> bool:
-    """Pairs nest, and labels do not. An iterator, which a look would use up, is taken for pairs."""
+    """Whether `cv` is flat labels, not pairs. An iterator cannot be inspected, so it is pairs."""
     shape = getattr(cv, "shape", None)
     if shape is not None and (shape == () or shape[1:] == (1,)):
         return True

@@ -28,7 +28,7 @@ def has_closed_form(folds: Folds, router: Router) -> bool:
 def residuals(
     router: Router, tasks: Sequence[Task], alphas: Floats, rows: Integers, session: Session
 ) -> Floats:
-    """rows x alphas x outputs.
+    """The leave-one-out residuals, as rows x alphas x outputs.
 
     The formula drops row i's weight s_i and leaves the others alone, whereas a fold's weights sum
     to 1 again. So the fold at alpha is the formula at alpha (1 - s_i), which is interpolated
@@ -45,7 +45,7 @@ def residuals(
 
 
 def _chebyshev_nodes(low: float, high: float) -> Floats:
-    """Enough for a function of log(alpha) whose poles, at negative alphas, are pi off the axis."""
+    """Nodes that interpolate to `ACCURACY` a function whose poles are pi off the real axis."""
     half = (high - low) / 2
     count = int(np.ceil(-np.log(ACCURACY) / np.arcsinh(np.pi / max(half, ACCURACY))))
     return np.asarray(low + half * (1 + np.cos(np.pi * (np.arange(count) + 0.5) / count)))

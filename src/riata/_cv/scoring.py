@@ -43,7 +43,7 @@ class Scorer:
     def errors(
         self, eta: Floats, rows: Integers, weights: Floats, unseen: Floats | None = None
     ) -> Floats:
-        """One per alpha. `unseen` is as for `classes.unseen_odds`."""
+        """The mean error at each alpha. `unseen` comes from `classes.unseen_odds`."""
         if self.offset is not None:
             eta += self.offset[rows]
         if unseen is not None:

@@ -26,7 +26,7 @@ class GramErrors:
         self.uncentred = None if gram.uncentred is None else gram.uncentred[used]
 
     def held_out(self, solved: Sequence[Solutions], share: float) -> Floats | None:
-        """For a fold that holds out this share of the weight. None if rounding would spoil it."""
+        """The errors of a fold that holds out this `share`, or None if rounding spoils them."""
         total = np.zeros(len(solved[0].summaries))
         for target, solutions in zip(self.targets, solved, strict=True):
             error, magnitude = self._on_all_rows(target, solutions)

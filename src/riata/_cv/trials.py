@@ -52,6 +52,7 @@ class Trials(FoldFitter):
     ) -> None:
         super().__init__(options, tasks, folds.weighting, session)
         self.folds, self.scorer = folds, scorer
+        self.weights = folds.shares / folds.shares.sum()  # of the folds, in the mean error
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None
@@ -105,7 +106,6 @@ def follow(
     response: Response,
     ratio: float,
     request: Request,
-    weights: Floats,
     may_extend: bool,
     part: float,
 ) -> Curve:
@@ -117,7 +117,7 @@ def follow(
         raise ValueError(f"even the largest alpha gives more than max_features={limit}")
     size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
     while may_extend and len(curve.alphas) > 1:
-        alphas, errors = curve.alphas, weighted_mean(curve.held_out, weights)
+        alphas, errors = curve.alphas, weighted_mean(curve.held_out, trials.weights)
         step = alphas[-1] / alphas[-2]
         count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
         if not count or alphas[-1] <= least:

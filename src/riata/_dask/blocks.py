@@ -93,7 +93,7 @@ class Blocks:
         return [row[0] if len(row) == 1 else task(_join, row) for row in self.grid]
 
     def counted(self) -> Blocks:
-        """With known heights, at the price of a pass if they were not."""
+        """The same blocks with known heights, which costs a pass if they were unknown."""
         if self.heights is not None:
             return self
         return replace(self, heights=compute([task(height, row[0]) for row in self.grid]))
@@ -153,7 +153,7 @@ class Blocks:
 
 
 def computed(value: Any) -> Any:
-    """In memory. It is refused if its rows cannot be matched to those of an X in memory."""
+    """The value in memory, unless a shuffle leaves its rows no order to match X's by."""
     blocks = Blocks.of(value)
     if any(map(UNORDERED.search, blocks.shuffles)) and not blocks._is_ordered():
         raise ValueError(APART.format("X and a Dask argument"))
@@ -172,7 +172,7 @@ def check_length(length: int, n_rows: int, name: str) -> None:
 
 
 def _recut(sources: list[tuple[Any, slice]], starts: list[int], rows: slice) -> Any:
-    """These rows, from the bands that overlap them."""
+    """A task that assembles these rows from the bands that overlap them."""
     first = bisect_right(starts, rows.start) - 1
     pieces = [
         task(rows_of, band, slice(max(rows.start - span.start, 0), rows.stop - span.start))
@@ -191,7 +191,7 @@ def _is_sorted(part: Any) -> bool:
 
 
 def _has_rows(value: Any) -> bool:
-    """Unlike a scalar, a name or a splitter."""
+    """Whether it has a value for each row, unlike a scalar, a name or a splitter."""
     return not isinstance(value, str) and getattr(value, "ndim", np.iterable(value)) > 0
 
 
@@ -221,7 +221,7 @@ def _join(blocks: list[Any]) -> Any:
 
 
 def is_array(value: Any) -> bool:
-    """Asks the type, since a frame's columns are attributes too."""
+    """Whether it is an array. The type is asked, since a frame may have a column "chunks"."""
     return hasattr(type(value), "chunks")
 
 
@@ -250,6 +250,6 @@ def combined(combine: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
 
 
 def compute(tasks: Sequence[Any]) -> tuple[Any, ...]:
-    """On the current scheduler. The graph carries residuals on purpose, so its size is no news."""
+    """Run the tasks, with no warning of a large graph: it carries residuals on purpose."""
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
         return tuple(dask.compute(*tasks))

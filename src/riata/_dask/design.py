@@ -126,7 +126,7 @@ def require_vectors(n_rows: int, n_columns: int, n_problems: int = 1, outputs: i
 
 
 def _counts(block: Any) -> Any:
-    """Of each column's entries, or if the block is dense one number for all."""
+    """The number of entries in each column, or for a dense block one number for all."""
     if 0 in block.shape:
         return 0
     design = read_data(block).design

@@ -20,7 +20,7 @@ MOST_DEALT_ROWS = 2**18  # that one task shuffles together
 
 
 class Shuffle(NamedTuple):
-    """One band's share of a count of folds."""
+    """Deals one band's rows into `n_folds` folds, with no look at the other bands."""
 
     n_folds: int
     seed: int

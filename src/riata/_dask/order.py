@@ -25,7 +25,7 @@ CHANGED = (
 
 
 class Order:
-    """That of the first pass. `blocks` is X in this order, once `fetch` has been called."""
+    """The rows' order in the first pass. After `fetch`, `blocks` is X in that order."""
 
     def __init__(self, blocks: Blocks, compares_indexes: bool = True) -> None:
         self.source = self.blocks = blocks
@@ -57,7 +57,7 @@ class Order:
         return by_row | fetched
 
     def _rows(self, hashes: list[list[Any]], kept: list[list[Any]]) -> Any:
-        """What puts the rows of a later pass in this order."""
+        """The index that puts the rows of a later pass in the first one's order."""
         now, first = (np.concatenate([*map(np.hstack, each)]) for each in (hashes, kept))
         is_same, is_whole = np.array_equal(now, first), len(self.source.widths) == 1
         may_move = not is_same or self.source.shuffles
@@ -77,7 +77,7 @@ class Order:
         )
 
     def _index_checks(self, bands: dict[str, list[Any]]) -> list[Any]:
-        """For the arguments that are partitioned like a frame X."""
+        """Tasks that compare a frame X's index with those of arguments partitioned like it."""
         if self.source.names is None or not self.compares_indexes:
             return []
         return [
@@ -101,7 +101,7 @@ def _check_index(block: Any, values: Any, name: str) -> None:
 
 
 def _hashes(block: Any, is_whole: bool) -> Any:
-    """One for each row. A block that holds only some columns gets one in all, to save memory."""
+    """A hash of each row. A block with only some of the columns gets one hash, to save memory."""
     if 0 in block.shape:
         return np.zeros(0, np.uint64)
     data, (n, p) = read_data(block), block.shape
@@ -125,7 +125,7 @@ def _bits(values: Any) -> Any:
 
 
 def _factors(size: int) -> Any:
-    """For a random sum modulo 2^64, which unlike one of floats is the same in any order."""
+    """Random weights for a sum modulo 2^64, which unlike a float sum is the same in any order."""
     return np.random.default_rng(0).integers(2**64, size=size, dtype=np.uint64) | 1
 
 

@@ -31,7 +31,7 @@ class Precision(NamedTuple):
     options: Options
 
     def starts_with_qr(self) -> tuple[bool, bool]:
-        """For dense blocks, and for sparse ones, which QR would make dense."""
+        """Whether to use QR on dense blocks, and on sparse ones, which it would make dense."""
         is_unpenalised = not isinstance(self.alphas, Grid) and 0 in self.alphas
         return is_unpenalised or 0 in self.ratios, is_unpenalised
 

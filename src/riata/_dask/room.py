@@ -14,7 +14,7 @@ PER_ROW, PER_FEATURE = 40, 32
 
 
 def vector_bytes(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
-    """What scanning needs beside its working set."""
+    """The bytes that a fit by scans needs on the client, besides its working set."""
     return 8 * min(n_problems, WAVE) * outputs * (PER_ROW * n_rows + PER_FEATURE * n_columns)
 
 

@@ -38,7 +38,7 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, y: Floats, weights: Floats, rows: Integers, exact: bool) -> Summary:
-        """Of these `rows`, which have positive weights. X is an array or a CSR matrix."""
+        """The summary of these `rows`, of positive weight. X is an array or a CSR matrix."""
         if is_sparse(X) and not exact:
             return _of_sparse(sparse.hstack([X[rows], sparse.csr_array(y[rows])]), weights[rows])
         width = X.shape[1] + y.shape[1]
@@ -60,11 +60,11 @@ class Summary(NamedTuple):
         return cls(weights.sum(), anchor, rest, root, gram, parts[0].exact).tidy()
 
     def mean(self, origin: Floats | float = 0.0) -> Floats:
-        """As measured from `origin`."""
+        """The means of the columns, less `origin`."""
         return (self.anchor - origin) + self.rest
 
     def tidy(self) -> Summary:
-        """With no more rows in `root` than columns."""
+        """The same summary, with no more rows in `root` than columns."""
         root = self.root
         if len(root) <= root.shape[1]:
             return self

@@ -28,14 +28,14 @@ COPIES = 5  # of each on the client: as it arrives, as rows twice, and in the so
 
 
 class Obstacle(Enum):
-    """Returned and not raised, since workers log what is raised as a failure."""
+    """Why a pass failed. It is returned, since workers log whatever is raised as an error."""
 
     UNEVEN = "the arguments' bands differ in height"
     TOO_LARGE = "there are too many folds or targets"
 
 
 class Tally(NamedTuple):
-    """What is known of some bands."""
+    """Each fold's summary, and the counts of rows, over some bands."""
 
     folds: dict[Any, Summary]
     n_rows: int = 0
@@ -59,7 +59,7 @@ def condense(
     splitting: Splitting | None,
     precision: Precision,
 ) -> Condensed | None:
-    """None if X is wide, or the folds need a list of the rows."""
+    """The condensed problem, or None if X is wide or the folds need a list of the rows."""
     p = blocks.n_columns
     n_folds = splitting.cv if splitting and is_count(splitting) else 1
     if splitting is not None and not labels_each_row(splitting):
@@ -106,7 +106,7 @@ def _require(n_folds: int, width: int) -> None:
 def _one_pass(
     blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, by_qr: tuple[bool, bool]
 ) -> Tally | Obstacle:
-    """`by_qr` is for dense blocks, and for sparse ones."""
+    """Summarise all bands. `by_qr` says whether to use QR on dense blocks, and on sparse ones."""
     pairs = zip(blocks.bands(), with_folds(blocks, by_row, splitting), strict=True)
     tallies = [task(_tally, band, own, by_qr) for band, own in pairs]
     result: Tally | Obstacle = compute([combined(_merge, tallies)])[0]
@@ -139,7 +139,7 @@ def _tally(band: Any, by_row: dict[str, Any], by_qr: tuple[bool, bool]) -> Tally
 
 
 def _weights(by_row: dict[str, Any], options: Options) -> Floats:
-    """As given: those of one band cannot be scaled, and may all be zero."""
+    """A band's row weights as given: they cannot be scaled here, and may all be zero."""
     given = options.by_row(by_row.get("sample_weight", 1), "sample_weight")
     if given.min() < 0:
         raise ValueError("sample_weight must not be negative")

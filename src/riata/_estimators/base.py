@@ -105,7 +105,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     positive = False
     warm_start = False
 
-    _takes_categories = True  # those that are numbers, as numbers
+    _takes_categories = True  # whether categories that are numbers are read as numbers
     _needs_offset = False
     _bound_offset = None  # of the rows that a scorer, which passes no offset, will ask about
 
@@ -202,7 +202,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return eta if coef.ndim == 2 else eta[:, 0]
 
     def _read_offset(self, offset: Any) -> Any:
-        """As it is added to the product with `coef_`."""
+        """The offset in the form that is added to `X @ coef_.T`."""
         return by_position(offset)
 
     def _product(self, coefs: Floats, intercepts: Floats, X: Matrix, offset: Any = None) -> Floats:
@@ -261,7 +261,7 @@ def as_matrix(X: Matrix) -> Matrix:
 
 
 def without_categories(X: Matrix) -> Matrix:
-    """With numbers in the place of a frame's categories that are numbers."""
+    """X, with each categorical column whose levels are numbers turned into those numbers."""
     if not is_lazy(X):
         frame = as_frame(X)
         return X if frame is None else categories_as_numbers(frame)
@@ -269,7 +269,7 @@ def without_categories(X: Matrix) -> Matrix:
 
 
 def by_position(value: Any) -> Any:
-    """Without its pandas index, which scikit-learn does not compare with X's."""
+    """The value without its pandas index, since scikit-learn matches rows by position."""
     return value if row_index(value) is None else np.asarray(value)
 
 

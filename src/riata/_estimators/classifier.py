@@ -162,7 +162,7 @@ def _class_factors(given: Any, classes: list[Any]) -> Floats:
 
 
 def present_rows(coef: Any, y: Integers, options: dict[str, Any]) -> Any:
-    """Of a row for each class of a multinomial, those whose class has some weight."""
+    """The rows of `coef`, one for each class of a multinomial, whose class has some weight."""
     if coef is None or options["loss"] != "multinomial" or "sample_weight" not in options:
         return coef
     weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")

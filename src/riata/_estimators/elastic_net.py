@@ -18,7 +18,7 @@ from riata._results.fits import Fit
 
 @parameters
 class Descent(Regressor):
-    """These only steer scikit-learn's coordinate descent, and change nothing here."""
+    """Parameters that steer scikit-learn's coordinate descent, and change nothing here."""
 
     copy_X: bool = True
     random_state: Any = None

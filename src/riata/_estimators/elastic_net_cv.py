@@ -40,8 +40,9 @@ class PathSearch(Descent, Tuned):
         return folds.repeat(len(y) // n_folds + (folds < len(y) % n_folds))
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        for i, value in enumerate(self.alphas if isinstance(self.alphas, list | tuple) else ()):
-            check_scalar(value, f"alphas[{i}]", Real, min_val=0.0)
+        if isinstance(self.alphas, list | tuple):
+            for i, value in enumerate(self.alphas):
+                check_scalar(value, f"alphas[{i}]", Real, min_val=0.0)
         folds = self._folds(X, y, options.pop("metadata"))
         alphas = with_count(self.alphas, self.n_alphas)
         result = cross_validate(X, y, alphas=alphas, eps=self.eps, cv=folds, **options)

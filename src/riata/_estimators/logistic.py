@@ -230,7 +230,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         return np.average(logs, axis=1, weights=keywords.get("sample_weight"))
 
     def _score_named(self, etas: Any, labels: Any, keywords: dict[str, Any]) -> list[float]:
-        """Of two classes, named scorers take the label 1 as positive: here, else the second."""
+        """Named scorers take label 1 as positive. If two classes lack it, the second stands in."""
         model = Predicted()
         model.classes_ = classes = unboxed(self.classes_)
         if len(classes) == 2 and 1 not in classes.tolist():

@@ -182,7 +182,7 @@ def _solver_for_each(X: Matrix, y: Any, options: dict[str, Any]) -> tuple[Solver
 
 
 def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:
-    """With one alpha, or with one for each target."""
+    """The fit with one alpha for all targets, or with one for each."""
     if len(alphas) == 1:
         return solver.solve(y, float(alphas[0]))
     if y.shape[1:] != alphas.shape:

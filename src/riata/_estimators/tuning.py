@@ -103,7 +103,7 @@ class Tuned(LinearModel):
 
 
 class ScoredFolds(Tuned):
-    """For strengths that multiply a summed loss, so that each fold has alphas of its own."""
+    """Tunes a strength that multiplies a summed loss, so each fold has alphas of its own."""
 
     scoring: Any
     _untuned: type[LinearModel]
@@ -200,7 +200,7 @@ def with_offset(model: LinearModel, offset: Any) -> LinearModel:
 
 
 def _takes_weights(scorer: Any) -> bool:
-    """What `make_scorer` returns takes them, and fails if the metric inside does not."""
+    """Whether it takes `sample_weight`. A `make_scorer` scorer does only if its metric does."""
     if scorer is None:
         return True
     taken = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()

@@ -148,7 +148,7 @@ def label_array(value: Any, name: str) -> NDArray[Any]:
     given = np.asarray(value, object) if isinstance(value, list | tuple) else labels  # not "nan"
     if labels.dtype.kind in "fc":
         floats(labels, name)
-    elif any(map(_is_missing, set(given.flat) if given.dtype.kind in "OMmT" else ())):
+    elif given.dtype.kind in "OMmT" and any(map(_is_missing, set(given.flat))):
         raise ValueError(f"{name} has missing labels (None or NaN)")
     return labels
 
@@ -195,7 +195,7 @@ def choice(value: Any, name: str, allowed: tuple[str, ...]) -> str:
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    """From a seed, either of NumPy's kinds of generator, or None."""
+    """A generator, from a seed, either of NumPy's kinds of generator, or None."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31 - 1)
     elif random_state is not None and not isinstance(random_state, np.random.Generator):

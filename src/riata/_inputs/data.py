@@ -33,7 +33,7 @@ class Sample(NamedTuple):
     weighted: bool = False
 
     def counted(self, frequency_weights: bool) -> Sample:
-        """From a sample whose size is the sum of the weights."""
+        """The sample as the user counts it. `size` comes in as the sum of the weights."""
         if not frequency_weights:
             return Sample(self.rows, self.rows, self.weighted)
         if self.size < min(self.rows, 2):
@@ -76,7 +76,7 @@ class Data(NamedTuple):
         return not self.design.can_gather
 
     def measuring(self) -> Data:
-        """With a design whose column variances are exact."""
+        """The same data, with a design whose column variances are exact."""
         design = self.design.measuring()
         return self if design is self.design else self._replace(design=design)
 
@@ -93,7 +93,7 @@ class Data(NamedTuple):
 
 
 def read_stored(X: Matrix, caller: str) -> Data:
-    """For callers that need X's own entries, which an operator or a Dask collection hides."""
+    """Read X for a caller that needs its entries, which operators and Dask collections hide."""
     data = None if is_lazy(X) else read_data(X)
     if data is None or not data.design.has_rows:
         raise TypeError(f"{caller} needs X in memory, as an array, a sparse matrix or a frame")

@@ -46,7 +46,7 @@ def row_index(value: Any) -> Any:
 
 
 def categories_as_numbers(value: Any) -> Any:
-    """With numbers in the place of categories that are numbers, as scikit-learn reads them."""
+    """The frame or series with numeric categories as numbers, as scikit-learn reads them."""
     if is_a(value, "pandas", "Series") and _has_numeric_levels(value.dtype):
         return value.astype(np.float64)
     if is_a(value, "pandas", "DataFrame"):
@@ -104,7 +104,7 @@ def _pandas_parts(frame: Any, dtypes: set[Any]) -> list[Any]:
 
 
 def _is_one_array(frame: Any) -> bool:
-    """If so, each request for its values gives the same memory."""
+    """Whether one array holds the frame: then each request for values gives the same memory."""
     row = frame.iloc[:1]
     return np.may_share_memory(row.to_numpy(), row.to_numpy())
 

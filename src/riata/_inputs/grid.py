@@ -26,7 +26,7 @@ class Grid(NamedTuple):
         return alphas
 
     def spanning(self, largest: float, smallest: float) -> Floats:
-        """For ridge, which has no alpha_max but knows both ends from the spectrum of X."""
+        """The alphas for ridge, which has no alpha_max but takes both ends from X's spectrum."""
         return self(largest) if self.eps else np.geomspace(largest, smallest, self.size)
 
 

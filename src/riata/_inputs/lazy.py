@@ -14,7 +14,7 @@ class Backend(Protocol):
         """A `Data` whose products run on the workers, and the other arguments in memory."""
 
     def computed(self, value: Any) -> Any:
-        """In memory, to be matched to the rows of an X that is in memory."""
+        """The value in memory, to be matched to the rows of an X that is in memory."""
 
     def predict_lazily(self, method: Callable[..., Any], X: Any, by_row: dict[str, Any]) -> Any:
         """`method(X, **by_row)` as a Dask array."""

@@ -71,13 +71,13 @@ class Objective(Rows):
         return other
 
     def with_factor(self, factor: Floats) -> Self:
-        """With a penalty factor for each feature. An infinite one holds it at or nearest 0."""
+        """Replace the penalty factors. An infinite one holds its feature at or nearest 0."""
         other = copy.copy(self)
         other._set_factor(factor)
         return other
 
     def with_weights(self, weights: Floats) -> Self:
-        """With a fold's weights. `sample` still describes all rows."""
+        """Replace the row weights by a fold's. `sample` still describes all rows."""
         if weights.shape != self.weights.shape or not abs(weights.sum() - 1) < 1e-6:
             raise ValueError("a fold needs a weight for each row, and they must sum to 1")
         other = copy.copy(self)
@@ -85,7 +85,7 @@ class Objective(Rows):
         return other
 
     def with_features(self, features: Integers) -> Self:
-        """On a copy of these columns of X, which are whole groups if there are groups."""
+        """Keep only a copy of these columns of X, which are whole groups if there are groups."""
         other, groups = copy.copy(self), self.groups
         other.data, other.n_features = read_data(self.data.design.take(features)), len(features)
         other.groups = groups and Groups.read(groups.of_feature[features], len(features))
@@ -140,7 +140,7 @@ class Objective(Rows):
         return (None, None) if floor == -np.inf and ceiling == np.inf else (lower, upper)
 
     def _factor(self, penalty_factor: Any) -> Floats:
-        """One for each feature, from one for each feature or group."""
+        """A penalty factor for each feature, given one for each feature or group."""
         name, groups = "penalty_factor", self.groups
         if groups is None:
             factor = self.by_feature(penalty_factor, name)

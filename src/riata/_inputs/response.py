@@ -112,7 +112,7 @@ def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[A
 
 
 def _counted(targets: NDArray[Any], options: Objective) -> NDArray[Any]:
-    """Without the rows of zero weight."""
+    """The targets on the rows of positive weight."""
     return targets if extremes(options.weights)[0] > 0 else targets[:, options.weights > 0]
 
 

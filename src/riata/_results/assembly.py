@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,10 +18,13 @@ from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
 
 Fitted = TypeVar("Fitted", Fit, Path)
+FIT_FIELDS = itemgetter(
+    *map(SUMMARY.index, ("objective", "null_objective", "gap", "converged", "n_iter"))
+)
 
 
 def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Fit:
-    """From one solution for each independent target."""
+    """A `Fit`, from one sparse solution for each independent target."""
     if is_2d or len(targets[0].intercepts) > 1:
         return make_path(np.array([alpha]), targets, model, is_2d)[0]
     (only,) = targets  # this case is the cost of a small fit, so it builds no sparse matrix
@@ -30,20 +34,20 @@ def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bo
 
 
 def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
-    """From a dense row for each independent target."""
+    """A `Fit`, from a dense row of coefficients for each independent target."""
     if model.scales is not None:
         model = model.using(fits.coefs.nonzero()[1])
     if is_2d:
-        objective, _, gap, null, _, n_iter, converged, _ = fits.summaries.T.copy()
+        objective, null, gap, converged, n_iter = FIT_FIELDS(fits.summaries.T.copy())
         counts = converged.astype(bool), n_iter.astype(int)
         return Fit(fits.coefs, fits.intercepts, alpha, objective, null, gap, *counts, model)
-    objective, _, gap, null, _, n_iter, converged, _ = fits.summaries[0].tolist()
+    objective, null, gap, converged, n_iter = FIT_FIELDS(fits.summaries[0].tolist())
     coef, intercept = fits.coefs[0], fits.intercepts.item()
     return Fit(coef, intercept, alpha, objective, null, gap, bool(converged), int(n_iter), model)
 
 
 def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Path:
-    """From the solutions of each independent target."""
+    """A `Path`, from the solutions of each independent target."""
     outputs = len(targets[0].intercepts) // len(alphas)
     separate = is_2d and outputs == 1 and not model.multi_task
     summaries = np.concatenate([each.summaries.T[..., None] for each in targets], axis=-1)
@@ -79,7 +83,7 @@ def translated(result: Fitted, origin: Floats | None) -> Fitted:
 
 
 def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
-    """alphas x (targets * outputs * p)."""
+    """The coefficients as a CSR matrix of alphas x (targets * outputs * p)."""
     n_alphas = len(targets[0].summaries)
     shape = n_alphas, len(targets) * outputs * p
     if len(targets) * outputs == 1:

@@ -70,7 +70,7 @@ class Model(NamedTuple):
         )
 
     def using(self, entries: Any) -> Model:
-        """With only the scales of these flat coefficients, so that a sparse fit's file is small."""
+        """Keep only the scales of these flat coefficients, so a sparse fit's file is small."""
         if self.scales is None:
             return self
         features, scales = entries % self.n_features, np.zeros(self.n_features)
@@ -83,7 +83,7 @@ class Model(NamedTuple):
         return None if self.feature_names is None else list(self.feature_names)
 
     def named(self, names: Any) -> Model:
-        """With the `feature_names` that a user gives, if any."""
+        """The model with the `feature_names` that a user gives, if any."""
         if names is None:
             return self
         if isinstance(names, str | Mapping | set) or not np.iterable(names):
@@ -125,7 +125,7 @@ class Model(NamedTuple):
 
 
 def lazy_for_dask(method: Method) -> Method:
-    """Has a method that predicts from X return a Dask array if X is a Dask array or frame."""
+    """Make a method that predicts from X return a Dask array for a Dask array or frame."""
 
     @functools.wraps(method)
     def dispatch(self: Any, X: Matrix, offset: Any = None, **by_row: Any) -> Any:

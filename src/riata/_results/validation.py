@@ -156,7 +156,7 @@ class CrossValidation(Saveable):
 
 
 def weighted_mean(fold_errors: Floats, weights: Floats) -> Floats:
-    """Summed in one order for every alpha, which BLAS does not promise, so that ties stay ties."""
+    """The mean over folds. Unlike BLAS it sums each alpha in one order, so ties stay ties."""
     return np.asarray((fold_errors * weights).sum(axis=1))
 
 

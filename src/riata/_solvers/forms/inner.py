@@ -104,7 +104,7 @@ class Inner:
             return self.solve(alpha, task.l1_ratio, start=start)
         starts = None if start is None else np.ascontiguousarray(start.T)
         fits = router.repeats(self.session).solve(alpha, task.target, None, starts, self.session)
-        point = Point(fits.coefs.T, fits.intercepts, *fits.summaries[0].tolist())
+        point = Point.summarised(fits.coefs.T, fits.intercepts, fits.summaries[0])
         self.n_iter += int(point.n_iter)
         return point
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from riata._engine.base import Solutions
+from riata._engine.record import SUMMARY
 from riata._kernels.types import Floats
 
 
 class Point(NamedTuple):
-    """After `intercepts` come the fields of `SUMMARY`, in its order."""
+    """The coefficients and intercepts, and each field of the engine's `SUMMARY`."""
 
     coef: Floats  # features x outputs
     intercepts: Floats
@@ -30,7 +32,11 @@ class Point(NamedTuple):
         intercepts = solutions.intercepts.reshape(len(solutions.summaries), -1)[i]
         coef, entries = np.zeros(n_features * len(intercepts)), slice(*solutions.start[i : i + 2])
         coef[solutions.indices[entries]] = solutions.values[entries]
-        return cls(coef.reshape(n_features, -1), intercepts, *solutions.summaries[i].tolist())
+        return cls.summarised(coef.reshape(n_features, -1), intercepts, solutions.summaries[i])
+
+    @classmethod
+    def summarised(cls, coef: Floats, intercepts: Floats, summary: Floats) -> Point:
+        return cls(coef, intercepts, *_in_field_order(summary.tolist()))
 
     @property
     def used(self) -> Floats:
@@ -44,6 +50,10 @@ class Point(NamedTuple):
         return self._replace(coef=coef, intercepts=intercepts)
 
 
+_in_field_order = itemgetter(*map(SUMMARY.index, Point._fields[2:]))
+_as_summary = attrgetter(*SUMMARY)
+
+
 def each_point(solutions: Solutions, n_features: int) -> Iterator[Point]:
     return (Point.of(solutions, i, n_features) for i in range(len(solutions.summaries)))
 
@@ -55,7 +65,7 @@ def as_solutions(points: Iterable[Point]) -> Solutions:
         indices.append(np.flatnonzero(point.coef))
         values.append(point.coef.ravel()[indices[-1]])
         intercepts.append(point.intercepts)
-        summaries.append(point[2:])
+        summaries.append(_as_summary(point))
     return Solutions(
         np.concatenate(values),
         np.concatenate(indices),
