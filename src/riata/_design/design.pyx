@@ -5,7 +5,7 @@ either follows from those two, and may be overridden for speed, or raises NotImp
 
 products   `scan` (X' v), `multiply` (X w), `sums`, `submatrix`; `apply` in compiled code
 gathers    `take`, `dense_columns`, `column_runs`, `selection`; `gather` in compiled code
-rows       `bands`, `row_blocks`, `by_rows`, `transposed`, `to_matrix`
+rows       `bands`, `row_blocks`, `by_rows`, `used_by_rows`, `transposed`, `to_matrix`
 moments    `moments.Moments(design, ...)`; `estimating` and `measuring` say how exact they are
 Gram       `statistics.statistics_of(design, ...)`
 traits     `sparse`, and the attributes at the top of the class
@@ -155,6 +155,10 @@ cdef class Design:
     def by_rows(self):
         """If it `has_rows`: X as a design that a `RowReader` can read, copied if need be."""
         raise NotImplementedError
+
+    def used_by_rows(self, wanted):
+        """Some features, with all that are `wanted` or not empty, and `by_rows` for only those."""
+        return np.arange(self.n_columns), self.by_rows()
 
     def transposed(self):
         """If it is `in_memory`: X', for products and gathers."""

@@ -79,6 +79,15 @@ cdef class SparseDesign(StoredDesign):
         rows = csc_array((data, indices, start), (self.n_rows, self.n_columns)).tocsr()
         return SparseDesign(rows.data, rows.indices, rows.indptr, rows.shape, False)
 
+    def used_by_rows(self, wanted):
+        if self.entries >= self.n_columns:
+            return StoredDesign.used_by_rows(self, wanted)
+        data, indices, start = (<SparseDesign>self.by_rows()).owner[:3]
+        used = np.r_[indices[:start[-1]], wanted, 0]  # never empty
+        features, places = np.unique(used, return_inverse=True)
+        shape = self.n_rows, len(features)
+        return features, SparseDesign(data, places.astype(np.int32), start, shape, False)
+
     def mean_row_length(self):
         indices, start = self.owner[1:3]
         if self.by_columns:

@@ -10,13 +10,11 @@ from __future__ import annotations
 import numpy as np
 import scipy  # which loads `special` on first use
 
-from riata._design.operator import MeasuredOperator, OperatorDesign
 from riata._engine.base import Request, Task
 from riata._families.family import Huber
 from riata._families.losses import HUBER_WIDTH
 from riata._families.robust import quantile, robust_std
 from riata._inputs.arrays import vector
-from riata._inputs.data import Data
 from riata._inputs.options import Options
 from riata._inputs.response import Response, Targets
 from riata._inputs.session import Session
@@ -28,7 +26,7 @@ MOST_ROUNDS, MOST_ITERATIONS = 30, 2000
 SETTLED = 0.93  # of the last spread, above which a round has gained too little to go on
 STEPS_PER_OCTAVE = 16  # to which a spread is rounded, so that every kind of X gives the same one
 CLIPPED_STD = 0.84  # of standard Gaussian noise that is clipped at HUBER_WIDTH
-FAR = 1e3  # spreads: a wilder y pulls no harder, and would only swamp the tolerance
+CLIP = 1e3  # spreads: a wilder y pulls no harder, and would only swamp the tolerance
 EXACT = 1e-7  # of the spread of y, under which residuals are no noise
 EXACT_SPREAD = 0.01  # of that of y, for an exact fit beside outliers
 RARE = 0.05  # of the weight: where less differs from a tie, it may all be outliers
@@ -56,9 +54,9 @@ def _huber_deltas(targets: Targets, options: Options) -> tuple[float, ...]:
 
 def noise_stds(targets: Floats, options: Options) -> list[float]:
     """The robust standard deviation of the noise in each of targets x rows. It is never 0."""
-    data, design = options.data, options.data.design
-    if type(design) is OperatorDesign and min(design.n_rows, design.n_columns) <= MEASURED_SIDE:
-        data = Data(MeasuredOperator(design))
+    data = options.data
+    if min(options.n_rows, options.n_features) <= MEASURED_SIDE:
+        data = data.measuring()
     options = Options(
         data,
         loss="huber",
@@ -106,7 +104,7 @@ class Pilot:
         spread, coef, eta = whole, np.zeros(self.options.n_features), np.zeros(len(y))
         level = self._level(n, 0)
         for _ in range(MOST_ROUNDS):
-            tame = np.clip(y, eta - FAR * spread, eta + FAR * spread)
+            tame = np.clip(y, eta - CLIP * spread, eta + CLIP * spread)
             coef = self._fit(tame, spread, level, 1e-3 * spread / whole, coef)
             used, last_spread, last_level = int(np.count_nonzero(coef)), spread, level
             if used + 1 > CROWDED * n:

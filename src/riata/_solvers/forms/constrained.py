@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from riata._design.centring import centred_targets
 from riata._engine.base import Solutions
 from riata._kernels.types import Floats
 from riata._solvers.forms.ball import EXACT, Ball
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.point import Point
 
-STRIDE, OVERSHOOT = 0.25, 0.95  # the least and the most of an alpha over the one before
+STRIDE, OVERSHOOT = 0.25, 0.95  # the least and the greatest ratio of an alpha to the one before
 STRIDES = STRIDE ** np.arange(5)
-DEEP = 1e-4  # of the first alpha: below it, the unpenalised fit is worth a try
-FEW_COLUMNS = 200  # of a sparse X: on more, the sweeps cost more than the scans
+DEEP = 1e-4  # below this share of the first alpha, the unpenalised fit is worth a try
+FEW_COLUMNS = 200  # on more sparse columns than this, the sweeps cost more than the scans
 
 
 def minimise_in_ball(ball: Ball) -> tuple[float, Point]:
@@ -79,17 +80,18 @@ def _walk(ball: Ball, alphas: Floats, start: Floats | None) -> None:
 def _next_alpha(ball: Ball) -> float:
     """A little past the sphere, if the norm is linear in the logarithm of alpha."""
     a, b = ball.recent[0], ball.recent[-1]
+    if a is b:
+        return b.alpha * STRIDE
     steps = (ball.radius - b.norm) / (b.norm - a.norm) if b.norm > a.norm else np.inf
-    return b.alpha * max(OVERSHOOT * (b.alpha / a.alpha) ** steps * (a is not b), STRIDE)
+    return b.alpha * max(OVERSHOOT * (b.alpha / a.alpha) ** steps, STRIDE)
 
 
 def _leap_down(ball: Ball) -> Point | None:
-    """The same for ridge, along secants of 1 / norm, which is nearly linear in alpha."""
+    """As `_walk_down` for ridge, along secants of 1 / norm, which is nearly linear in alpha."""
     inner = ball.inner
     # The loss at rest is no less than alpha r^2 / 2, and for the squared loss 2 alpha r^2.
     null = _null_objective(inner)
-    with np.errstate(over="ignore", divide="ignore"):
-        first = float(np.clip(null / np.square(ball.radius) / 2, 1e-300, 1e300))
+    first = min(max(null / ball.radius / ball.radius / 2, 1e-300), 1e300)
     trace = float(inner.curvature.sum()) or 1.0
     last, tried_zero = ball.attempt(min(first, trace), None), False
     while ball.inside is None and last.alpha < 1e300:
@@ -109,8 +111,7 @@ def _leap_down(ball: Ball) -> Point | None:
 def _null_objective(inner: Inner) -> float:
     if inner.task.loss is not None:
         return _at_rest(inner).null_objective
-    y = inner.task.target
-    centred = y - inner.options.fit_intercept * (y @ inner.weights)[:, None]
+    centred, _ = centred_targets(inner.task.target, inner.weights, inner.options.fit_intercept)
     return float((centred**2 @ inner.weights).sum() / 2)
 
 

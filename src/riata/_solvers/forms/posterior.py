@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from riata._design.design import slices
 from riata._engine.base import Task
 from riata._inputs.arrays import flag
 from riata._inputs.data import Data
@@ -21,8 +22,8 @@ from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
 from riata._solvers.forms.evidence import Spectrum
 from riata._solvers.ridge.decomposition import Decomposition
-from riata._solvers.ridge.methods import Method, Methods
-from riata._solvers.ridge.standard import BLOCK_ENTRIES, StandardForm, Targets, squares
+from riata._solvers.ridge.methods import Methods, RidgeMethod
+from riata._solvers.ridge.standard import BLOCK_ENTRIES, StandardForm, StandardTargets, squares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,11 +69,10 @@ class Posterior(Fit):
         """The standard deviation of a new y at each row, or with `noise=False` of its mean."""
         data = self.model.read(X)
         variances, explained = np.zeros((2, data.design.n_rows))
-        step = max(8, BLOCK_ENTRIES // data.design.n_rows)
-        for first in range(0, len(self.directions), step):
-            block = self.directions[first : first + step] * self.prior_scale
+        for some in slices(len(self.directions), max(8, BLOCK_ENTRIES // data.design.n_rows)):
+            block = self.directions[some] * self.prior_scale
             along = (data.design.multiply(block) - (block @ self.means)[:, None]) ** 2
-            variances += self._variances[first : first + step] @ along
+            variances += self._variances[some] @ along
             explained += along.sum(axis=0)
         if self._prior_variance:
             variances += self._prior_variance * np.maximum(self._lengths(data) - explained, 0)
@@ -81,12 +81,12 @@ class Posterior(Fit):
 
     @property
     def _variances(self) -> Floats:
-        """Along each direction, over the noise's."""
+        """The posterior variance along each direction, as a multiple of the noise's."""
         return np.asarray(1 / (self.singular_values**2 + self.model.sample.size * self.alpha))
 
     @property
     def _prior_variance(self) -> float:
-        """The same for the directions that X says nothing about, or 0 if there are none."""
+        """As `_variances`, for directions that X says nothing about; 0 if there are none."""
         is_full = len(self.directions) == np.count_nonzero(self.prior_scale)
         return 0.0 if is_full else 1 / (self.model.sample.size * self.alpha)
 
@@ -103,7 +103,7 @@ class Posterior(Fit):
 def decompose(
     methods: Methods, tasks: list[Task], alpha: float, runner: Runner
 ) -> tuple[StandardForm, Spectrum]:
-    def work(method: Method, targets: Targets) -> tuple[StandardForm, Spectrum]:
+    def work(method: RidgeMethod, targets: StandardTargets) -> tuple[StandardForm, Spectrum]:
         form, totals = method.form, squares(targets.t)
         if min(form.shape) == 0:
             nothing = np.empty((0, len(form.scale)))

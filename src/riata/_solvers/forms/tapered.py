@@ -22,7 +22,7 @@ LEAD_IN = 2.5 ** np.arange(7, 0, -1)  # times the first alpha
 
 
 def suits(options: Options) -> bool:
-    descends = options.solver in ("auto", "cd") and not options.data.is_operator
+    descends = options.solver in ("auto", "cd") and options.data.design.can_gather
     return options.loss == "squared" and options.groups is None and descends
 
 

@@ -10,7 +10,13 @@ import numpy as np
 from riata._engine.problem.problem import gap_target
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
-from riata._solvers.ridge.standard import NOISE, Answer, StandardForm, Targets, allowed_excess
+from riata._solvers.ridge.standard import (
+    NOISE,
+    Answer,
+    StandardForm,
+    StandardTargets,
+    allowed_excess,
+)
 from riata._solvers.ridge.symmetric import IllConditioned
 
 PESSIMISM = 4  # how many times a bound on rounding exceeds the likely error
@@ -22,7 +28,7 @@ class Decomposition:
     form: StandardForm
     residual_rounding = NOISE  # the error in a least-squares residual, per unit of its target
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         raise NotImplementedError
 
     def eigenvalues(self, alpha: float) -> Floats:
@@ -41,7 +47,7 @@ class Decomposition:
             left[:, rows] = band.T
         return self.form.scan(left / np.sqrt(values)[:, None], runner)
 
-    def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
+    def components(self, targets: StandardTargets, alpha: float, runner: Runner) -> Floats:
         """U' t."""
         parts = (targets.t[:, rows] @ left for rows, left in self.left_vectors(alpha))
         return sum(parts, np.zeros(1))
@@ -56,7 +62,7 @@ class Decomposition:
         result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
         return result
 
-    def accept(self, answer: Answer, targets: Targets) -> Answer:
+    def accept(self, answer: Answer, targets: StandardTargets) -> Answer:
         """Refuse an answer that is too blurred by rounding to keep the promise."""
         tol, gap, rounding = self.form.options.tol, answer.gap, answer.rounding
         is_met = gap + rounding <= gap_target(tol / 2, targets.null, 0, rounding)

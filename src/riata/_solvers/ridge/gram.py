@@ -16,7 +16,7 @@ from riata._solvers.ridge.standard import (
     NOISE,
     Answer,
     StandardForm,
-    Targets,
+    StandardTargets,
     objective_rounding,
     squares,
 )
@@ -47,7 +47,7 @@ class GramDecomposition(Decomposition):
         sizes = form.norms[form.live] ** 2 * max(1, 10 * self.noise * LARGEST_CONDITION)
         self.system = Symmetric(scaled_gram(form, gram), sizes)
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         scores = self._scores(targets, runner)
         u = self.system.solve(scores, alphas)
         unexplained = scores - times(u, self.system.matrix)  # Z' r
@@ -64,7 +64,9 @@ class GramDecomposition(Decomposition):
         step = self.system.solve(gradient, alphas)
         return step, np.abs(np.vecdot(gradient, step)) / 2
 
-    def _refined(self, u: Floats, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def _refined(
+        self, u: Floats, targets: StandardTargets, alphas: Floats, runner: Runner
+    ) -> Answer:
         """Iterative refinement: residuals from X's rows lose half as many digits as Z' Z does."""
         form, loss, unexplained = self.form, np.empty(u.shape[:2]), np.empty_like(u)
         step = np.zeros(1)
@@ -87,7 +89,7 @@ class GramDecomposition(Decomposition):
     def right_vectors(self, alpha: float, runner: Runner) -> Floats:
         return self.spread(self.system.spectrum(alpha)[1].T)
 
-    def components(self, targets: Targets, alpha: float, runner: Runner) -> Floats:
+    def components(self, targets: StandardTargets, alpha: float, runner: Runner) -> Floats:
         values, vectors = self.system.spectrum(alpha)
         return self._scores(targets, runner) @ vectors / np.sqrt(values)
 
@@ -95,7 +97,7 @@ class GramDecomposition(Decomposition):
         values = self.eigenvalues(alpha)
         return NOISE * float(values[0] / (values[-1] + alpha)) if len(values) else 0.0
 
-    def _scores(self, targets: Targets, runner: Runner) -> Floats:
+    def _scores(self, targets: StandardTargets, runner: Runner) -> Floats:
         """Z' t."""
         form = self.form
         if targets.scores is None or len(form.free):

@@ -16,7 +16,7 @@ from riata._solvers.ridge.standard import (
     NOISE,
     Answer,
     StandardForm,
-    Targets,
+    StandardTargets,
     squares,
 )
 from riata._solvers.ridge.symmetric import Symmetric, times
@@ -71,7 +71,7 @@ class KernelDecomposition(Decomposition):
         matrix = np.ascontiguousarray(matrix[self.n_dropped :, self.n_dropped :])
         self.system = Symmetric(matrix, np.full(len(matrix), largest))
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         form, system = self.form, self.system
         t = self._reflect("R", "N", targets.t[:, self.rows])[:, self.n_dropped :]
         dual = system.solve(t, alphas)

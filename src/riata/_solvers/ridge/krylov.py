@@ -12,7 +12,7 @@ from riata._solvers.ridge.standard import (
     NOISE,
     Answer,
     StandardForm,
-    Targets,
+    StandardTargets,
     allowed_excess,
     squares,
 )
@@ -43,7 +43,7 @@ class Krylov:
     def system(self, alpha: float) -> System:
         return self.primal if self.dual is None or self.dual.is_faint(alpha) else self.dual
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         sizes = np.sqrt(2 * targets.null)
         t = self._normalised(targets.t, sizes)
         parts = [

@@ -12,14 +12,14 @@ from riata._solvers.ridge.decomposition import Decomposition
 from riata._solvers.ridge.estimates import estimate_left_out
 from riata._solvers.ridge.kernel import KernelDecomposition
 from riata._solvers.ridge.krylov import Krylov
-from riata._solvers.ridge.standard import StandardForm, Targets, squares
+from riata._solvers.ridge.standard import StandardForm, StandardTargets, squares
 from riata._solvers.ridge.symmetric import IllConditioned, times
 
 INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fitted exactly
 
 
 def residuals(
-    method: Decomposition | Krylov, targets: Targets, alphas: Floats, runner: Runner
+    method: Decomposition | Krylov, targets: StandardTargets, alphas: Floats, runner: Runner
 ) -> Floats:
     """In y's units, as alphas x targets x rows, for decreasing alphas.
 
@@ -56,7 +56,7 @@ def _alone(form: StandardForm) -> Any:
 
 
 def _by_inverses(
-    method: KernelDecomposition, targets: Targets, alphas: Floats, alone: Any
+    method: KernelDecomposition, targets: StandardTargets, alphas: Floats, alone: Any
 ) -> Floats:
     """With G = (Z Z' + alpha I)^-1, r = alpha G t and 1 - h = alpha diag(G), so alpha cancels."""
     rows, out = method.rows, np.zeros((len(alphas), *targets.t.shape))
@@ -68,7 +68,7 @@ def _by_inverses(
 
 
 def _by_spectrum(
-    method: Decomposition, targets: Targets, alphas: Floats, alone: Any, runner: Runner
+    method: Decomposition, targets: StandardTargets, alphas: Floats, alone: Any, runner: Runner
 ) -> Floats:
     """With c = U' t, and r0 and h0 those of least squares,
 

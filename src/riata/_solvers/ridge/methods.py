@@ -21,11 +21,11 @@ from riata._solvers.ridge.gram import GramDecomposition
 from riata._solvers.ridge.kernel import KernelDecomposition, kernel_matrix
 from riata._solvers.ridge.krylov import Krylov, OverBudget
 from riata._solvers.ridge.singular import SingularDecomposition, WideDecomposition
-from riata._solvers.ridge.standard import Scales, StandardForm, Targets
+from riata._solvers.ridge.standard import Scales, StandardForm, StandardTargets
 from riata._solvers.ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
 
 T = TypeVar("T")
-Method: TypeAlias = Decomposition | Krylov
+RidgeMethod: TypeAlias = Decomposition | Krylov
 
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
@@ -79,12 +79,16 @@ class Methods:
                 batches[task.fold].scores.append(target.scores.T)
         return list(batches.values())
 
-    def run(self, batch: FoldTasks, work: Callable[[Method, Targets], T], runner: Runner) -> T:
+    def run(
+        self, batch: FoldTasks, work: Callable[[RidgeMethod, StandardTargets], T], runner: Runner
+    ) -> T:
         """Do `work` by the cheapest method that is accurate enough."""
         fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
         y = np.concatenate([task.target for task in tasks])
         scores = np.concatenate(batch.scores) if batch.scores else None
-        targets = Targets(form, y, scores, any(task.coef_init is not None for task in tasks))
+        targets = StandardTargets(
+            form, y, scores, any(task.coef_init is not None for task in tasks)
+        )
         if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
             return work(Krylov(form), targets)
         if not self.direct:
@@ -156,7 +160,7 @@ class Methods:
                 self.squared[fold] = GramDecomposition(form, gram)
         return self.squared[fold]
 
-    def _singular(self, fold: int, targets: Targets, runner: Runner) -> Decomposition:
+    def _singular(self, fold: int, targets: StandardTargets, runner: Runner) -> Decomposition:
         form, cells = self.forms[fold], self.options.n_rows * self.options.n_features
         if not self.design.has_dense_rows and cells * self.side > LARGEST_SPARSE_QR:
             raise IllConditioned

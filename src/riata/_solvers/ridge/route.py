@@ -20,12 +20,12 @@ from riata._solvers.ridge.decomposition import PESSIMISM
 from riata._solvers.ridge.estimates import estimate_df
 from riata._solvers.ridge.krylov import Krylov
 from riata._solvers.ridge.leave_one_out import residuals
-from riata._solvers.ridge.methods import FoldTasks, Method, Methods
+from riata._solvers.ridge.methods import FoldTasks, Methods, RidgeMethod
 from riata._solvers.ridge.standard import (
     EPSILON,
     Answer,
     StandardForm,
-    Targets,
+    StandardTargets,
     allowed_excess,
     objective_rounding,
     squares,
@@ -49,7 +49,7 @@ class RidgeRoute:
 
         @np.errstate(over="ignore", invalid="ignore")  # `check_outcome` refuses what overflows
         def solve_fold(batch: FoldTasks) -> None:
-            def work(method: Method, targets: Targets) -> list[Solutions]:
+            def work(method: RidgeMethod, targets: StandardTargets) -> list[Solutions]:
                 wants_df = request.wants_df and batch.fold == 0
                 df = _df(method, alphas, runner) if wants_df else 0
                 answer = method.solve(targets, alphas, runner)
@@ -94,7 +94,7 @@ def _by_formula(methods: Methods, tasks: Sequence[Task], alphas: Floats, runner:
     return methods.run(batch, partial(residuals, alphas=alphas, runner=runner), runner)
 
 
-def _df(method: Method, alphas: Floats, runner: Runner) -> Floats:
+def _df(method: RidgeMethod, alphas: Floats, runner: Runner) -> Floats:
     df = estimate_df(method, alphas, runner) if isinstance(method, Krylov) else method.df(alphas)
     return df + len(method.form.free_basis)
 
@@ -109,7 +109,12 @@ def _with_unpenalised_rounding(answer: Answer, form: StandardForm, coefs: Floats
 
 
 def _summaries(
-    answer: Answer, penalty: Floats, targets: Targets, df: Floats | int, n_tasks: int, tol: float
+    answer: Answer,
+    penalty: Floats,
+    targets: StandardTargets,
+    df: Floats | int,
+    n_tasks: int,
+    tol: float,
 ) -> Floats:
     """tasks x alphas x SUMMARY. The outputs of a task add up."""
     table = np.empty((8, *penalty.shape))
@@ -138,7 +143,7 @@ def _summaries(
 
 
 def _solutions(
-    form: StandardForm, coefs: Floats, targets: Targets, summaries: Floats
+    form: StandardForm, coefs: Floats, targets: StandardTargets, summaries: Floats
 ) -> list[Solutions]:
     intercepts = (targets.means - coefs @ form.means).reshape(len(coefs), len(summaries), -1)
     coefs = coefs.reshape(*intercepts.shape, -1)

@@ -20,7 +20,7 @@ from riata._solvers.ridge.standard import (
     NOISE,
     Answer,
     StandardForm,
-    Targets,
+    StandardTargets,
     objective_rounding,
     rank_of,
     squares,
@@ -35,7 +35,7 @@ EVEN_SCALES = 1e3  # the ratio of column norms that an ordinary SVD may lose in 
 class SingularDecomposition(Decomposition):
     """The rank is judged with columns of one length, so that their units do not matter."""
 
-    def __init__(self, form: StandardForm, targets: Targets) -> None:
+    def __init__(self, form: StandardForm, targets: StandardTargets) -> None:
         self.form = form
         self.triangle, *self.reduced = triangulate(form, targets.t)
         self.targets = targets
@@ -50,7 +50,7 @@ class SingularDecomposition(Decomposition):
         svd = linalg.svd(kept.T, full_matrices=False) if even or rank == 0 else _jacobi_svd(kept.T)
         self.right, self.sizes, self.left = svd[0], svd[1], basis[:, :rank] @ svd[2].T
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         form, sizes, alpha = self.form, self.sizes, alphas[:, None, None]
         t, outside = self.reduced if targets is self.targets else triangulate(form, targets.t)[1:]
         lengths = np.hypot(sizes, np.sqrt(alpha))
@@ -118,7 +118,7 @@ class WideDecomposition(Decomposition):
         if rank < form.shape[0] and self._hides_columns(runner):
             raise IllConditioned
 
-    def solve(self, targets: Targets, alphas: Floats, runner: Runner) -> Answer:
+    def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         form, t = self.form, targets.t
         u, loss, gap = map(
             np.array, zip(*(self._refine(t, alpha, runner) for alpha in alphas), strict=True)

@@ -248,7 +248,7 @@ class StandardForm:
         return left[:, :rank].T @ basis[:, k:].T, inverse - excess if is_harmless else inverse
 
 
-class Targets:
+class StandardTargets:
     """Some rows of y under one weighting."""
 
     def __init__(

@@ -13,7 +13,7 @@ from riata._inputs.response import Part
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._penalties.penalty import Penalty
-from riata._solvers.stochastic.epochs import Epochs, Targets
+from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
@@ -62,13 +62,13 @@ class Descent:
             reader, (means, deviations), counts, n, n / self.n_batches, options.fit_intercept
         )
         offset = None if part.offset is None else part.offset[0]
-        self.targets = Targets(part.loss, part.target[0], options.weights, offset)
+        self.row_loss = RowLoss(part.loss, part.target[0], options.weights, offset)
         self.null_loss, length, force = self._null_model()
         scale = deviations if options.standardize else None
         penalty = Penalty(p, options.l1_ratio, options.factor, options.lower, options.upper, scale)
         rule = settings.optimizer.rule()
         self.epochs = Epochs(
-            self.geometry.sums, self.targets, penalty, alpha, rule, length, force, runner
+            self.geometry.sums, self.row_loss, penalty, alpha, rule, length, force, runner
         )
         self.memory = np.zeros((p + 1, MEMORY_SIZE))
         self.rate, self.growth = settings.learning_rate, FIRST_GROWTH
@@ -84,7 +84,7 @@ class Descent:
     def epoch(self, rng: Any, reduce_variance: bool) -> tuple[bool, float]:
         """Run one epoch. Returns whether it was kept, and the rate that it used."""
         if reduce_variance and not self.is_anchored:
-            scores = self.design.scan(self.targets.residuals[None], self.runner)[0]
+            scores = self.design.scan(self.row_loss.residuals[None], self.runner)[0]
             self.epochs.anchor(self.best.point, scores)
             self.is_anchored = True
         order, point = rng.permutation(self.rows), self.best.point.copy()
@@ -119,13 +119,13 @@ class Descent:
         Their ratio is the curvature of the parabola that has the same loss and residuals.
         """
         eta, rows = np.zeros(self.options.n_rows), self.rows
-        loss = self.targets.mean_loss(eta + self._first_intercept(eta))
-        residuals = self.targets.residuals[rows]
+        loss = self.row_loss.mean_loss(eta + self._first_intercept(eta))
+        residuals = self.row_loss.residuals[rows]
         force = float(np.sqrt(residuals @ (residuals / self.options.weights[rows])))
         return (loss, 2 * loss / force, force) if loss > 0 and force > 0 else (loss, 1.0, 1.0)
 
     def _first_intercept(self, eta: Floats) -> float:
-        return self.targets.first_intercept(eta) if self.options.fit_intercept else 0.0
+        return self.row_loss.first_intercept(eta) if self.options.fit_intercept else 0.0
 
     def _times(self, coef: Floats) -> Floats:
         if not coef.any():
@@ -136,8 +136,8 @@ class Descent:
         with np.errstate(all="ignore"):  # what has overflowed is not kept
             intercept = self.geometry.intercept(point)
             eta = self._times(point[:-1]) + intercept
-        loss, penalty = self.targets.mean_loss(eta), self.epochs.penalty(point)
-        return Iterate(point, intercept, eta, self.targets.residuals.copy(), loss, loss + penalty)
+        loss, penalty = self.row_loss.mean_loss(eta), self.epochs.penalty(point)
+        return Iterate(point, intercept, eta, self.row_loss.residuals.copy(), loss, loss + penalty)
 
 
 def _best_length(old: Iterate, new: Iterate) -> float:

@@ -7,7 +7,7 @@ from riata._penalties.penalty import Penalty
 from riata._solvers.stochastic.batches import BatchSums
 from riata._solvers.stochastic.rules import Rule
 
-class Targets:
+class RowLoss:
     residuals: Floats
     def __init__(
         self, loss: Loss | None, target: Floats, weights: Floats, offset: Floats | None = None
@@ -20,7 +20,7 @@ class Epochs:
     def __init__(
         self,
         batch: BatchSums,
-        targets: Targets,
+        row_loss: RowLoss,
         penalty: Penalty,
         alpha: float,
         rule: Rule,

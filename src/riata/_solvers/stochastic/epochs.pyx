@@ -5,7 +5,8 @@ A step estimates the score (minus the gradient) of each feature that its batch l
     n_batches * sum over the batch of x_ij (r_i - a_i)  +  share_j * (X' a)_j,
 
 where r holds the weighted residuals now, and a those at the *anchor*: zeros for the textbook
-estimate, or those at the start of the epoch, whose noise vanishes at the optimum (SVRG).
+estimate, or those at the start of the epoch, whose noise vanishes at the optimum (SVRG, by
+Johnson and Zhang, 2013; its proximal form is by Xiao and Zhang, 2014).
 """
 
 cimport cython
@@ -29,7 +30,7 @@ cdef enum:
     ROW_COST = 64
 
 
-cdef class Targets:
+cdef class RowLoss:
     """The loss of some rows. Its methods take their linear predictors, without the offset."""
 
     cdef Loss loss
@@ -68,7 +69,7 @@ cdef class Epochs(Workspace):
     """The rule sees a problem with no units: predictors over `length`, residuals over `force`."""
 
     cdef BatchSums batch
-    cdef Targets targets
+    cdef RowLoss row_loss
     cdef Rule rule
     cdef Runner runner
     cdef Terms terms, all_terms  # of the listed features, and of all
@@ -84,10 +85,10 @@ cdef class Epochs(Workspace):
     cdef double* trial
 
     def __init__(
-        self, BatchSums batch, Targets targets, Penalty penalty, double alpha, Rule rule,
+        self, BatchSums batch, RowLoss row_loss, Penalty penalty, double alpha, Rule rule,
         double length, double force, Runner runner,
     ):
-        self.batch, self.targets, self.rule, self.runner = batch, targets, rule, runner
+        self.batch, self.row_loss, self.rule, self.runner = batch, row_loss, rule, runner
         self.alpha, self.length, self.force = alpha, length, force
         self.terms, self.all_terms = Terms(penalty), Terms(penalty)
         cdef int32_t* features = NULL
@@ -97,7 +98,7 @@ cdef class Epochs(Workspace):
             features[j] = j
         self.all_terms.cover(p, features)
         self.all_terms.set_alpha(alpha)
-        extend(self, &self.anchor_residuals, 0, targets.rows.count)
+        extend(self, &self.anchor_residuals, 0, row_loss.rows.count)
         extend(self, &self.anchor_scores, 0, p + 1)
         reserve(self, &self.metric, p)
         reserve(self, &self.trial, p)
@@ -110,10 +111,10 @@ cdef class Epochs(Workspace):
 
         A feature that the full gradient would leave where it is, as at 0, sits the epoch out.
         """
-        p, n, w = self.batch.n_features, self.targets.rows.count, <double*>address(point)
+        p, n, w = self.batch.n_features, self.row_loss.rows.count, <double*>address(point)
         raw = <double*>address(scores)
-        copy(n, self.targets.rows.residual, self.anchor_residuals)
-        self.anchor_scores[p] = self.targets.residuals.sum()
+        copy(n, self.row_loss.rows.residual, self.anchor_residuals)
+        self.anchor_scores[p] = self.row_loss.residuals.sum()
         for j in range(p):
             self.anchor_scores[j] = raw[j] - self.batch.shifts[j] * self.anchor_scores[p]
             self.metric[j] = self.batch.scales[j] ** 2 * self.force / self.length
@@ -140,13 +141,13 @@ cdef class Epochs(Workspace):
                 self.batch.finish()
 
     cdef int read_batch(self, Py_ssize_t size, const int64_t* rows, double boost) except -1 nogil:
-        level, known = self.sleeping_level + self.batch.level(self.point), self.targets.rows
+        level, known = self.sleeping_level + self.batch.level(self.point), self.row_loss.rows
         for i in rows[:size]:
             x = self.batch.row(i)
             eta = level + line_dot(x, self.point)
-            if self.targets.offset:
-                eta += self.targets.offset[i]
-            residual = known.weights[i] * self.targets.loss.at(known.target[i], eta).residual
+            if self.row_loss.offset:
+                eta += self.row_loss.offset[i]
+            residual = known.weights[i] * self.row_loss.loss.at(known.target[i], eta).residual
             self.batch.add(x, boost * (residual - self.anchor_residuals[i]))
             self.work += x.count + ROW_COST
             if self.work > POLL_ENTRIES:

@@ -20,7 +20,7 @@ from riata._solvers.stochastic.validation import Validation
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LEAST_EPOCHS = 8  # that were kept, before slow progress means anything
+LEAST_EPOCHS = 8  # so many must be kept before slow progress means anything
 LATE_STEPS, LATE_SLACK = 5000, 10  # after so many steps, slow progress is not a slow start
 HISTORY = np.dtype(
     [(name, float) for name in ("objective", "loss", "validation_loss", "learning_rate")]
@@ -60,7 +60,7 @@ def run_epochs(
         )
     for epoch in range(options.max_iter):
         (kept, rate), best = descent.epoch(rng, reduce_variance), descent.best
-        stop = held_out is not None and (kept or epoch == 0) and held_out.judge(best)
+        stop = held_out is not None and (kept or epoch == 0) and held_out.should_stop(best)
         held_out_loss = np.nan if held_out is None else held_out.loss
         size = np.count_nonzero(best.coef)
         history.append((best.objective, best.loss, held_out_loss, rate, size, kept))
@@ -82,7 +82,7 @@ def certify(
     idle = session.options.with_method(solver="cd", max_iter=0)
     task = Task(part.target, idle.l1_ratio, 0, iterate.coef[:, None], part.offset, part.loss)
     router = Router(idle, [idle.weights])
-    router.rows.moments[0] = moments  # which saves it a pass
+    router.rows.moments[0] = moments  # which saves the engine a pass
     outcome = router.solve([task], Request(np.array([alpha])), session)
     objective, gap, null = map(outcome.solutions[0].summary, ("objective", "gap", "null_objective"))
     return max(0.0, (objective - gap).item()), null.item()

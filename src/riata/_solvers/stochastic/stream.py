@@ -8,20 +8,17 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from riata._design.centring import pool_means
 from riata._design.design import Design
 from riata._design.moments import ColumnError, Moments
 from riata._design.reader import RowReader
-from riata._inputs.arrays import is_sparse
-from riata._inputs.data import read_data
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._penalties.penalty import Penalty
-from riata._solvers.stochastic.epochs import Epochs, Targets
+from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry, are_common, chances
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
@@ -76,7 +73,7 @@ class Stream:
     ) -> None:
         """Count in rows on which `coef` has already been fitted, for so many epochs."""
         with Session(options) as session:
-            chunk = self._read(X, y, options, session.runner)
+            chunk = self._read(y, options, session.runner)
             n_batches = settings.n_batches(len(chunk.rows))
             self._count_in(chunk, n_batches, options, session.runner)
         self.time += epochs * n_batches / self.curvature
@@ -86,19 +83,19 @@ class Stream:
     ) -> None:
         """One pass over a chunk, in shuffled batches."""
         with Session(options) as session:
-            chunk, runner = self._read(X, y, options, session.runner), session.runner
+            chunk, runner = self._read(y, options, session.runner), session.runner
             n_batches = settings.n_batches(len(chunk.rows))
             if self.n_rows == 0:
                 self._start(chunk, options)
             geometry = self._count_in(chunk, n_batches, options, runner)
-            targets, penalty = Targets(None, y, chunk.weights), _penalty(chunk, options)
+            row_loss, penalty = RowLoss(None, y, chunk.weights), _penalty(chunk, options)
             level = 0 if options.fit_intercept else chunk.target.mean
             spread = float(np.hypot(np.sqrt(chunk.target.variance), level)) or 1.0
             rule = settings.optimizer.rule()
-            epochs = Epochs(geometry.sums, targets, penalty, alpha, rule, spread, spread, runner)
+            epochs = Epochs(geometry.sums, row_loss, penalty, alpha, rule, spread, spread, runner)
             rates = self._rates(settings, geometry, len(chunk.rows), n_batches)
             with np.errstate(all="ignore"):  # what has overflowed is not kept
-                self._pass(chunk, geometry, targets, epochs, n_batches, rates, spread**2 / 2)
+                self._pass(chunk, geometry, row_loss, epochs, n_batches, rates, spread**2 / 2)
         self.time += n_batches / self.curvature
 
     def _start(self, chunk: Chunk, options: Options) -> None:
@@ -107,8 +104,8 @@ class Stream:
         if options.fit_intercept:
             self.intercept = float(chunk.target.mean - chunk.tally.mean @ self.coef[chunk.columns])
 
-    def _read(self, X: Matrix, y: Floats, options: Options, runner: Runner) -> Chunk:
-        columns, design = self._narrow(X, options)
+    def _read(self, y: Floats, options: Options, runner: Runner) -> Chunk:
+        columns, design = options.data.design.used_by_rows(self.common)
         try:
             moments = Moments(design, options.weights, options.fit_intercept).arrays(runner)
         except ColumnError as error:
@@ -124,17 +121,6 @@ class Stream:
         return Chunk(
             columns, design, y, weights, rows, tally, target, own, self.counts[columns] + own
         )
-
-    def _narrow(self, X: Matrix, options: Options) -> tuple[Integers, Design]:
-        design, p = options.data.design, options.n_features
-        if not design.sparse or design.entries >= p:
-            return np.arange(p), design.by_rows()
-        rows = (X if is_sparse(X) else design.take(np.arange(p))).tocsr()
-        used, values = rows.indices[: rows.nnz], rows.data[: rows.nnz]
-        columns, places = np.unique(np.r_[used, self.common, 0], return_inverse=True)  # never empty
-        shape = design.n_rows, len(columns)
-        narrow = sparse.csr_array((values, places[: rows.nnz], rows.indptr), shape)
-        return columns, read_data(narrow).design
 
     def _count_in(self, chunk: Chunk, n_batches: int, options: Options, runner: Runner) -> Geometry:
         n_rows, size = self.n_rows + len(chunk.rows), len(chunk.rows) / n_batches
@@ -169,7 +155,7 @@ class Stream:
         self,
         chunk: Chunk,
         geometry: Geometry,
-        targets: Targets,
+        row_loss: RowLoss,
         epochs: Epochs,
         n_batches: int,
         rates: tuple[float, Floats | None],
@@ -179,11 +165,11 @@ class Stream:
 
         def loss(point: Floats) -> float:
             eta = chunk.design.multiply(point[None, :-1])[0] + geometry.intercept(point)
-            return targets.mean_loss(eta)
+            return row_loss.mean_loss(eta)
 
         start = geometry.point(self.coef[chunk.columns], self.intercept)
         before, places = loss(start), np.append(chunk.columns, -1)
-        epochs.anchor(start, _anchor_scores(chunk, geometry, targets.residuals, n_batches))
+        epochs.anchor(start, _anchor_scores(chunk, geometry, row_loss.residuals, n_batches))
         memory, (rate, paces) = self.memory[places], rates
         for _ in range(MAX_CUTS):
             point = start.copy()

@@ -13,7 +13,7 @@ from riata._inputs.frames import row_index
 from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.stochastic.descent import Iterate
-from riata._solvers.stochastic.epochs import Targets
+from riata._solvers.stochastic.epochs import RowLoss
 
 PATIENCE = 10  # epochs without a new least loss
 
@@ -38,14 +38,14 @@ class Validation:
                 raise ValueError("y has a pandas index that differs from X's")
         except ValueError as error:
             raise ValueError(f"in validation, {error}") from None
-        self.design, self.targets = data.design, Targets(loss, target, np.full(n, 1 / n), shift)
+        self.design, self.row_loss = data.design, RowLoss(loss, target, np.full(n, 1 / n), shift)
         self.loss = self.least = np.inf
         self.n_worse = 0
 
-    def judge(self, iterate: Iterate) -> bool:
+    def should_stop(self, iterate: Iterate) -> bool:
         """Measure `loss` at a new iterate, and say whether to stop."""
         eta = self.design.multiply(iterate.coef[None])[0] + iterate.intercept
-        self.loss = self.targets.mean_loss(eta)
+        self.loss = self.row_loss.mean_loss(eta)
         self.n_worse += 1
         if self.loss < self.least:
             self.best, self.least, self.n_worse = iterate, self.loss, 0

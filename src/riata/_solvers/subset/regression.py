@@ -16,7 +16,7 @@ from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.gram import scaled_gram
 from riata._solvers.ridge.krylov import LANES
 from riata._solvers.ridge.singular import triangulate
-from riata._solvers.ridge.standard import Scales, StandardForm, Targets
+from riata._solvers.ridge.standard import Scales, StandardForm, StandardTargets
 
 LARGEST_CONDITION = 1e5  # of a Gram matrix, which then gives residuals to the search's own rounding
 
@@ -28,7 +28,7 @@ class Regression:
         means, norms, _ = Scales.measure(options, options.weights, runner)
         self.form = StandardForm(options, options.weights, Scales(means, norms, norms), runner)
         self.usable, self.runner, self.work = self.form.live, runner, 0.0
-        targets = Targets(self.form, y[None])
+        targets = StandardTargets(self.form, y[None])
         self.null = targets.null.item()
         self.y = self.form.project(targets.t)[0] / np.sqrt(2 * self.null or 1)
 
