@@ -13,8 +13,7 @@ from riata._inputs.options import refuse, refuse_keywords
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
 from riata._results.assembly import translated
-from riata._solvers.forms.evidence import Evidence
-from riata._solvers.forms.posterior import Posterior, decompose, prior_scale
+from riata._solvers.forms.posterior import Evidence, Posterior, decompose, prior_scale
 
 LARGEST_BASIS = 2**28  # entries in the singular directions, which is 2 GiB
 
@@ -64,7 +63,7 @@ def _check(solver: Solver) -> None:
         "l1_ratio": checked.l1_ratio != 0,
         f"loss={checked.loss!r}": checked.loss != "squared",
         f"solver={checked.solver!r}": checked.solver != "auto",
-        "an X that is not in memory": not checked.data.is_stored,
+        "an X that is not in memory": not checked.data.design.has_rows,
         "multi_task": checked.multi_task,
         "a penalty_factor of 0": checked.factor is not None and not checked.factor.all(),
     }

@@ -16,9 +16,8 @@ from riata._kernels.types import Matrix
 from riata._results.convergence import warn
 from riata._results.prediction import Model
 from riata._solvers.pilot import split_targets
-from riata._solvers.stochastic.descent import Descent
+from riata._solvers.stochastic.descent import StochasticDescent
 from riata._solvers.stochastic.fit import StochasticFit, certify, run_epochs
-from riata._solvers.stochastic.geometry import by_rows
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.validation import Validation
 
@@ -76,7 +75,7 @@ def solve_stochastic(
     held_out = None if validation is None else Validation(validation, model, part.loss)
     with Session(shared) as session:
         moments = Moments(shared.data.design, shared.weights, shared.fit_intercept)
-        descent = Descent(by_rows(X, shared.data), part, alpha, settings, moments, session)
+        descent = StochasticDescent(part, alpha, settings, moments, session)
         descent.start(start)
         history = run_epochs(descent, held_out, rng, reduce_variance, session)
         best = (held_out and held_out.best) or descent.best

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from riata._design.dense import DenseDesign
 from riata._engine.base import Solutions
 from riata._inputs.data import Data
 from riata._kernels.types import Floats, Integers
 
 LEAST_BLOCK, BLOCKS_PER_X = 2**18, 32  # a block of numbers is this small share of X, or 2 MiB
 LARGEST_BLOCK = 2**22  # however large X is, since it may be a file
-TILE = 2**16  # entries of a dense X that are picked and multiplied at once, in the cache
 
 
 class Predictor:
@@ -34,22 +32,18 @@ class Predictor:
 
     @cached_property
     def columns(self) -> Any:
-        """The used columns of an X that is not dense, which all folds pick their rows from."""
-        columns = self.data.design.take(self.used)
-        return columns.tocsr() if self.data.design.sparse else columns
+        """The used columns of X, from which all folds pick their rows."""
+        return self.data.design.submatrix(self.used)
 
     def linear(self, targets: Sequence[Solutions], rows: Integers) -> Iterator[Floats]:
         """`X[rows] @ w + b`, as rows x alphas x outputs, for one run of alphas after another."""
         n_alphas, width = len(targets[0].summaries), len(targets) * self.outputs
         step = max(1, self.block // (width * max(len(rows), len(self.used))))
-        in_place = self.data.is_dense or self.data.is_operator
-        picked = None if in_place else self.columns[rows]
-        multiply = self._operator_product if self.data.is_operator else self._dense_product
+        picked = self.columns[rows]
         for first in range(0, n_alphas, step):
             coefs, intercepts = self.coefficients(targets, first, min(first + step, n_alphas))
             flat = coefs.reshape(len(coefs), intercepts.size)
-            product = multiply(rows, flat) if picked is None else picked @ flat
-            eta = product.reshape(len(rows), *intercepts.shape)
+            eta = (picked @ flat).reshape(len(rows), *intercepts.shape)
             eta += intercepts
             yield eta
 
@@ -69,21 +63,3 @@ class Predictor:
             coefs.ravel()[flat] = each.values[entries]
         intercepts = [each.intercepts.reshape(-1, q)[first:last] for each in targets]
         return coefs, np.concatenate(intercepts, axis=1)
-
-    def _operator_product(self, rows: Integers, coefs: Floats) -> Floats:
-        design, product = self.data.design, np.empty((len(rows), coefs.shape[1]))
-        vector = np.zeros((1, design.n_columns))
-        for k, coef in enumerate(coefs.T):
-            vector[0, self.used] = coef
-            product[:, k] = design.multiply(vector)[0, rows]
-        return product
-
-    def _dense_product(self, rows: Integers, coefs: Floats) -> Floats:
-        design, used = self.data.design, self.used
-        assert isinstance(design, DenseDesign)
-        product = np.empty((len(rows), coefs.shape[1]))
-        step = max(32, TILE // max(len(used), 1))
-        for first in range(0, len(rows), step):
-            some = slice(first, first + step)
-            np.matmul(design.pick(rows[some], used), coefs, out=product[some])
-        return product

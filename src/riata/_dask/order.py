@@ -104,8 +104,7 @@ def _hashes(block: Any, is_whole: bool) -> Any:
     """A hash of each row. A block with only some of the columns gets one hash, to save memory."""
     if 0 in block.shape:
         return np.zeros(0, np.uint64)
-    data, (n, p) = read_data(block), block.shape
-    values: Any = data.design.take(range(p)) if data.array is None else data.array
+    values, (n, p) = read_data(block).design.to_matrix(), block.shape
     factors = _factors(p)
     if is_sparse(values):
         values.data = _bits(values.data)

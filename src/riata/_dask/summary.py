@@ -12,13 +12,14 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from riata._design.moments import Moments
+from riata._design.centring import pool_means
+from riata._design.statistics import as_array, statistics_of
 from riata._inputs.arrays import is_sparse
 from riata._inputs.data import read_data
+from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
 BAND_ENTRIES = 2**18  # that are converted and multiplied at once, in the cache
-LARGE_MEAN = 4  # standard deviations, past which a sparse column is nearly full, and is shifted
 
 
 class Summary(NamedTuple):
@@ -44,20 +45,23 @@ class Summary(NamedTuple):
         width = X.shape[1] + y.shape[1]
         bands = np.array_split(rows, 1 + len(rows) // max(4 * width, BAND_ENTRIES // width))
         parts = (_of_dense(X[band], y[band], weights[band], exact) for band in bands)
-        return reduce(lambda a, b: cls.merge([a, b]), parts)
+        return reduce(lambda a, b: a.joined(b).tidy(), parts)
 
     @classmethod
     def merge(cls, parts: list[Summary]) -> Summary:
-        """The covariance of all is that within the parts plus that between their means."""
-        weights = np.array([part.weight for part in parts])
-        anchor, shares = parts[weights.argmax()].anchor, weights / weights.sum()
-        between = np.array([part.mean(anchor) for part in parts])
-        rest = np.add(*_centre(between, weights))
-        pairs = list(zip(shares, parts, strict=True))
-        root = np.vstack([between, *(np.sqrt(share) * part.root for share, part in pairs)])
-        gram: Any = sum(share * part.gram for share, part in pairs if part.gram is not None)
-        gram = gram if np.ndim(gram) else None
-        return cls(weights.sum(), anchor, rest, root, gram, parts[0].exact).tidy()
+        return reduce(cls.joined, parts).tidy()
+
+    def joined(self, other: Summary) -> Summary:
+        """The summary of both sets of rows, with the heavier one's anchor."""
+        if other.weight > self.weight:
+            return other.joined(self)
+        difference = other.mean(self.anchor) - self.rest
+        share, move, between = pool_means(self.weight, other.weight, difference)
+        pairs = (1 - share, self), (share, other)
+        root = np.vstack([between, *(np.sqrt(each) * part.root for each, part in pairs)])
+        grams = [each * part.gram for each, part in pairs if part.gram is not None]
+        gram, weight = reduce(np.add, grams) if grams else None, self.weight + other.weight
+        return self._replace(weight=weight, rest=self.rest + move, root=root, gram=gram)
 
     def mean(self, origin: Floats | float = 0.0) -> Floats:
         """The means of the columns, less `origin`."""
@@ -92,31 +96,21 @@ class Summary(NamedTuple):
         return product if self.gram is None else product + self.gram
 
 
-def _centre(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Turn `rows` into a root of their covariance. Return their mean, as a row and a rest."""
+def _of_dense(X: Any, y: Floats, weights: Floats, exact: bool) -> Summary:
+    rows = np.concatenate([as_array(X), y], axis=1, dtype=np.float64)
     shares, anchor = weights / weights.sum(), rows[weights.argmax()].copy()
     rows -= anchor
     rest = shares @ rows
     rows -= rest
     rows *= np.sqrt(shares)[:, None]
-    return anchor, rest
-
-
-def _of_dense(X: Any, y: Floats, weights: Floats, exact: bool) -> Summary:
-    rows = np.concatenate([X.toarray() if is_sparse(X) else X, y], axis=1, dtype=np.float64)
-    return Summary(weights.sum(), *_centre(rows, weights), rows, None, exact).tidy()
+    return Summary(weights.sum(), anchor, rest, rows, None, exact).tidy()
 
 
 def _of_sparse(rows: Any, weights: Floats) -> Summary:
-    design, shares = read_data(rows).design, weights / weights.sum()
-    mean, deviations = Moments(design, shares, True).arrays()
-    anchor = mean * (np.abs(mean) > LARGE_MEAN * deviations)
-    columns = design.take(range(len(mean)), anchor)
-    rest = shares @ columns
-    columns.data *= np.sqrt(shares)[columns.indices]
-    gram = (columns.T @ columns).toarray()
-    gram -= np.outer(rest, rest)
-    return Summary(weights.sum(), anchor, rest, np.empty((0, len(mean))), gram, False)
+    source = statistics_of(read_data(rows).design, [weights / weights.sum()], centred=True)
+    (raw,), ((rest,),) = source.sums(np.ones((1, len(weights))), True, Runner())
+    gram = as_array(raw) - np.outer(rest, rest)
+    return Summary(weights.sum(), source.shift, rest, np.empty((0, len(rest))), gram, False)
 
 
 def pivoted_cholesky(covariance: Floats) -> tuple[Floats, Integers, Floats]:

@@ -13,6 +13,7 @@ from riata._dask.folds import Shuffle, distinct, is_count, labels_each_row, with
 from riata._dask.precision import Precision
 from riata._dask.room import require
 from riata._dask.summary import Summary
+from riata._design.design import LARGEST_GRAM
 from riata._design.moments import ColumnError, Moments
 from riata._inputs.arrays import vector
 from riata._inputs.data import Data, Sample, read_data
@@ -20,7 +21,6 @@ from riata._inputs.options import Options
 from riata._inputs.response import read_targets
 from riata._kernels.threads import serial_blas
 from riata._kernels.types import Floats
-from riata._solvers.choice import LARGEST_GRAM
 
 SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
 MOST_FOLDS = 256
@@ -153,10 +153,8 @@ def _checked_rows(options: Options) -> Any:
         Moments(data.design, options.weights, True).arrays()
     except ColumnError as error:
         raise data.column_error(error.args[0]) from None
-    if data.array is not None:
-        return data.array
-    columns = data.design.take(range(options.n_features))
-    return columns.tocsr() if data.design.sparse else columns
+    matrix = data.design.to_matrix()
+    return matrix.tocsr() if data.design.sparse else matrix
 
 
 def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:

@@ -79,7 +79,7 @@ class StreamingElasticNet(SingleTarget):
             self._check_features(X)
             self._adopt(stream)
         options, target = _read(X, self._read_y(y), self._options() | given)
-        stream.learn(X, target, number(self.alpha, "alpha"), options, self._settings())
+        stream.learn(target, number(self.alpha, "alpha"), options, self._settings())
         self._needs_offset = given["offset"] is not None
         for name in ("dual_gap_", "n_iter_", "history_"):
             self.__dict__.pop(name, None)
@@ -103,7 +103,7 @@ class StreamingElasticNet(SingleTarget):
         stream = Stream(X.shape[1], generator(self.random_state))
         stream.coef, stream.intercept, self.history_ = fit.coef, fit.intercept, fit.history
         shared, target = _read(X, y, options)
-        stream.observe(X, target, shared, self._settings(), fit.n_iter)
+        stream.observe(target, shared, self._settings(), fit.n_iter)
         self._publish(stream)
         return fit
 

@@ -65,11 +65,7 @@ class Data(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        return isinstance(self.design, DenseDesign)
-
-    @property
-    def array(self) -> Any:
-        return self.design.to_matrix() if self.design.has_dense_rows else None
+        return self.design.has_dense_rows
 
     @property
     def is_operator(self) -> bool:

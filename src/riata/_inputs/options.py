@@ -53,8 +53,8 @@ class Options(Objective):
         self._set_method(solver, tol, count(max_iter, "max_iter"))
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
-        if data.is_operator:
-            self.n_threads = 1  # the user's code need not be safe in threads
+        if data.design.calls_user_code:  # which need not be safe in threads
+            self.n_threads = 1
 
     def with_method(
         self, *, solver: str | None = None, tol: float | None = None, max_iter: int | None = None
@@ -71,7 +71,7 @@ class Options(Objective):
     def _set_method(self, solver: str, tol: float, max_iter: int) -> None:
         self.solver, self.tol = choice(solver, "solver", SOLVERS), number(tol, "tol")
         self.max_iter = max_iter
-        if solver == "cd" and self.data.is_operator:
+        if solver == "cd" and not self.data.design.can_gather:
             raise ValueError("solver='cd' needs the columns of X, so it cannot take an operator")
 
 

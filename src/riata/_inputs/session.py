@@ -27,7 +27,7 @@ class Session:
         large = design.entries * n_problems >= THREADED_ENTRIES
         work = design.n_rows * design.n_columns * (design.n_columns + n_problems)
         # An operator's products are the user's code, which keeps its threads.
-        self.holds_blas = work > UNTHREADED_WORK and not options.data.is_operator
+        self.holds_blas = work > UNTHREADED_WORK and not design.calls_user_code
         n_threads = (options.n_threads or usable_cores()) if large else 1
         self.runner: Runner = SerialBlasRunner(min(n_threads, MOST_THREADS))
 

@@ -9,10 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._design.dense import DenseDesign
 from riata._design.design import Design
-from riata._design.operator import OperatorDesign
-from riata._design.sparse import SparseDesign
 from riata._families.losses import with_exposure
 from riata._inputs import lazy
 from riata._inputs.arrays import filled, floats, vector
@@ -139,7 +136,8 @@ def lazy_for_dask(method: Method) -> Method:
 
 def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:
     """`Model.linear`, for an X that is known to have the right columns."""
-    intercepts, would_show = np.atleast_2d(intercepts), _reads_all(data.design, coefs)
+    intercepts = np.atleast_2d(intercepts)
+    would_show = isinstance(coefs, np.ndarray) and data.design.reads_every_entry(coefs)
     if not would_show:
         _check_finite(data)
     eta = multiply(data.design, coefs).reshape(-1, *intercepts.shape)
@@ -155,13 +153,6 @@ def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: b
     return eta
 
 
-def _reads_all(design: Design, coefs: Any) -> bool:
-    """Whether any NaN or infinity in X reaches the product, which may skip an unused column."""
-    if not (isinstance(design, DenseDesign | SparseDesign) and isinstance(coefs, np.ndarray)):
-        return False
-    return not design.by_columns or bool(coefs.any(axis=0).all())
-
-
 def _check_finite(data: Data) -> None:
     n = data.design.n_rows
     is_finite = np.isfinite(data.design.scan(filled((1, n), 1 / n))[0])
@@ -174,13 +165,13 @@ def multiply(design: Design, coefs: Any) -> Floats:
     if isinstance(coefs, np.ndarray):
         return design.multiply(coefs).T
     if design.entries <= SMALL_COPY and design.n_columns * coefs.shape[0] <= SMALL_COPY:
-        if isinstance(design, DenseDesign):
+        if design.has_dense_rows:
             return np.asarray(design.take(np.arange(design.n_columns)) @ coefs.toarray().T)
         return design.multiply(coefs.toarray()).T
     used = np.unique(coefs.indices)
     largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size
     is_few = len(used) <= design.n_columns // 4 and design.column_sizes()[used].sum() <= largest
-    if is_few and not isinstance(design, OperatorDesign):
+    if is_few and design.can_gather:
         return np.asarray(design.take(used) @ coefs[:, used].toarray().T)
     starts = range(0, coefs.shape[0], VECTORS_PER_PASS)
     return np.vstack([design.multiply(coefs[i : i + VECTORS_PER_PASS].toarray()) for i in starts]).T

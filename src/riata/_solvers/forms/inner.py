@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from riata._design.design import LARGEST_GRAM
 from riata._design.moments import Moments
 from riata._engine.base import Request, Solutions, Task
 from riata._engine.gram_route import GramRoute
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
-from riata._solvers.choice import CACHED_ENTRIES, LARGEST_GRAM, Router
+from riata._solvers.choice import CACHED_ENTRIES, Router
 from riata._solvers.forms.form import Opening
 from riata._solvers.forms.point import Point
 
-NARROW_PASSES = 200  # that the solves on a few copied columns are expected to cost
+NARROW_PASSES = 200  # the passes that the solves on a few copied columns are expected to cost
 
 
 class Inner:
@@ -141,8 +142,8 @@ class Inner:
         if groups is not None:
             wanted = np.bincount(groups.of_feature, wanted)[groups.of_feature]
         features = np.flatnonzero(wanted)
-        most = self.options.n_features * (0 if self.router.has_gram else 0.75)
-        return Narrow(self, features) if 0 < len(features) <= most else None
+        is_few = 0 < len(features) <= 0.75 * self.options.n_features
+        return Narrow(self, features) if is_few and not self.router.has_gram else None
 
     def _run(
         self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
@@ -168,7 +169,7 @@ class Narrow(Inner):
         super().__init__(Router(narrow, [whole.weights]), whole.task, whole.session)
         self.router.passes = NARROW_PASSES
         is_tall = len(features) <= min(options.n_rows, LARGEST_GRAM)
-        if options.loss == "squared" and is_tall and not narrow.data.design.sparse:
+        if options.loss == "squared" and is_tall and narrow.data.design.has_dense_rows:
             self.router.gram = GramRoute(narrow, [whole.weights])  # which ridge then shares too
         self.whole, self.features, self.scale = whole, features, whole.scale[features]
 

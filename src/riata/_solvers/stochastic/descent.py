@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._design.design import Design
 from riata._design.moments import Moments
 from riata._design.reader import RowReader
 from riata._inputs.response import Part
@@ -39,12 +38,11 @@ class Iterate(NamedTuple):
         return self.point[:-1]
 
 
-class Descent:
+class StochasticDescent:
     """`best` is the iterate of least objective: an epoch that raises it is undone."""
 
     def __init__(
         self,
-        design: Design,
         part: Part,
         alpha: float,
         settings: Settings,
@@ -53,6 +51,7 @@ class Descent:
     ) -> None:
         options, runner = session.options, session.runner
         means, deviations = moments.arrays(runner)
+        design = options.data.design.by_rows()
         self.design, self.options, self.settings, self.runner = design, options, settings, runner
         self.rows, reader = np.flatnonzero(options.weights), RowReader(design)
         n, p = len(self.rows), options.n_features

@@ -14,7 +14,7 @@ from riata._inputs.response import Part
 from riata._inputs.session import Session
 from riata._results.fits import Fit
 from riata._solvers.choice import Router
-from riata._solvers.stochastic.descent import Descent, Iterate
+from riata._solvers.stochastic.descent import Iterate, StochasticDescent
 from riata._solvers.stochastic.validation import Validation
 
 if TYPE_CHECKING:
@@ -51,7 +51,11 @@ class StochasticFit(Fit):
 
 
 def run_epochs(
-    descent: Descent, held_out: Validation | None, rng: Any, reduce_variance: bool, session: Session
+    descent: StochasticDescent,
+    held_out: Validation | None,
+    rng: Any,
+    reduce_variance: bool,
+    session: Session,
 ) -> NDArray[np.void]:
     options, history, objectives = descent.options, [], [descent.best.objective]
     if not np.isfinite(objectives[0]):

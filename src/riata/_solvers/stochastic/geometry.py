@@ -14,10 +14,6 @@ from riata._solvers.stochastic.batches import BatchSums
 SAMPLED_ROWS = 256  # rows from which the curvature is estimated
 
 
-def by_rows(X: Any, data: Any) -> Any:
-    return data.design.by_rows()
-
-
 def are_common(frequencies: Floats, batch_size: float) -> Any:
     """Listing these features in every batch at most doubles its cost."""
     return frequencies * max(batch_size, 2) >= 1

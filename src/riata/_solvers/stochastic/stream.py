@@ -16,7 +16,7 @@ from riata._design.reader import RowReader
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
-from riata._kernels.types import Floats, Integers, Matrix
+from riata._kernels.types import Floats, Integers
 from riata._penalties.penalty import Penalty
 from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry, are_common, chances
@@ -68,9 +68,7 @@ class Stream:
         self.curvature = 0.0
         self.time = 0.0  # the number of steps, each over its curvature
 
-    def observe(
-        self, X: Matrix, y: Floats, options: Options, settings: Settings, epochs: int
-    ) -> None:
+    def observe(self, y: Floats, options: Options, settings: Settings, epochs: int) -> None:
         """Count in rows on which `coef` has already been fitted, for so many epochs."""
         with Session(options) as session:
             chunk = self._read(y, options, session.runner)
@@ -78,9 +76,7 @@ class Stream:
             self._count_in(chunk, n_batches, options, session.runner)
         self.time += epochs * n_batches / self.curvature
 
-    def learn(
-        self, X: Matrix, y: Floats, alpha: float, options: Options, settings: Settings
-    ) -> None:
+    def learn(self, y: Floats, alpha: float, options: Options, settings: Settings) -> None:
         """One pass over a chunk, in shuffled batches."""
         with Session(options) as session:
             chunk, runner = self._read(y, options, session.runner), session.runner
