@@ -44,13 +44,13 @@ class Options(Objective):
         progress: bool | None = None,
         **objective: Any,
     ) -> None:
-        for name in objective:
-            if name not in NAMES:
-                raise _unknown_option(name)
+        if not objective.keys() <= NAMES.keys():
+            raise _unknown_option(next(name for name in objective if name not in NAMES))
         super().__init__(data, **objective)
-        if max_iter is None:
-            max_iter = DEFAULT_MAX_ITER[choice(solver, "solver", SOLVERS)]
-        self._set_method(solver, tol, count(max_iter, "max_iter"))
+        self._set_method(solver, tol)
+        self.max_iter = (
+            DEFAULT_MAX_ITER[solver] if max_iter is None else count(max_iter, "max_iter")
+        )
         self.n_threads = None if n_threads is None else count(n_threads, "n_threads")
         self.progress = None if progress is None else flag(progress, "progress")
         if data.design.calls_user_code:  # which need not be safe in threads
@@ -61,16 +61,12 @@ class Options(Objective):
     ) -> Self:
         """A copy that is solved otherwise. With `max_iter=0` descent only certifies its start."""
         other = copy.copy(self)
-        other._set_method(
-            solver or self.solver,
-            self.tol if tol is None else tol,
-            self.max_iter if max_iter is None else count(max_iter, "max_iter", 0),
-        )
+        other._set_method(solver or self.solver, self.tol if tol is None else tol)
+        other.max_iter = self.max_iter if max_iter is None else count(max_iter, "max_iter", 0)
         return other
 
-    def _set_method(self, solver: str, tol: float, max_iter: int) -> None:
+    def _set_method(self, solver: str, tol: float) -> None:
         self.solver, self.tol = choice(solver, "solver", SOLVERS), number(tol, "tol")
-        self.max_iter = max_iter
         if solver == "cd" and not self.data.design.can_gather:
             raise ValueError("solver='cd' needs the columns of X, so it cannot take an operator")
 
@@ -80,7 +76,7 @@ def _keywords(kind: Any) -> tuple[str, ...]:
 
 
 ROW_OPTIONS = _keywords(Rows)
-NAMES = (*_keywords(Objective), *ROW_OPTIONS, *_keywords(Options))
+NAMES = dict.fromkeys((*_keywords(Objective), *ROW_OPTIONS, *_keywords(Options)))
 
 
 def refuse(what: str, given: dict[str, Any]) -> None:
