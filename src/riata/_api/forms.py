@@ -19,8 +19,7 @@ from riata._results.convergence import check_outcome
 from riata._results.fits import Fit
 from riata._results.prediction import Model
 from riata._solvers.forms.adaptive import Adaptive
-from riata._solvers.forms.ball import Ball
-from riata._solvers.forms.constrained import minimise_in_ball
+from riata._solvers.forms.constrained import Ball, minimise_in_ball
 from riata._solvers.forms.form import Form
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalized import Reweighted

@@ -2,6 +2,7 @@
 
 A storage subclasses `Design`, sets its sizes, and implements `apply` and `gather`. Everything else
 either follows from those two, and may be overridden for speed, or raises NotImplementedError.
+One that `has_rows` also sets `sparse` or `has_dense_rows`. `_inputs.data` picks the storage.
 
 products   `scan` (X' v), `multiply` (X w), `sums`, `submatrix`; `apply` in compiled code
 gathers    `take`, `dense_columns`, `column_runs`, `selection`; `gather` in compiled code

@@ -15,12 +15,16 @@ from riata._design.callback import CallbackDesign
 from riata._design.dense import FEATURES_PER_PASS, DenseDesign
 from riata._design.design import Design, slices
 from riata._design.sparse import SparseDesign
-from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
 LARGE_ENTRIES = 2**24  # a smaller X is treated as if it were in memory
 PIECE_ENTRIES = 2**20  # that are copied at once
 LARGEST_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
+# The methods that already read X in order and copy no more than they are asked for.
+AS_IN_MEMORY = (
+    *("scan", "multiply", "sums", "take", "dense_columns", "submatrix", "reads_every_entry"),
+    *("to_matrix", "by_rows", "mean_row_length"),
+)
 
 
 def mapped_if_in_file(design: DenseDesign | SparseDesign, *arrays: NDArray[Any]) -> Design:
@@ -44,36 +48,8 @@ class MappedDesign(CallbackDesign):
         inner.in_file, self.has_dense_rows = True, inner.has_dense_rows
         shape = inner.n_rows, inner.n_columns
         super().__init__(shape, 4 * PIECE_ENTRIES, self.sizes if inner.sparse else None)
-
-    def scan(self, vectors: Any, runner: Runner | None = None) -> Floats:
-        return self.inner.scan(vectors, runner)
-
-    def multiply(self, vectors: Any, runner: Runner | None = None) -> Floats:
-        return self.inner.multiply(vectors, runner)
-
-    def sums(self, vectors: Any, runner: Runner | None = None) -> Floats:
-        return self.inner.sums(vectors, runner)
-
-    def take(self, features: Any, shifts: Any = None) -> Any:
-        return self.inner.take(features, shifts)
-
-    def dense_columns(self, features: Integers, shifts: Floats) -> Floats:
-        return self.inner.dense_columns(features, shifts)
-
-    def submatrix(self, features: Integers) -> Any:
-        return self.inner.submatrix(features)
-
-    def reads_every_entry(self, coefs: Floats) -> bool:
-        return self.inner.reads_every_entry(coefs)
-
-    def to_matrix(self) -> Any:
-        return self.inner.to_matrix()
-
-    def by_rows(self) -> Design:
-        return self.inner.by_rows()
-
-    def mean_row_length(self) -> float:
-        return self.inner.mean_row_length()
+        for name in AS_IN_MEMORY:
+            setattr(self, name, getattr(inner, name))
 
     def gram_cost(self, n_folds: int, budget: float) -> float:
         if not self._suits_gram(n_folds):
