@@ -19,7 +19,7 @@ from riata._kernels.types import Floats, Integers
 
 LARGE_ENTRIES = 2**24  # a smaller X is treated as if it were in memory
 PIECE_ENTRIES = 2**20  # that are copied at once
-LARGEST_COPY = 2**22  # entries in a working set, where a Gram matrix could replace it
+LARGEST_WORKING_SET = 2**22  # entries, where a Gram matrix could replace it
 # The methods that already read X in order and copy no more than they are asked for.
 AS_IN_MEMORY = (
     *("scan", "multiply", "sums", "take", "dense_columns", "submatrix", "reads_every_entry"),
@@ -61,7 +61,7 @@ class MappedDesign(CallbackDesign):
     def copy_limit(self, n_folds: int) -> int | None:
         if not self._suits_gram(n_folds):
             return None
-        return int(self.n_columns * min(LARGEST_COPY / self.entries, 0.5))
+        return int(self.n_columns * min(LARGEST_WORKING_SET / self.entries, 0.5))
 
     def _suits_gram(self, n_folds: int) -> bool:
         return self.n_rows >= self.n_columns and self.gram_fits(n_folds)

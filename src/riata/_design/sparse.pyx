@@ -12,7 +12,7 @@ from riata._design.stored cimport Chunk
 import numpy as np
 from scipy.sparse import csc_array
 
-LARGEST_COPY = 2e7  # entries of an X that is copied to make its Gram matrices
+LARGEST_GRAM_SOURCE = 2e7  # entries of an X that is copied to make its Gram matrices
 SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
 
 cdef extern from * nogil:
@@ -101,7 +101,7 @@ cdef class SparseDesign(StoredDesign):
 
     def gram_cost(self, n_folds, budget):
         """A sparse Gram matrix pays only if its columns are shorter than X's: where X is tall."""
-        if self.n_rows < 4 * self.n_columns or self.entries > LARGEST_COPY:
+        if self.n_rows < 4 * self.n_columns or self.entries > LARGEST_GRAM_SOURCE:
             return np.inf
         least = 3 * n_folds * self.entries / self.n_rows  # if all rows had one length
         if least > budget:
