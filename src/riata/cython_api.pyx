@@ -4,8 +4,8 @@ from cpython.exc cimport PyErr_Clear
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
-from riata._engine.record cimport Summary
-from riata._engine.repeater cimport Fits, Repeater
+from riata._engine.record cimport CONVERGED, Summary
+from riata._engine.batch_solver cimport BatchSolver, Fits
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -14,18 +14,18 @@ from riata._api.handles import gram_source, matrix_source
 
 cdef double LARGEST_VALUE = 1e152, SMALLEST_VALUE = 1e-152  # of y, for its squares to be numbers
 
-ctypedef int (*Run)(Repeater repeater, Fits fits) noexcept nogil
+ctypedef int (*Run)(BatchSolver batch, Fits fits) noexcept nogil
 
 
 cdef class Handle:
     """What a `Solver*` points to."""
 
-    cdef object source  # makes repeaters
-    cdef Repeater repeater
+    cdef object source  # makes batch solvers
+    cdef BatchSolver batch
     cdef const double* gram  # if that is what was given
 
     def __init__(self, source):
-        self.source, self.repeater = source, source()
+        self.source, self.batch = source, source()
 
 
 cdef int abi_version() noexcept nogil:
@@ -121,10 +121,10 @@ cdef int solve(
 ) noexcept nogil:
     if not (solver and y) or (<Handle><void*>solver).gram:
         return INVALID_ARGUMENT
-    largest = largest_of((<Handle><void*>solver).repeater.target_size, y)
+    largest = largest_of((<Handle><void*>solver).batch.target_size, y)
     if largest > LARGEST_VALUE or 0 < largest < SMALLEST_VALUE:
         return INVALID_ARGUMENT
-    return fit((<Handle><void*>solver).repeater, y, 0, alpha, coef, result)
+    return fit((<Handle><void*>solver).batch, y, 0, alpha, coef, result)
 
 
 cdef int solve_gram(
@@ -132,23 +132,23 @@ cdef int solve_gram(
 ) noexcept nogil:
     if not (solver and xy and (<Handle><void*>solver).gram and 0 <= yy < INFINITY):
         return INVALID_ARGUMENT
-    p, gram = (<Handle><void*>solver).repeater.n_features, (<Handle><void*>solver).gram
+    p, gram = (<Handle><void*>solver).batch.n_features, (<Handle><void*>solver).gram
     for j in range(p):
         if not fabs(xy[j]) <= (1 + 1e-5) * sqrt(yy) * sqrt(gram[j * (p + 1)]):  # Cauchy-Schwarz
             return INVALID_ARGUMENT
-    return fit((<Handle><void*>solver).repeater, xy, yy, alpha, coef, result)
+    return fit((<Handle><void*>solver).batch, xy, yy, alpha, coef, result)
 
 
 cdef int fit(
-    Repeater repeater, const double* target, double square, double alpha, double* coef,
+    BatchSolver batch, const double* target, double square, double alpha, double* coef,
     Result* result,
 ) noexcept nogil:
     cdef Summary summary
     cdef double intercept
-    if not (coef and 0 <= alpha < INFINITY and largest_of(repeater.n_features, coef) < INFINITY):
+    if not (coef and 0 <= alpha < INFINITY and largest_of(batch.n_features, coef) < INFINITY):
         return INVALID_ARGUMENT
     # The cast lets an error be seen here without the GIL, which `try` would need.
-    if (<Run>run)(repeater, Fits(1, alpha, target, &square, coef, coef, &intercept, &summary)) < 0:
+    if (<Run>run)(batch, Fits(1, alpha, target, &square, coef, coef, &intercept, &summary)) < 0:
         with gil:
             PyErr_Clear()
         return OUT_OF_MEMORY  # all else was checked when the solver was created
@@ -156,11 +156,11 @@ cdef int fit(
         return INVALID_ARGUMENT
     if result:
         result[0] = Result(intercept, summary.objective, summary.gap, <Py_ssize_t>summary.n_iter)
-    return OK if summary.complete else NOT_CONVERGED
+    return OK if <int>summary.reason == CONVERGED else NOT_CONVERGED
 
 
-cdef int run(Repeater repeater, Fits fits) except -1 nogil:
-    return repeater.run(fits)
+cdef int run(BatchSolver batch, Fits fits) except -1 nogil:
+    return batch.run(fits)
 
 
 cdef double largest_of(Py_ssize_t count, const double* values) noexcept nogil:

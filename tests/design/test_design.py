@@ -7,7 +7,7 @@ from problems import DTYPES, LAYOUTS, SHAPES, random_case, random_matrix
 from scipy import sparse
 
 import riata
-from riata._families.family import Logistic, Poisson
+from riata._families import FAMILIES
 from riata._inputs.data import read_data
 from riata._kernels import simd
 
@@ -66,12 +66,16 @@ def test_types_that_need_a_conversion(dtype):
 @pytest.mark.usefixtures("instruction_set")
 def test_exponentials_and_logarithms_have_full_precision():
     eta = np.r_[np.linspace(-700, 700, 20_001), np.geomspace(1e-20, 2, 1002), -745, 0][None]
-    assert_allclose(Poisson().by_row(0.0, eta), np.exp(eta[0]), rtol=1e-15, atol=5e-324)
-    assert_allclose(Logistic().by_row(0.0, eta), np.logaddexp(0, eta[0]), rtol=1e-15, atol=5e-324)
-    extremes = Poisson().by_row(0.0, [[-np.inf, -800, 710, np.inf, np.nan]])
+    assert_allclose(FAMILIES["poisson"].by_row(0.0, eta), np.exp(eta[0]), rtol=1e-15, atol=5e-324)
+    assert_allclose(
+        FAMILIES["logistic"].by_row(0.0, eta), np.logaddexp(0, eta[0]), rtol=1e-15, atol=5e-324
+    )
+    extremes = FAMILIES["poisson"].by_row(0.0, [[-np.inf, -800, 710, np.inf, np.nan]])
     assert_array_equal(extremes, [0, 0, np.inf, np.inf, np.nan])
     y = np.geomspace(1e-300, 16, 1001)
-    assert_allclose(Poisson().by_row(y[None], -700.0), np.exp(-700) + y * (np.log(y) + 699), 1e-13)
+    assert_allclose(
+        FAMILIES["poisson"].by_row(y[None], -700.0), np.exp(-700) + y * (np.log(y) + 699), 1e-13
+    )
 
 
 def unaligned(array):

@@ -170,7 +170,7 @@ def test_only_a_run_of_warm_starts_makes_a_gram_matrix():
     solver = riata.Solver(X)
     start = solver.solve(y, 0.3).coef
     by_rows = solver.solve(y, 0.2, start)
-    assert not solver._router.has_gram
+    assert not solver._router.measurements.has_gram
     by_gram = solver.solve(y, 0.2, start)
-    assert solver._router.has_gram
+    assert solver._router.measurements.has_gram
     np.testing.assert_allclose(by_gram.coef, by_rows.coef, atol=1e-10)

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import riata
 
 HERE = Path(__file__).parent
-PAGE = (HERE.parent / "docs" / "from-glmnet.md").read_text("utf-8")
+PAGE = (HERE.parents[1] / "docs" / "from-glmnet.md").read_text("utf-8")
 ROWS = re.findall(r"^\| (.+) \| `(alpha=.+)` \|$", PAGE, re.MULTILINE)
 GLMNET = {
     name: np.array(values, float)

@@ -9,8 +9,10 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import riata
-from riata._engine.base import Request, Task
+from riata._engine.tasks import Request, Task
+from riata._families import FAMILIES
 from riata._inputs.session import Session
+from riata._solvers import costs
 from riata._solvers.choice import Router
 from riata._solvers.ridge import methods, standard, symmetric, systems
 
@@ -74,7 +76,9 @@ def exact(
 def leave_one_out(X, y, alphas, **options):
     solver = riata.Solver(X, l1_ratio=0, **options)
     with Session(solver._options) as session:
-        tasks = [Task(target[None].copy(), 0.0) for target in np.atleast_2d(y.T)]
+        tasks = [
+            Task(FAMILIES["squared"], target[None].copy(), 0.0) for target in np.atleast_2d(y.T)
+        ]
         return solver._router.leave_one_out(tasks, np.array(alphas), session)
 
 
@@ -101,7 +105,11 @@ def test_targets_folds_and_ratios_in_one_call(method, shape):
     options = riata.Solver(X, tol=1e-10, standardize=shape == "tall")._options
     folds = [np.arange(len(y)) % 3 != k for k in (-1, 0, 1)]
     folds = [fold / fold.sum() for fold in folds]
-    tasks = [Task(Y[k : k + 1], float(k == 3), fold) for k in range(10) for fold in range(3)]
+    tasks = [
+        Task(FAMILIES["squared"], Y[k : k + 1], float(k == 3), fold)
+        for k in range(10)
+        for fold in range(3)
+    ]
     with Session(options) as session:
         outcome = Router(options, folds).solve(tasks, Request(np.array([0.3, 0.1])), session)
     for task, solved in zip(tasks, outcome.solutions, strict=True):
@@ -330,7 +338,7 @@ def test_uneven_rows_cost_few_steps(monkeypatch, store, mean):
 
 def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch):
     X, y = data(60, 12)
-    monkeypatch.setattr(methods, "STEPS_PER_FIT", 0)
+    monkeypatch.setattr(costs, "STEPS_PER_FIT", 0)
     fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
     assert fit.n_iter == 1
     assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-12)
@@ -384,7 +392,7 @@ def test_powers_of_age_beside_a_factor(wrap, levels, standardize, alpha):
 
 @each("nearness", [1e-2, 1e-4, 3e-5])
 def test_long_sparse_sums_do_not_falsify_the_objective(monkeypatch, nearness):
-    monkeypatch.setattr(methods, "STEPS_PER_FIT", 10**9)
+    monkeypatch.setattr(costs, "STEPS_PER_FIT", 10**9)
     rng, n = np.random.default_rng(0), 100_000
     flag, z = 1.1 * (rng.random(n) < 0.5), rng.standard_normal(n)
     y = z + rng.standard_normal(n)

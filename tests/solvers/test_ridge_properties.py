@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import riata
+from riata._solvers import costs
 from riata._solvers.ridge import methods, symmetric
 
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
@@ -117,8 +118,8 @@ def stored_for(method, X, rng, monkeypatch):
     if method == "krylov":
         monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     if method == "krylov first":
-        monkeypatch.setattr(methods, "STEP_COST", 0)
-        monkeypatch.setattr(methods, "PRODUCT_COST", 200)
+        monkeypatch.setattr(costs, "CG_STEP", 0)
+        monkeypatch.setattr(costs, "SPARSE_PRODUCT", 200)
         return sparse.csc_array(X)
     if method == "operator":
         return aslinearoperator(X)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from riata._api.solver import prepared
-from riata._engine.base import Outcome, Request
+from riata._engine.tasks import Outcome, Request
 from riata._inputs.arrays import choice, number
 from riata._inputs.options import Options, refuse, refuse_keywords
 from riata._inputs.response import Response
@@ -58,7 +58,7 @@ def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **opti
         alpha, point = minimise_in_ball(Ball(inner, radius, int(norm)))
         session.report(1.0)
     solutions = as_solutions([point._replace(n_iter=inner.n_iter)])
-    outcome = Outcome(np.array([alpha]), [solutions], unbounded=inner.unbounded and alpha == 0)
+    outcome = Outcome(np.array([alpha]), [solutions])
     return _finish(outcome, solver._options, solver._model(response), response)
 
 
@@ -144,14 +144,13 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
         fit = translated(fit, -checked.data.origin)
     coefs = fit.coef.reshape(len(tasks), outputs, -1).swapaxes(1, 2)
     levels = np.reshape(fit.intercept, (len(tasks), outputs))
-    solutions, unbounded = [], False
+    solutions = []
     with Session(checked, len(tasks)) as session:
         for task, coef, level in zip(tasks, coefs, levels, strict=True):
             inner = Inner(solver._router, task, session)
             solutions.append(as_solutions([relaxed(inner, coef, level, gamma)]))
-            unbounded |= inner.unbounded
             session.report(len(solutions) / len(tasks))
-    outcome = Outcome(np.array([fit.alpha]), solutions, unbounded=unbounded)
+    outcome = Outcome(np.array([fit.alpha]), solutions)
     model = solver._model(response)._replace(l1_ratio=fit.l1_ratio, penalty=model.penalty)
     return _finish(outcome, checked, model._replace(relax=gamma), response)
 
@@ -167,7 +166,7 @@ def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
             )
     kept = {name: getattr(model, name) for name in ("loss", "fit_intercept", "multi_task")}
     kept["standardize"] = model.scales is not None
-    if options.get("loss", fit.loss) == "huber" and options.get("huber_delta") is None:
+    if options.get("loss", fit.loss) == fit.loss and options.get("huber_delta") is None:
         return kept | options | {"huber_delta": fit.huber_delta}
     return kept | options
 

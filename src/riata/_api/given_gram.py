@@ -9,9 +9,9 @@ import numpy as np
 from scipy import linalg
 
 from riata._api.solver import Solver
-from riata._engine.base import EngineRoute
-from riata._engine.repeater import GramRepeater, Repeater
-from riata._engine.repeats import Repeats, gram_problem
+from riata._design.statistics import Gram
+from riata._engine import BatchPool, BatchSolver
+from riata._families import losses_where
 from riata._inputs.arrays import floats, number, vector
 from riata._inputs.data import BY_ROW, VALUE_RANGE, read_data
 from riata._inputs.frames import as_frame, column_names, row_index
@@ -91,12 +91,12 @@ class GivenGram:
             raise ValueError("yy is less than xy' pinv(gram) xy, so no y gives it")
         return z, np.maximum(squares, explained)
 
-    def repeater(self, runner: Runner) -> Repeater:
-        options = self.solver._options
+    def batch_solver(self, runner: Runner) -> BatchSolver:
+        options, router = self.solver._options, self.solver._router
         scale = self.deviations if options.standardize else None
-        problem = gram_problem(EngineRoute(options, []), scale, runner)
-        problem.is_given = True
-        return GramRepeater(problem, self.matrix, np.zeros(len(self.matrix)))
+        gram = Gram(self.matrix, np.zeros(len(self.matrix)), scale)
+        assembler = router.engine.assembler(router.plan(on_gram=True), runner)
+        return assembler.gram_batch_solver(options.l1_ratio, gram)
 
     def rows(self, z: Floats, squares: Floats) -> tuple[Floats, Floats]:
         """An X and a y that have these sums. Each row has its negative, so all means are zero."""
@@ -140,8 +140,8 @@ def solve_gram(
             y = y if is_2d else y[:, 0]
             return given.solver_on(X).solve(y, alpha, coef_init, callback=callback)
         starts = None if coef_init is None else solver._coef_init(coef_init, count)
-        repeats = Repeats(given.repeater, len(scores))
-        fits = repeats.solve(alpha, np.ascontiguousarray(columns.T), squares, starts, session)
+        pool = BatchPool(given.batch_solver, len(scores))
+        fits = pool.solve(alpha, np.ascontiguousarray(columns.T), squares, starts, session)
     check_summaries(fits.summaries, [alpha], checked)
     model = Model.of(checked, scales=given.scale if checked.standardize else None)
     return gather_fits(alpha, fits, model, is_2d)
@@ -150,7 +150,10 @@ def solve_gram(
 def _refuse_rows(options: dict[str, Any]) -> None:
     given = {name: options.get(name) is not None for name in (*BY_ROW, "huber_delta")}
     given["fit_intercept"] = options.get("fit_intercept") not in (None, False)
-    given[f"loss={options.get('loss')!r}"] = options.get("loss", "squared") != "squared"
+    given[f"loss={options.get('loss')!r}"] = options.get("loss") not in (
+        None,
+        *losses_where("is_quadratic"),
+    )
     refuse("solve_gram, which has no rows of X,", given)
 
 

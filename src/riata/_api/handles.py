@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from riata._api.given_gram import GivenGram
-from riata._engine.base import Task
-from riata._engine.repeater import Repeater, Retrying, RowRepeater
-from riata._engine.repeats import ONE_ALPHA, dense_source
-from riata._families.family import Loss, Squared
+from riata._engine import BatchSolver
+from riata._engine.tasks import Task
 from riata._inputs.data import read_data
 from riata._inputs.options import Options
 from riata._inputs.session import Session
@@ -31,22 +29,23 @@ class Unattended(Session):
         self.runner = Runner(1, False)
 
 
-def matrix_source(X: Any, keywords: dict[str, Any]) -> Callable[[], Repeater]:
+def matrix_source(X: Any, keywords: dict[str, Any]) -> Callable[[], BatchSolver]:
     options = Options(read_data(X), **keywords | SILENT)
-    router, task = Router(options, [options.weights]), Task(np.zeros((1, options.n_rows)), 1.0)
-    task = task._replace(l1_ratio=options.l1_ratio)
+    router = Router(options, [options.weights])
+    task = Task(options.family, np.zeros((1, options.n_rows)), options.l1_ratio)
 
-    def on_rows(loss: Loss | None) -> Repeater:
-        return RowRepeater(router.rows.teams([task._replace(loss=loss)], ONE_ALPHA, session)[0][0])
+    def on_rows(keeps_residuals: bool) -> BatchSolver:
+        plan = router.plan(keeps_residuals=keeps_residuals)
+        return router.engine.assembler(plan, session.runner).row_batch_solver(task)
 
     with Unattended(options) as session:
-        router.rows.alpha_max([task._replace(l1_ratio=1.0)], session)  # measures and checks X
-        if router.has_repeats_for(EXPECTED_FITS):
-            source = dense_source(router.gram, session.runner)
-            return lambda: Retrying(source(session.runner), on_rows(Squared()))
-    return lambda: Retrying(on_rows(None), on_rows(Squared()))
+        router.measurements.moments().arrays(session.runner)  # which checks X
+        if router.suits_batches(EXPECTED_FITS):
+            source = router.batch_source(session.runner)
+            return lambda: source(session.runner).with_fallback(on_rows(True))
+    return lambda: on_rows(False).with_fallback(on_rows(True))
 
 
-def gram_source(gram: Floats, keywords: dict[str, Any]) -> Callable[[], Repeater]:
+def gram_source(gram: Floats, keywords: dict[str, Any]) -> Callable[[], BatchSolver]:
     given = GivenGram(gram, keywords | SILENT | {"fit_intercept": False})
-    return lambda: given.repeater(Runner(1, False))
+    return lambda: given.batch_solver(Runner(1, False))

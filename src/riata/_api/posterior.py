@@ -61,7 +61,7 @@ def _check(solver: Solver) -> None:
     checked = solver._options
     unsupported = {
         "l1_ratio": checked.l1_ratio != 0,
-        f"loss={checked.loss!r}": checked.loss != "squared",
+        f"loss={checked.loss!r}": not checked.family.is_quadratic,
         f"solver={checked.solver!r}": checked.solver != "auto",
         "an X that is not in memory": not checked.data.design.has_rows,
         "multi_task": checked.multi_task,

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from riata._api.lazy import dask
-from riata._engine.base import Outcome, Request, Task
+from riata._engine.tasks import Grid, Outcome, Request, Task
 from riata._inputs.arrays import count, floats, number
 from riata._inputs.data import BY_ROW, read_data
-from riata._inputs.grid import Grid, read_alphas
+from riata._inputs.grid import read_alphas
 from riata._inputs.lazy import is_lazy
 from riata._inputs.options import Options
 from riata._inputs.response import Response, Targets, read_targets
@@ -25,7 +25,6 @@ from riata._solvers.choice import Router
 from riata._solvers.outliers import with_tame_variance
 from riata._solvers.pilot import split_targets
 from riata._solvers.plateau import beyond_plateau
-from riata._solvers.scales import deviations
 
 
 class Solver:
@@ -52,15 +51,17 @@ class Solver:
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
         bounds: (lower, upper), scalars or one value per feature.
         offset: A known part of each row's linear predictor.
-        loss: "squared" (the default), "huber", "poisson", "logistic", "squared_hinge" or
-            "multinomial". The last three take labels of any type that can be sorted.
+        loss: "squared" (the default), "huber", "poisson", "gamma", "logistic", "squared_hinge"
+            or "multinomial". The last three take labels of any type that can be sorted.
         huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
             The default is 1.345 robust standard deviations of the residuals of a pilot fit.
-        exposure: For the Poisson loss, a positive number per row whose logarithm is an offset.
+        exposure: For a loss whose mean is exp(eta): a positive number per row, whose logarithm is
+            an offset.
         feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
             group, and `penalty_factor` has one entry per group, in the labels' sorted order.
         multi_task: Give the columns of y, or the classes, one shared support.
-        solver: "auto" (the default), "cd", "fista" or "ista".
+        solver: "auto" (the default), or a method by name: "cd", "gram", "fista" or "ista", or for
+            ridge "cholesky", "svd" or "cg".
         tol: A fit has converged when its duality gap is at most 2 * tol times the objective
             with no features. The default is 1e-4.
         max_iter: The most sweeps or gradient steps for each alpha.
@@ -91,7 +92,7 @@ class Solver:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         targets = read_targets(self._local(y), self._options)
-        if alpha > 0 and callback is None and self._router.has_repeats_for(len(targets.values)):
+        if alpha > 0 and callback is None and self._router.suits_batches(len(targets.values)):
             fit = self._repeat(targets, alpha, coef_init)
             if fit is not None:
                 return fit
@@ -134,7 +135,9 @@ class Solver:
         count = len(targets.values)
         starts = None if coef_init is None else self._coef_init(coef_init, count)
         with Session(self._options, count) as session:
-            fits = self._router.repeats(session).solve(alpha, targets.values, None, starts, session)
+            fits = self._router.batch_pool(session).solve(
+                alpha, targets.values, None, starts, session
+            )
         if self._router.is_blurred(fits.summaries):
             return None
         check_summaries(fits.summaries, [alpha], self._options)
@@ -166,7 +169,7 @@ class Solver:
         parts, l1_ratio = response.parts, self._options.l1_ratio
         starts = [None] * len(parts) if coef_init is None else self._starts(coef_init, response)
         return [
-            Task(part.target, l1_ratio, 0, start, part.offset, part.loss)
+            Task(part.family, part.target, l1_ratio, 0, start, part.offset)
             for part, start in zip(parts, starts, strict=True)
         ]
 
@@ -186,7 +189,8 @@ class Solver:
     def _model(self, response: Response | Targets, router: Router | None = None) -> Model:
         """`router` is the one that made the fits, if the solver's own did not."""
         deltas = response.huber_deltas if isinstance(response, Response) else ()
-        scales = deviations(router or self._router) if self._options.standardize else None
+        measurements = (router or self._router).measurements
+        scales = measurements.deviations() if self._options.standardize else None
         return Model.of(self._options, response.classes, deltas, scales)
 
 

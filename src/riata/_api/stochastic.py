@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._design.moments import Moments
+from riata._engine.tolerance import gap_share
 from riata._inputs.arrays import flag, generator, number, vector
 from riata._inputs.data import read_stored
 from riata._inputs.options import NAMES, Options, refuse, refuse_others
@@ -15,6 +15,7 @@ from riata._inputs.session import Session
 from riata._kernels.types import Matrix
 from riata._results.convergence import warn
 from riata._results.prediction import Model
+from riata._solvers.choice import Router
 from riata._solvers.pilot import split_targets
 from riata._solvers.stochastic.descent import StochasticDescent
 from riata._solvers.stochastic.fit import StochasticFit, certify, run_epochs
@@ -66,25 +67,30 @@ def solve_stochastic(
     if options.get("max_iter") is None:
         epochs = max(MAX_EPOCHS, MAX_STEPS // settings.n_batches(shared.sample.rows))
         shared = shared.with_method(max_iter=epochs)
-    refuse("solve_stochastic", {"loss='multinomial'": shared.loss == "multinomial"})
+    refuse("solve_stochastic", {f"loss={shared.loss!r}": shared.family.is_multiclass})
     response = split_targets(read_targets(y, shared), shared)
     if len(response.parts) > 1:
         raise ValueError("solve_stochastic takes one target, but y has several columns")
     part, model = response.parts[0], Model.of(shared, response.classes, response.huber_deltas)
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
-    held_out = None if validation is None else Validation(validation, model, part.loss)
+    held_out = None if validation is None else Validation(validation, model, part.family)
     with Session(shared) as session:
-        moments = Moments(shared.data.design, shared.weights, shared.fit_intercept)
+        router = Router(shared, [shared.weights])
+        moments = router.measurements.moments()
         descent = StochasticDescent(part, alpha, settings, moments, session)
         descent.start(start)
-        history = run_epochs(descent, held_out, rng, reduce_variance, session)
+        history, reason = run_epochs(descent, held_out, rng, reduce_variance, session)
         best = (held_out and held_out.best) or descent.best
         del descent  # with any copy of X by rows
-        lower_bound, null = certify(best, part, alpha, moments, session)
+        lower_bound, null = certify(best, part, alpha, router, session)
     if not history["kept"].any():
         warn("Every epoch diverged, so this is the start: lower learning_rate, or raise max_iter.")
     if shared.standardize:
         model = model._replace(scales=moments.arrays()[1]).using(np.flatnonzero(best.coef))
     gap = max(best.objective - lower_bound, 0.0)
-    outcome = best.objective, null, gap, gap <= 2 * shared.tol * null, len(history)
-    return StochasticFit(best.coef.copy(), best.intercept, alpha, *outcome, model, history)
+    converged = gap <= gap_share(shared.tol) * null
+    outcome = best.coef.copy(), best.intercept, alpha, best.objective, null, gap, converged
+    reason = "converged" if converged else reason
+    return StochasticFit(
+        *outcome, len(history), model, history, method="stochastic", stop_reason=reason
+    )

@@ -16,7 +16,6 @@ from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.convergence import warn
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
-from riata._solvers.scales import deviations
 from riata._solvers.subset.best import SubsetFit, choose
 from riata._solvers.subset.regression import Regression
 
@@ -35,7 +34,7 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
     refuse_others("best_subset", options, SUPPORTED)
     k, budget = count(k, "k", 0), number(budget, "budget")
     settings = Options(read_stored(X, "best_subset"), **options)
-    refuse("best_subset", {f"loss={settings.loss!r}": settings.loss != "squared"})
+    refuse("best_subset", {f"loss={settings.loss!r}": not settings.family.is_quadratic})
     target, *others = read_targets(y, settings).values
     if others:
         raise ValueError("best_subset takes one target, but y has several columns")
@@ -43,7 +42,9 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
         problem = Regression(settings, target, session.runner)
         features, share, n_nodes = choose(problem, target, k, budget, session)
         coef, intercept, objective = _refit(features, target, problem.null, session)
-        scales = deviations(Router(settings, [settings.weights])) if settings.standardize else None
+        scales = None
+        if settings.standardize:
+            scales = Router(settings, [settings.weights]).measurements.deviations()
     null = problem.null
     gap = 0.0 if share is None else max(objective - share * null, 0.0)
     if share is not None:
@@ -53,7 +54,9 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
             "or fewer features."
         )
     model = Model.of(settings, scales=scales).using(features)
-    return SubsetFit(coef, intercept, 0.0, objective, null, gap, share is None, n_nodes, model, k)
+    outcome = coef, intercept, 0.0, objective, null, gap, share is None, n_nodes
+    reason = "converged" if share is None else "budget"
+    return SubsetFit(*outcome, model, k, method="branch_and_bound", stop_reason=reason)
 
 
 def _refit(

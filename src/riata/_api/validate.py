@@ -16,8 +16,7 @@ from riata._cv.fitting import FoldFitter, Stages
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Trials, follow
-from riata._engine.base import Request
-from riata._inputs.grid import Grid
+from riata._engine.tasks import Grid, Request
 from riata._inputs.lazy import is_lazy
 from riata._inputs.options import refuse
 from riata._inputs.response import Response
@@ -111,7 +110,7 @@ def _result(trials: Trials, curve: Curve, model: Model, response: Response) -> C
     path = with_tame_variance(translated(path, options.data.origin), response, options)
     training = weighted_mean(curve.training, trials.weights)
     result = CrossValidation(path, curve.held_out, trials.weights, training, scorer.name)
-    if options.loss == "huber" and scorer.kind != "function":
+    if options.family.is_robust and scorer.kind != "function":
         excess = outlier_errors(result.best, response, options, folds, scorer)
         return replace(result, _outlier_errors=excess)
     return result

@@ -28,11 +28,11 @@ def strata(response: Response) -> Integers | None:
 
 def check_folds(folds: Folds, response: Response, options: Options, needs_both: bool) -> None:
     """Refuse a training set that `solve` would, and a held-out one of one class if `needs_both`."""
-    if response.classes is None and not (options.loss == "poisson" and options.fit_intercept):
+    if response.classes is None and not (options.family.has_log_link and options.fit_intercept):
         return
     positive = np.vstack([part.target for part in response.parts]) > 0
     # Two classes are one output that varies. Of more classes, some may be missing.
-    enough = np.any if options.loss == "multinomial" else np.all
+    enough = np.any if options.family.is_multiclass else np.all
     for k in range(len(folds)):
         training = positive[:, folds.weighting(k) > 0]
         if response.classes is None:

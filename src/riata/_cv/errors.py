@@ -11,7 +11,7 @@ from riata._cv.folds import Folds
 from riata._cv.predictor import Predictor
 from riata._cv.scoring import Scorer
 from riata._cv.shortcut import GramErrors
-from riata._engine.base import Solutions, Task
+from riata._engine.tasks import Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.runner import Runner
@@ -37,10 +37,12 @@ class Errors:
         self.options, self.runner = router.options, runner
         every = [each for targets in solved.values() for each in targets]
         self.predictor, self.shortcut = Predictor(self.options.data, every), None
-        plain = scorer.kind == "deviance" and scorer.loss == "squared"
+        plain = scorer.kind == "deviance" and scorer.family.is_quadratic
         # Below about half as many rows as features, the rows are quicker than the Gram matrix.
-        if plain and router.has_gram and 2 * folds.size >= len(self.predictor.used):
-            self.shortcut = GramErrors(router.gram.statistics.of(tasks, runner), self.predictor)
+        if plain and router.measurements.has_gram and 2 * folds.size >= len(self.predictor.used):
+            self.shortcut = GramErrors(
+                router.measurements.statistics.of(tasks, runner), self.predictor
+            )
 
     def of_all(self) -> Floats:
         """The held-out errors and the training errors, each alphas x folds."""
@@ -55,7 +57,7 @@ class Errors:
             if errors is not None:
                 return errors
         rows, unseen = self.folds.held_out(k), None
-        if self.scorer.loss == "multinomial" and self.options.fit_intercept:
+        if self.scorer.family.is_multiclass and self.options.fit_intercept:
             unseen = unseen_odds(self.tasks[0].target, self.folds.weighting(k))
         return self._on_rows(k, rows, self.options.weights[rows], unseen)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riata._engine.base import Outcome, Request, Solutions, Task
+from riata._engine.tasks import Outcome, Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
@@ -48,13 +48,12 @@ class FoldFitter:
         self.alone = Router(options, [options.weights])
         self.routers: dict[range, Router] = {}
         self.fitted: list[tuple[Floats, Floats]] = []  # alphas and summaries, for the warning
-        self.unbounded = False
         self.form: Form | None = None  # that is fitted in place of the elastic net
 
     def check(self) -> None:
         """Warn once about all the fits that fell short."""
         alphas, summaries = map(np.concatenate, zip(*self.fitted, strict=True))
-        check_summaries(summaries, alphas, self.options, unbounded=self.unbounded)
+        check_summaries(summaries, alphas, self.options)
 
     @property
     def latest(self) -> Router:
@@ -101,7 +100,6 @@ class FoldFitter:
         return coef.reshape(-1, outputs)
 
     def _note(self, outcome: Outcome) -> None:
-        self.unbounded |= outcome.unbounded
         summaries = np.concatenate([each.summaries for each in outcome.solutions])
         self.fitted.append((np.tile(outcome.alphas, len(outcome.solutions)), summaries))
         if has_overflowed(summaries):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riata._cv.folds import Folds
-from riata._engine.base import Task
+from riata._engine.tasks import Task
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
 from riata._solvers.choice import Router
@@ -18,7 +18,7 @@ REFITTED_ROWS, REFITTED_WORK = 1000, 2e10  # the most rows, and multiplications 
 
 def has_closed_form(folds: Folds, router: Router) -> bool:
     """The formula keeps the column scales of all rows, so a small standardised X is refitted."""
-    if not (folds.leave_one_out and router.can_leave_one_out):
+    if not (folds.leave_one_out and router.is_linear):
         return False
     n, p = len(folds), router.options.n_features
     is_small = n <= REFITTED_ROWS and n * n * p * min(n, p) <= REFITTED_WORK

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.base import Solutions
+from riata._engine.tasks import Solutions
 from riata._inputs.data import Data
 from riata._kernels.types import Floats, Integers
 

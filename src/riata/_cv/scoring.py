@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._families.losses import CLASSIFIERS, LOSSES, predict, probabilities
+from riata._families import FAMILIES, LOSSES, losses_where
 from riata._inputs.arrays import choice, dense_array, floats
 from riata._inputs.options import Options
 from riata._inputs.response import Response
@@ -18,9 +18,9 @@ from riata._kernels.types import Floats, Integers
 
 SCORINGS = {  # and the losses that each suits
     "deviance": LOSSES,
-    "mae": tuple(loss for loss in LOSSES if loss != "squared_hinge"),
-    "misclassification": CLASSIFIERS,
-    "auc": CLASSIFIERS,
+    "mae": tuple(n for n, f in FAMILIES.items() if f.is_likelihood or not f.is_classifier),
+    "misclassification": losses_where("is_classifier"),
+    "auc": losses_where("is_classifier"),
 }
 
 
@@ -30,9 +30,9 @@ class Scorer:
     def __init__(
         self, scoring: Any, y: Any, response: Response, options: Options, weighted: bool
     ) -> None:
-        self.parts, self.classes, self.loss = response.parts, response.classes, options.loss
+        self.parts, self.classes, self.family = response.parts, response.classes, options.family
         self.function, self.weighted = scoring if callable(scoring) else None, weighted
-        self.name = _read_name(scoring, self.loss)
+        self.name = _read_name(scoring, options.loss)
         self.kind = self.name if self.function is None else "function"
         self.y = floats(y, "y") if self.classes is None else dense_array(y)
         self.n_targets = self.y.size // len(self.y)
@@ -69,14 +69,14 @@ class Scorer:
         if self.kind == "misclassification":
             each = self._predict(eta) != self.y[rows].reshape(len(rows), 1, -1)
         elif self.kind == "mae" and self.classes is not None:
-            chances = probabilities(self.loss, eta)
-            if self.loss == "logistic":
+            chances = self.family.probabilities(eta)
+            if not self.family.is_multiclass:
                 target = np.stack([1 - target, target], axis=-1)
             each = (chances * (1 - target)).sum(axis=-1)  # that the wrong classes are given
         elif self.kind == "mae":
             each = self._predict(eta)
             np.abs(np.subtract(each, target, out=each), out=each)
-        elif self.loss == "squared":
+        elif self.family.is_quadratic:
             np.square(np.subtract(eta, target, out=eta), out=eta)
         else:
             return 2 * self._losses(eta, target) / self.n_targets
@@ -88,20 +88,19 @@ class Scorer:
         total, width = np.zeros(eta.shape[:2]), eta.shape[2] // len(self.parts)
         target = np.broadcast_to(target, eta.shape)
         for k, part in enumerate(self.parts):
-            assert part.loss is not None
             own = slice(k * width, (k + 1) * width)
             pair = (array[..., own].reshape(-1, width).T for array in (target, eta))
-            total += part.loss.by_row(*pair).reshape(total.shape)
+            total += part.family.by_row(*pair).reshape(total.shape)
         return total
 
     def _predict(self, eta: Floats) -> Any:
         """rows x alphas x targets."""
         with np.errstate(over="ignore"):  # a Poisson mean may be infinite, and so is its error
-            return predict(self.loss, eta, self.classes).reshape(*eta.shape[:2], -1)
+            return self.family.predict(eta, self.classes).reshape(*eta.shape[:2], -1)
 
     def _auc(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
         """The mean over the targets, or over the classes that these rows have, against the rest."""
-        if self.loss == "multinomial":
+        if self.family.is_multiclass:
             eta -= np.logaddexp.reduce(eta, axis=-1, keepdims=True)
         areas = [
             [_area(scores, positive, weights) for scores in eta[..., k].T]

@@ -8,7 +8,7 @@ import numpy as np
 
 from riata._cv.predictor import Predictor
 from riata._design.statistics import Gram, Target
-from riata._engine.base import Solutions
+from riata._engine.tasks import Solutions
 from riata._kernels.types import Floats
 
 LEAST_SHARE = 1e-6  # of the terms that it is the difference of, for an error to keep nine digits

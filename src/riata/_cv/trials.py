@@ -12,7 +12,7 @@ from riata._cv.errors import Errors
 from riata._cv.fitting import BATCH, FoldFitter, Stages, Start
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
-from riata._engine.base import Request, Solutions, Task
+from riata._engine.tasks import Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.types import Floats

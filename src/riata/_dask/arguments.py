@@ -13,7 +13,7 @@ from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
 from riata._dask.precision import Precision
 from riata._dask.tall import condense
-from riata._engine.base import WAVE
+from riata._engine.tasks import WAVE
 from riata._inputs.data import BY_ROW, Data
 from riata._inputs.grid import read_alphas
 from riata._inputs.options import Options
@@ -46,7 +46,7 @@ def localise(
     rest = {name: value for name, value in options.items() if name not in BY_ROW}
     checked = Options(blocks.probe(), **rest)
     grid = read_alphas(alphas, eps, checked)
-    if checked.loss == "squared" and "exposure" not in by_row and not needs_rows:
+    if checked.family.is_quadratic and "exposure" not in by_row and not needs_rows:
         precision = Precision(grid, ratios or [checked.l1_ratio], checked)
         found = condense(blocks, by_row, splitting, precision)
         if found is not None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._dask.summary import Summary, pivoted_cholesky
-from riata._inputs.grid import Grid
+from riata._engine.tasks import Grid
 from riata._inputs.options import Options
 from riata._kernels.types import Floats
 

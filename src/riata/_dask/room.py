@@ -5,7 +5,7 @@ from __future__ import annotations
 import dask
 from dask.utils import format_bytes, parse_bytes
 
-from riata._engine.base import WAVE
+from riata._engine.tasks import WAVE
 
 SETTING = "riata.client-memory"
 # Numbers that one output of one problem keeps: residuals or scores for a block of alphas, their

@@ -251,8 +251,3 @@ def statistics_of(
     """For a design that `has_rows`. Each weighting sums to 1, and the first covers all rows."""
     kind = DenseStatistics if design.has_dense_rows else SparseStatistics
     return kind(design, weightings, centred, standardize)
-
-
-def statistics_for(options: Any, weightings: Sequence[Floats]) -> Statistics:
-    design = options.data.design
-    return statistics_of(design, weightings, options.fit_intercept, options.standardize)

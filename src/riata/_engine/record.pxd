@@ -4,8 +4,13 @@ from riata._kernels.memory cimport Workspace
 from riata._engine.quadratic.working_set cimport WorkingSet
 
 
-cdef struct Summary:  # a row of doubles, in the order of SUMMARY
-    double objective, loss, gap, null_objective, df, n_iter, converged, complete
+cdef enum Reason:  # why a fit stopped, in the order of `tasks.REASONS`
+    CONVERGED, MAX_ITER, CALLBACK, ROUNDING, STALLED, NO_MINIMISER
+    GO_ON  # it has not
+
+
+cdef struct Summary:  # a row of doubles, in the order of `tasks.SUMMARY`
+    double objective, loss, gap, null_objective, df, n_iter, converged, reason, method
 
 
 cdef class Record(Workspace):

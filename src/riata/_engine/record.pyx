@@ -4,8 +4,6 @@ from numpy cimport NPY_FLOAT64, NPY_INT64
 
 from riata._kernels.memory cimport extend, reserve, to_array
 
-SUMMARY = "objective", "loss", "gap", "null_objective", "df", "n_iter", "converged", "complete"
-
 cdef Py_ssize_t WIDTH = sizeof(Summary) // sizeof(double)
 
 

@@ -15,7 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
-from riata._inputs.arrays import floats, is_sparse, label_array, number, real_array, vector
+from riata._families import FAMILIES, losses_where
+from riata._inputs.arrays import choice, floats, is_sparse, label_array, number, real_array, vector
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit
 
@@ -23,7 +24,7 @@ ABSENT = -50.0  # a linear predictor whose probability is lost in rounding
 
 
 def _has_probabilities(classifier: Classifier) -> bool:
-    return classifier.loss != "squared_hinge"
+    return classifier.loss in losses_where("is_likelihood")
 
 
 def _are_plain_labels(y: Any) -> bool:
@@ -104,8 +105,10 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return codes
 
     def _options(self) -> dict[str, Any]:
-        many = self.loss == "logistic" and len(self.classes_) > 2
-        return super()._options() | {"loss": "multinomial" if many else self.loss}
+        loss = choice(self.loss, "loss", losses_where("is_classifier"))
+        if len(self.classes_) > 2:
+            loss = FAMILIES[loss].multiclass_name or loss
+        return super()._options() | {"loss": loss}
 
     def _with_class_weight(self, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
         if self.class_weight is None:
@@ -126,13 +129,13 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return options | {"offset": columns.T}
 
     def _warm_start(self, X: Matrix, y: Integers, options: dict[str, Any]) -> Any:
-        rows = len(self.classes_) if options["loss"] == "multinomial" else 1
+        rows = len(self.classes_) if FAMILIES[options["loss"]].is_multiclass else 1
         return present_rows(self._start(rows, X.shape[1]), y, options)
 
     def _with_every_class(self, fit: Fit) -> Fit:
         """The engine leaves out a class that has no weight. Here it gets no probability."""
         size = len(self.classes_)
-        if fit.loss != "multinomial" or len(fit.coef) == size:
+        if not fit.model.family.is_multiclass or len(fit.coef) == size:
             return fit
         coef, intercept = np.zeros((size, fit.coef.shape[1])), np.full(size, ABSENT)
         coef[fit.classes], intercept[fit.classes] = fit.coef, fit.intercept
@@ -163,7 +166,11 @@ def _class_factors(given: Any, classes: list[Any]) -> Floats:
 
 def present_rows(coef: Any, y: Integers, options: dict[str, Any]) -> Any:
     """The rows of `coef`, one for each class of a multinomial, whose class has some weight."""
-    if coef is None or options["loss"] != "multinomial" or "sample_weight" not in options:
+    if (
+        coef is None
+        or not FAMILIES[options["loss"]].is_multiclass
+        or "sample_weight" not in options
+    ):
         return coef
     weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")
     return coef[np.bincount(y, weights) > 0]

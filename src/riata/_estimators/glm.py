@@ -12,12 +12,18 @@ from riata._api.validate import cross_validate
 from riata._estimators.base import LinearModel, parameters, rows_together
 from riata._estimators.classifier import Classifier
 from riata._estimators.regressor import Regressor
-from riata._families.losses import predict, with_exposure
+from riata._families import FAMILIES, losses_where
 from riata._inputs.arrays import choice, floats
 from riata._kernels.types import Matrix
 from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
+
+TWO_CLASSES_ONLY = tuple(
+    name
+    for name, family in FAMILIES.items()
+    if family.is_classifier and not (family.is_multiclass or family.multiclass_name)
+)
 
 
 @parameters
@@ -46,7 +52,7 @@ class GLM(LinearModel):
                 X, y, cv=cv, groups=groups, **search, **options
             )
             fit = result.best if rule == "cv" else result.best_1se
-            if fit.loss == "multinomial":  # slow to converge, and a path is not polished
+            if fit.model.family.is_multiclass:  # slow to converge, and a path is not polished
                 chosen: dict[str, Any] = options | {"l1_ratio": fit.l1_ratio}
                 fit = solve(X, y, fit.alpha, coef_init=fit.coef, **chosen)
         else:
@@ -62,7 +68,7 @@ class GLMRegressor(Regressor, GLM):
     Args:
         alpha: A number; "cv" (the default) for the alpha of least held-out error; or "cv_1se" for
             the largest within one standard error of that.
-        loss: "squared", "huber" or "poisson".
+        loss: "squared", "huber", "poisson" or "gamma".
         warm_start: With a given alpha, start from `coef_`.
         alphas, eps, cv, scoring, random_state: As for `riata.cross_validate`.
         **options: The other parameters are those of `riata.Solver`.
@@ -79,7 +85,7 @@ class GLMRegressor(Regressor, GLM):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = self.loss in losses_where("has_log_link")
         return tags
 
     def fit(
@@ -106,7 +112,8 @@ class GLMRegressor(Regressor, GLM):
     @rows_together
     def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
         """The mean of y for each row. A model fitted with an offset or exposure needs one."""
-        return predict(self.loss, self._linear(X, self._whole_offset(offset, exposure)), None)
+        eta = self._linear(X, self._whole_offset(offset, exposure))
+        return FAMILIES[self.loss].predict(eta, None)
 
     @rows_together
     def score(
@@ -119,11 +126,11 @@ class GLMRegressor(Regressor, GLM):
         if exposure is None:
             return offset
         given = None if offset is None else floats(offset, "offset")
-        whole = with_exposure(given, floats(exposure, "exposure"), self.loss)
+        whole = FAMILIES[self.loss].with_exposure(given, floats(exposure, "exposure"))
         return whole.item() if whole.size == 1 else whole
 
     def _options(self) -> dict[str, Any]:
-        loss = choice(self.loss, "loss", ("squared", "huber", "poisson"))
+        loss = choice(self.loss, "loss", losses_where("is_classifier", False))
         own = {"loss": loss, "multi_task": self.multi_task, "huber_delta": self.huber_delta}
         return super()._options() | own
 
@@ -152,7 +159,7 @@ class GLMClassifier(Classifier, GLM):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.loss != "squared_hinge"
+        tags.classifier_tags.multi_class = self.loss not in TWO_CLASSES_ONLY
         return tags
 
     def fit(
@@ -170,8 +177,7 @@ class GLMClassifier(Classifier, GLM):
         )
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        choice(self.loss, "loss", ("logistic", "multinomial", "squared_hinge"))
-        if self.loss == "squared_hinge" and len(self.classes_) > 2:
+        if self.loss in TWO_CLASSES_ONLY and len(self.classes_) > 2:
             raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
         options = self._for_engine(y, self._with_class_weight(y, options))
         fit = self._solve_or_choose(X, self.classes_[y], options, self._warm_start(X, y, options))
@@ -182,7 +188,7 @@ class GLMClassifier(Classifier, GLM):
 
     def _read_offset(self, offset: Any) -> Any:
         """A multinomial's has a column for each class, with or without those of no weight."""
-        if offset is None or getattr(self, "_fitted_loss", self.loss) != "multinomial":
+        if offset is None or not FAMILIES[getattr(self, "_fitted_loss", self.loss)].is_multiclass:
             return super()._read_offset(offset)
         offset = floats(offset, "offset")
         if offset.shape[1:] == (len(self._is_kept),):

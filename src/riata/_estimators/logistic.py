@@ -215,7 +215,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
 
     def _predictors(self, path: Path, X: Matrix, offset: Any, rows: Any) -> Floats:
         present = super()._predictors(path, X, offset, rows)
-        if path.loss != "multinomial":
+        if not path.model.family.is_multiclass:
             return present
         absent = present.max(axis=-1, keepdims=True) + ABSENT
         etas: Floats = absent.repeat(len(self.classes_), axis=-1)

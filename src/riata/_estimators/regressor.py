@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import column_or_1d
 
+from riata._engine.tolerance import gap_share
 from riata._estimators.base import LinearModel, rows_together
 from riata._inputs.arrays import real_array
 from riata._inputs.frames import categories_as_numbers
@@ -76,4 +77,4 @@ class MultiTask(Regressor):
     def _keep(self, fit: Fit, dtype: type) -> None:
         super()._keep(fit, dtype)
         self.coef_ = np.atleast_2d(self.coef_)
-        self.eps_ = 2 * self.tol * float(np.sum(fit.null_objective))
+        self.eps_ = gap_share(self.tol) * float(np.sum(fit.null_objective))

@@ -196,7 +196,7 @@ def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:
 
 def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
     """(alphas, *y.shape): each row's residual under the fit to all the others."""
-    if not solver._router.can_leave_one_out:
+    if not solver._router.is_linear:
         raise ValueError(
             "leave-one-out needs the closed form, which these options rule out: set cv"
         )

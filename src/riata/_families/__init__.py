@@ -1,1 +1,15 @@
-"""The losses behind one interface, with a file for each."""
+"""The losses: one file for each, behind `Family`."""
+
+from importlib import import_module
+
+from riata._families.family import Family as Family
+
+# A loss is registered by its name, which is also that of its file.
+LOSSES = ("squared", "huber", "poisson", "gamma", "logistic", "squared_hinge", "multinomial")
+
+FAMILIES: dict[str, Family] = {name: import_module(f"{__name__}.{name}").FAMILY for name in LOSSES}
+
+
+def losses_where(trait: str, value: object = True) -> tuple[str, ...]:
+    """The names of the losses that have this value of a trait."""
+    return tuple(name for name, family in FAMILIES.items() if getattr(family, trait) == value)

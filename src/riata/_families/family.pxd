@@ -1,14 +1,19 @@
+from libc.math cimport fabs, log
+
+from riata._kernels.simd cimport dot
+
+
 cdef struct Rows:  # arrays are outputs x count
     Py_ssize_t count, outputs
     const double* target
-    const double* weights  # one set, summing to 1
+    const double* weights  # one set for all outputs, summing to 1
     double* eta            # the linear predictor
     double* residual       # weight * minus the loss's derivative
     double* curvature      # weight * its second derivative, or what a coupled loss prefers
-    double* losses         # one set, to which each row's unweighted loss is added; or NULL
+    double* losses         # NULL, or one set, to which each row's unweighted loss is added
 
 
-cdef struct Local:
+cdef struct Local:  # one row's loss, minus its derivative in eta, and its second derivative
     double value, residual, curvature
 
 
@@ -26,21 +31,67 @@ cdef struct Locals:  # the `Local` of each of some rows
     double curvature[AT_ONCE]
 
 
-cdef class Loss:
-    cdef bint has_asymptote  # it can fall for ever, so a minimiser need not exist
-    cdef bint is_shift_invariant  # adding one number to all outputs changes nothing
+cdef class Family:
+    cdef readonly str parameter_name        # the option that sets `parameter`, if there is one
+    cdef readonly double parameter
+    cdef readonly bint is_quadratic         # it is (y - eta)^2 / 2, so sums can replace the rows
+    cdef readonly bint is_robust            # it grows linearly, so y may hold wild outliers
+    cdef readonly bint is_likelihood        # it is minus a log likelihood, up to a constant
+    cdef readonly bint has_free_scale       # that likelihood has a dispersion to estimate
+    cdef readonly bint has_log_link         # the mean of y is exp(eta)
+    cdef readonly bint is_classifier        # y is labels, which reach the loss as 0 or 1
+    cdef readonly bint is_multiclass        # each class is an output, and only differences count
+    cdef readonly str multiclass_name       # the loss that extends this one to more classes
+    # The curvature changes by at most exp(|step|), and the Fenchel-Young gap is a Kullback-Leibler
+    # divergence. Newton's steps are then kept short, and chi-squared bounds the gap.
+    cdef readonly bint is_exponential
 
+    # A loss of one output must define these.
     cdef Local at(self, double y, double eta) noexcept nogil
+    cdef double gap_at(self, double y, double eta, double u) noexcept nogil
+    cdef Interval dual_domain(self, double y) noexcept nogil
+
+    # These have defaults that are built on those. A loss that couples outputs defines them instead.
     cdef void at_each(
         self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
     ) noexcept nogil
-    cdef double gap_at(self, double y, double eta, double u) noexcept nogil
-    cdef Interval dual_domain(self, double y) noexcept nogil
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil
-
     cdef double evaluate(self, Rows rows) noexcept nogil
-    cdef double gap(self, Rows rows, const double* dual, double shrink) noexcept nogil
+    cdef double gap(self, Rows rows, const double* dual, double scaling) noexcept nogil
     cdef void curve(self, Rows rows, double* vector) noexcept nogil
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil
-    cdef Py_ssize_t confine_dual(self, Rows rows, double* dual) noexcept nogil
+    cdef Py_ssize_t clip_dual(self, Rows rows, double* dual) noexcept nogil
+
+
+cdef inline double edge_share() noexcept nogil:
+    """How far, as a share of itself, rounding may put a dual value outside its domain."""
+    return 1e-15
+
+
+cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:
+    out.value[i], out.residual[i] = local.value, local.residual
+    out.curvature[i] = local.curvature
+
+
+cdef inline double mean_target(Rows rows, Py_ssize_t k) noexcept nogil:
+    return dot(rows.count, rows.weights, rows.target + k * rows.count)
+
+
+cdef inline double mean_eta(Rows rows, Py_ssize_t k) noexcept nogil:
+    return dot(rows.count, rows.weights, rows.eta + k * rows.count)
+
+
+cdef inline bint is_escaping(Rows rows, Py_ssize_t at, double dual) noexcept nogil:
+    """Whether a Newton step has taken this entry's dual value most of the way to an asymptote."""
+    return rows.curvature[at] > 0 and fabs(dual) < fabs(rows.residual[at]) / 2
+
+
+cdef inline double log_one_plus(double x, double rounded) noexcept nogil:
+    """As accurate as log1p, given `rounded` = log(1 + x): the second term undoes the rounding."""
+    cdef double total = 1 + x
+    return rounded - (total - 1 - x) * (1 / total)
+
+
+cdef inline double x_log_x(double x) noexcept nogil:
+    return x * log(x) if x > 0 else 0

@@ -7,6 +7,7 @@ import numpy as np
 from riata._kernels.types import Floats
 
 MAD_TO_STD = 1.4826  # for Gaussian values
+HUBER_WIDTH = 1.345  # robust standard deviations, for 95% efficiency on Gaussian noise
 SLACK = 1e-10  # in a sum of weights, for rounding
 
 

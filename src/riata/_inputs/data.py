@@ -51,26 +51,6 @@ class Data(NamedTuple):
     origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
     fetch: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # see `_dask.order.Order`
 
-    @property
-    def streamed(self) -> Design:
-        return self.design
-
-    @property
-    def mapped(self) -> Design | None:
-        return self.design if self.design.has_rows and not self.design.in_memory else None
-
-    @property
-    def is_stored(self) -> bool:
-        return self.design.has_rows
-
-    @property
-    def is_dense(self) -> bool:
-        return self.design.has_dense_rows
-
-    @property
-    def is_operator(self) -> bool:
-        return not self.design.can_gather
-
     def measuring(self) -> Data:
         """The same data, with a design whose column variances are exact."""
         design = self.design.measuring()

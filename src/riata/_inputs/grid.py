@@ -2,32 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from riata._engine.tasks import Grid
 from riata._inputs.arrays import count, floats, number
 from riata._inputs.options import Options
 from riata._kernels.types import Floats
-
-
-class Grid(NamedTuple):
-    """Alphas that are yet to be placed. Called with alpha_max, it gives them."""
-
-    size: int
-    eps: float | None
-    depth: float  # what stands in for an `eps` of None
-
-    def __call__(self, largest: float) -> Floats:
-        if largest == np.inf:
-            raise ValueError("alpha_max overflows float64: l1_ratio or penalty_factor is too small")
-        # With nothing to explain, every alpha gives the same fit.
-        alphas: Floats = (largest or 1.0) * (self.eps or self.depth) ** np.linspace(0, 1, self.size)
-        return alphas
-
-    def spanning(self, largest: float, smallest: float) -> Floats:
-        """The alphas for ridge, which has no alpha_max but takes both ends from X's spectrum."""
-        return self(largest) if self.eps else np.geomspace(largest, smallest, self.size)
 
 
 def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Grid:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from riata._families.losses import LOSSES, with_exposure
+from riata._families import FAMILIES, LOSSES, losses_where
 from riata._inputs.arrays import choice, flag, floats, number, vector
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
@@ -15,6 +15,7 @@ from riata._inputs.groups import Groups
 from riata._inputs.rows import Rows
 from riata._kernels.types import Floats, Integers
 from riata._kernels.values import extremes
+from riata._penalties import PenaltySpec
 
 
 class Objective(Rows):
@@ -27,7 +28,6 @@ class Objective(Rows):
     factor: Floats | None = None
     lower: Floats | None
     upper: Floats | None
-    concave: tuple[float, float, float] | None = None  # `ConcaveTerms`' arguments, for MCP or SCAD
 
     def __init__(
         self,
@@ -51,10 +51,11 @@ class Objective(Rows):
         self.fit_intercept = flag(fit_intercept, "fit_intercept")
         self.standardize = flag(standardize, "standardize")
         self.loss = choice(loss, "loss", LOSSES)
+        self.family = FAMILIES[loss]
         self.huber_delta = None if huber_delta is None else self._huber_delta(huber_delta)
         self.multi_task = flag(multi_task, "multi_task")
         if exposure is not None:
-            self.offset = with_exposure(self.offset, self.by_row(exposure, "exposure"), loss)
+            self.offset = self.family.with_exposure(self.offset, self.by_row(exposure, "exposure"))
         self.groups = self._groups(feature_groups)
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None  # by the user, and not only by excluded features
@@ -64,6 +65,10 @@ class Objective(Rows):
             _check_group_order(row_index(penalty_factor), feature_groups)
         if self.standardize:
             self.data = data.measuring()
+
+    def penalty(self, concave: Any = None) -> PenaltySpec:
+        arrays = self.factor, self.lower, self.upper
+        return PenaltySpec(self.n_features, *arrays, self.standardize, self.groups, concave)
 
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         other = copy.copy(self)
@@ -106,8 +111,9 @@ class Objective(Rows):
             raise ValueError(f"{name} has a pandas index that differs from the columns of X")
 
     def _huber_delta(self, huber_delta: Any) -> Floats:
-        if self.loss != "huber":
-            raise ValueError(f"huber_delta is for loss='huber', not loss={self.loss!r}")
+        if self.family.parameter_name != "huber_delta":
+            (owner,) = losses_where("parameter_name", "huber_delta")
+            raise ValueError(f"huber_delta is for loss={owner!r}, not loss={self.loss!r}")
         if np.ndim(huber_delta) == 0:
             number(huber_delta, "huber_delta")
         deltas = floats(huber_delta, "huber_delta")

@@ -11,13 +11,14 @@ from collections.abc import Container
 from difflib import get_close_matches
 from typing import Any, Self
 
+from riata._engine.tasks import METHODS
 from riata._inputs.arrays import choice, count, flag, number
 from riata._inputs.data import Data
 from riata._inputs.objective import Objective
 from riata._inputs.rows import Rows
 
-SOLVERS = ("auto", "cd", "fista", "ista")
-DEFAULT_MAX_ITER = {"auto": 100_000, "cd": 100_000, "fista": 1_000_000, "ista": 1_000_000}
+SOLVERS = ("auto", *METHODS)
+DEFAULT_MAX_ITER = dict.fromkeys(SOLVERS, 100_000) | {"fista": 1_000_000, "ista": 1_000_000}
 SYNONYMS = {  # from other libraries
     "alpha": "l1_ratio (glmnet's alpha), or alphas (its lambda)",
     "family": "loss",

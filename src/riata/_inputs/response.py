@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._families.family import Loss
-from riata._families.losses import CLASSIFIERS, engine_loss
+from riata._families import Family
 from riata._inputs.arrays import ENCODING_HINT, floats, label_array
 from riata._inputs.data import VALUE_RANGE
 from riata._inputs.objective import Objective
@@ -21,7 +20,7 @@ class Part(NamedTuple):
 
     target: Floats  # classes are 0 or 1; for the squared loss, the offset is already taken off
     offset: Floats | None
-    loss: Loss | None
+    family: Family
 
 
 class Response(NamedTuple):
@@ -41,7 +40,7 @@ class Targets(NamedTuple):
 
     def width(self, options: Objective) -> int:
         """The outputs of each independent problem."""
-        return len(self.values) if options.multi_task or options.loss == "multinomial" else 1
+        return len(self.values) if options.multi_task or options.family.is_multiclass else 1
 
     def split(self, options: Objective, deltas: tuple[float, ...]) -> Response:
         """`deltas` has the Huber loss's for each part, and is empty for another loss."""
@@ -49,14 +48,14 @@ class Targets(NamedTuple):
         for k in range(len(self.values) // width):
             own = slice(k * width, (k + 1) * width)
             offset = None if self.offsets is None else self.offsets[own]
-            loss = engine_loss(options.loss, deltas[k] if deltas else None)
-            parts.append(Part(self.values[own], offset, loss))
+            family = options.family.with_parameter(deltas[k]) if deltas else options.family
+            parts.append(Part(self.values[own], offset, family))
         return Response(parts, self.is_2d, self.classes, deltas)
 
 
 def read_targets(y: Any, options: Objective) -> Targets:
     classes = None
-    array = _labels(y) if options.loss in CLASSIFIERS else _numbers(y)
+    array = _labels(y) if options.family.is_classifier else _numbers(y)
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
         raise ValueError(
             f"y needs one value or row for each of the {options.n_rows} rows of X, "
@@ -65,10 +64,10 @@ def read_targets(y: Any, options: Objective) -> Targets:
     if type(y) is not np.ndarray:
         options.check_index(y, "y")
     targets = array[None] if array.ndim == 1 else array.T
-    if options.loss in CLASSIFIERS:
+    if options.family.is_classifier:
         targets, classes = _encode(targets, options)
     offsets = None if options.offset is None else _offsets(options.offset, targets)
-    if options.loss == "squared" and offsets is not None:
+    if options.family.is_quadratic and offsets is not None:
         targets, offsets = targets - offsets, None
     targets = np.ascontiguousarray(targets)
     _check_values(targets, options)
@@ -99,7 +98,7 @@ def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[A
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: a classifier needs two")
     if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
         raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
-    if options.loss != "multinomial":
+    if not options.family.is_multiclass:
         if len(classes) > 2:
             raise ValueError(
                 f"y has {len(classes)} classes, but loss={options.loss!r} takes two: "
@@ -107,7 +106,9 @@ def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[A
             )
         return (labels == classes[1]).astype(np.float64), classes
     if len(labels) > 1:
-        raise ValueError("loss='multinomial' takes one label per row, but y has several columns")
+        raise ValueError(
+            f"loss={options.loss!r} takes one label per row, but y has several columns"
+        )
     return (labels == classes[:, None]).astype(np.float64), classes
 
 
@@ -126,11 +127,11 @@ def _check_values(targets: Floats, options: Objective) -> None:
     largest = largest_magnitude(targets)
     if largest > 1e152 or 0 < largest < 1e-152:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
-    if options.loss == "poisson" and extremes(targets)[0] < 0:
-        raise ValueError("y must not be negative for loss='poisson'")
-    if options.loss in ("poisson", "logistic", "squared_hinge"):
+    family = options.family
+    family.check(targets)
+    if family.has_log_link or (family.is_classifier and not family.is_multiclass):
         ranges = list(map(extremes, np.ascontiguousarray(_counted(targets, options))))
-        if options.loss != "poisson" and any(least == most for least, most in ranges):
+        if family.is_classifier and any(least == most for least, most in ranges):
             raise ValueError("a column of y has only one class: a classifier needs two")
         if options.fit_intercept and (0, 0) in ranges:
             raise ValueError("y is zero in every row, so the best intercept is minus infinity")

@@ -1,1 +1,32 @@
-"""The penalties behind one interface, with a file for each."""
+"""The penalties: one file for each, behind `Penalty`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from riata._kernels.types import Floats
+from riata._penalties.concave import Concave
+from riata._penalties.elastic_net import ElasticNet
+from riata._penalties.group_lasso import GroupLasso
+from riata._penalties.penalty import Penalty as Penalty
+
+
+class PenaltySpec(NamedTuple):
+    """What the problems of one call share. Arrays are by feature, and None stands for defaults."""
+
+    n_features: int
+    factor: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    standardize: bool = False
+    groups: Any = None  # see `GroupLasso`
+    concave: Any = None  # see `Concave`
+
+    def make(self, l1_ratio: float, outputs: int = 1, scale: Floats | None = None) -> Penalty:
+        """The penalty of one problem."""
+        kind: type[Penalty] = ElasticNet
+        if self.concave is not None:
+            kind = Concave
+        elif self.groups is not None and l1_ratio > 0:
+            kind = GroupLasso
+        return kind(self, l1_ratio, outputs, scale)

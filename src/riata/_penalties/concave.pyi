@@ -1,8 +1,8 @@
-from riata._engine.methods.descent import Descent
+import numpy as np
+
 from riata._penalties.penalty import Penalty
-from riata._penalties.restricted import Terms
 
-class ConcaveTerms(Terms):
-    def __init__(self, penalty: Penalty, gamma: float, knee: float, goal: float) -> None: ...
+concave_value: np.ufunc  # (t, level, gamma, knee)
+concave_slope: np.ufunc  # (t, level, gamma, knee)
 
-class ConcaveDescent(Descent): ...
+class Concave(Penalty): ...

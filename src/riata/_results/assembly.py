@@ -1,4 +1,4 @@
-"""Builds results from what a route returns."""
+"""Builds results from what a solver returns."""
 
 from __future__ import annotations
 
@@ -10,17 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from riata._engine.base import Solutions
-from riata._engine.record import SUMMARY
-from riata._engine.repeats import Fits
+from riata._engine.tasks import METHODS, REASONS, SUMMARY, Fits, Solutions
 from riata._kernels.types import Floats
 from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
 
 Fitted = TypeVar("Fitted", Fit, Path)
-FIT_FIELDS = itemgetter(
-    *map(SUMMARY.index, ("objective", "null_objective", "gap", "converged", "n_iter"))
-)
+FIT_NAMES = ("objective", "null_objective", "gap", "converged", "n_iter", "method", "reason")
+FIT_FIELDS = itemgetter(*map(SUMMARY.index, FIT_NAMES))
+METHOD_NAMES, REASON_NAMES = np.array(METHODS), np.array(REASONS)
 
 
 def make_fit(alpha: float, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Fit:
@@ -37,13 +35,16 @@ def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
     """A `Fit`, from a dense row of coefficients for each independent target."""
     if model.scales is not None:
         model = model.using(fits.coefs.nonzero()[1])
+    summary = fits.summaries.T.copy() if is_2d else fits.summaries[0].tolist()
+    objective, null, gap, converged, n_iter, method, reason = FIT_FIELDS(summary)
     if is_2d:
-        objective, null, gap, converged, n_iter = FIT_FIELDS(fits.summaries.T.copy())
-        counts = converged.astype(bool), n_iter.astype(int)
-        return Fit(fits.coefs, fits.intercepts, alpha, objective, null, gap, *counts, model)
-    objective, null, gap, converged, n_iter = FIT_FIELDS(fits.summaries[0].tolist())
-    coef, intercept = fits.coefs[0], fits.intercepts.item()
-    return Fit(coef, intercept, alpha, objective, null, gap, bool(converged), int(n_iter), model)
+        coef, intercept, n_iter = fits.coefs, fits.intercepts, n_iter.astype(int)
+        method, reason = METHOD_NAMES[method.astype(int)], REASON_NAMES[reason.astype(int)]
+    else:
+        coef, intercept, n_iter = fits.coefs[0], fits.intercepts.item(), int(n_iter)
+        method, reason = METHODS[int(method)], REASONS[int(reason)]
+    outcome = objective, null, gap, converged > 0, n_iter
+    return Fit(coef, intercept, alpha, *outcome, model, method=method, stop_reason=reason)
 
 
 def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d: bool) -> Path:
@@ -53,7 +54,7 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
     summaries = np.concatenate([each.summaries.T[..., None] for each in targets], axis=-1)
     fields = dict(zip(SUMMARY, summaries if separate else summaries[..., 0], strict=True))
     intercepts = np.concatenate([each.intercepts.reshape(-1, outputs) for each in targets], axis=1)
-    if model.loss == "multinomial":
+    if model.family.is_multiclass:
         intercepts = intercepts - intercepts.mean(axis=1, keepdims=True)
     coefs = coefficients(targets, outputs, model.n_features)
     return Path(
@@ -68,6 +69,8 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
         fields["n_iter"].astype(int),
         fields["df"],
         model.using(coefs.indices),
+        METHOD_NAMES[fields["method"].astype(int)],
+        REASON_NAMES[fields["reason"].astype(int)],
     )
 
 

@@ -9,18 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.base import Outcome
-from riata._engine.record import SUMMARY
+from riata._engine.tasks import CALLBACK, NO_MINIMISER, REASON, REASONS, SUMMARY, Outcome
+from riata._engine.tolerance import gap_share
 from riata._inputs.options import Options
 from riata._kernels.types import Floats
 
-COMPLETE, GAP = SUMMARY.index("complete"), SUMMARY.index("gap")
+GAP = SUMMARY.index("gap")
 
-NO_MINIMISER = (
-    "No minimiser exists: the loss falls for ever along features that have no penalty, as when "
-    "they make the classes separable or pick out counts that are all zero. The coefficients are "
-    "large but arbitrary. Use alpha > 0, and a penalty_factor above 0 for those features."
-)
+ADVICE = {  # for each stop reason
+    "max_iter": "Raise max_iter (now {max_iter}) or tol{other_solver}.",
+    "rounding": "Rounding errors prevent further progress: raise tol or alpha.",
+    "stalled": (
+        "The method has stopped making progress: bring the columns of X to like sizes, "
+        "or raise tol or alpha{other_solver}."
+    ),
+    "no_minimiser": (
+        "No minimiser exists: the loss falls for ever along features that have no penalty, as when "
+        "they make the classes separable or pick out counts that are all zero. The coefficients "
+        "are large but arbitrary. Use alpha > 0, and a penalty_factor above 0 for those features."
+    ),
+}
 
 
 class ConvergenceWarning(UserWarning):
@@ -49,45 +57,35 @@ def has_overflowed(summaries: Floats) -> bool:
 def check_outcome(outcome: Outcome, options: Options) -> None:
     """Refuse a result that overflowed, and warn once about all that fall short."""
     every = [solutions.summaries for solutions in outcome.solutions]
-    summaries = every[0] if len(every) == 1 else np.concatenate(every)
-    check_summaries(summaries, outcome.alphas, options, outcome.stopped, outcome.unbounded)
+    check_summaries(every[0] if len(every) == 1 else np.concatenate(every), outcome.alphas, options)
 
 
-def check_summaries(
-    summaries: Floats, alphas: Any, options: Options, stopped: bool = False, unbounded: bool = False
-) -> None:
+def check_summaries(summaries: Floats, alphas: Any, options: Options) -> None:
     """`check_outcome`, given the summaries of each problem's `alphas` in turn."""
-    if all(summaries[:, COMPLETE].tolist()):
+    reasons = summaries[:, REASON].tolist()
+    if not any(reasons):
         return
     if has_overflowed(summaries):
         raise ValueError("the fit overflowed float64: bring X, y, alpha and bounds nearer to 1")
-    if stopped:
-        return
-    if unbounded:
-        warn(NO_MINIMISER)
-        return
-    short = np.flatnonzero(summaries[:, COMPLETE] == 0)
+    if CALLBACK not in reasons:
+        is_unbounded = NO_MINIMISER in reasons
+        warn(ADVICE["no_minimiser"] if is_unbounded else _shortfall(summaries, alphas, options))
+
+
+def _shortfall(summaries: Floats, alphas: Any, options: Options) -> str:
+    """How the worst of the fits falls short, and what to change."""
+    short = np.flatnonzero(summaries[:, REASON])
     fields = dict(zip(SUMMARY, summaries[short].T, strict=True))
-    targets = 2 * options.tol * fields["null_objective"]
+    targets = gap_share(options.tol) * fields["null_objective"]
     worst = np.argmax(fields["gap"] - targets)
-    alpha = alphas[short[worst] % len(alphas)]
+    gap, alpha = fields["gap"][worst], alphas[short[worst] % len(alphas)]
     subject = "The fit" if len(summaries) == 1 else f"{len(short)} of {len(summaries)} fits"
-    state = (
-        "which is met, but the coefficients have not settled"
-        if fields["converged"][worst]
-        else "which is not met"
-    )
-    gap = fields["gap"][worst]
-    finding = f"the duality gap is {gap:.3g} and its target is {targets[worst]:.3g}, {state}"
-    warn(
-        f"{subject} stopped early. At alpha={alpha:.4g} "
-        f"{'the coefficients are not stationary' if np.isnan(gap) else finding}. "
-        + _advice(int(fields["n_iter"][worst]), options)
-    )
-
-
-def _advice(n_iter: int, options: Options) -> str:
-    if n_iter < options.max_iter:
-        return "Rounding errors prevent further progress: raise tol or alpha."
-    other = "" if options.solver in ("auto", "cd") else ', or use solver="auto"'
-    return f"Raise max_iter (now {options.max_iter}) or tol{other}."
+    is_met = fields["converged"][worst]
+    state = "is met, but the coefficients have not settled" if is_met else "is not met"
+    finding = f"the duality gap is {gap:.3g} and its target is {targets[worst]:.3g}, which {state}"
+    if np.isnan(gap):
+        finding = "the coefficients are not stationary"
+    other_solver = "" if options.solver in ("auto", "cd") else ', or use solver="auto"'
+    advice = ADVICE[REASONS[int(fields["reason"][worst])]]
+    advice = advice.format(max_iter=options.max_iter, other_solver=other_solver)
+    return f"{subject} stopped early. At alpha={alpha:.4g} {finding}. {advice}"

@@ -11,7 +11,6 @@ from riata._kernels.types import Floats
 from riata._results.prediction import Model
 
 CRITERIA = ("aic", "bic", "ebic")
-UNKNOWN_SCALE = ("squared", "huber")
 
 
 def criterion_values(
@@ -25,9 +24,9 @@ def criterion_values(
     extended = np.log(n) + 2 * number(gamma, "gamma", 0, 1) * np.log(model.n_features)
     prices = dict(zip(CRITERIA, (2, np.log(n), extended), strict=True))
     price = prices[choice(criterion, "criterion", CRITERIA)]
-    if model.loss == "squared_hinge":
-        raise ValueError(f"{criterion} needs a likelihood, which loss='squared_hinge' lacks")
-    if model.loss not in UNKNOWN_SCALE:
+    if not model.family.is_likelihood:
+        raise ValueError(f"{criterion} needs a likelihood, which loss={model.loss!r} lacks")
+    if not model.family.has_free_scale:
         return np.asarray((2 * n * losses + price * df).sum(axis=1))
     # The variance is estimated by the mean squared residual, which rounding bounds from below.
     floor = np.maximum(1e-14 * np.asarray(null), np.finfo(float).tiny)

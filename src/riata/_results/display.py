@@ -34,7 +34,7 @@ def effect_label(model: Model) -> str:
 
 
 def output_labels(model: Model, n_outputs: int) -> list[str]:
-    if model.loss == "multinomial" and model.classes is not None:
+    if model.family.is_multiclass and model.classes is not None:
         return [plain(label) for label in model.classes]
     return [f"target {k}" for k in range(n_outputs)]
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from scipy import sparse
 
-from riata._families.losses import predict, probabilities
 from riata._inputs.arrays import INTEGERS, count
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.criteria import criterion_values
@@ -56,12 +55,13 @@ class Result(Saveable):
     @lazy_for_dask
     def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
         """Each row's mean, or its label. A fit that had an offset or exposure needs one."""
-        return predict(self.loss, self.predict_linear(X, offset, exposure=exposure), self.classes)
+        eta = self.predict_linear(X, offset, exposure=exposure)
+        return self.model.family.predict(eta, self.classes)
 
     @lazy_for_dask
     def predict_proba(self, X: Matrix, offset: Any = None) -> Floats:
         """The probability of each of `classes`, on the last axis."""
-        return probabilities(self.loss, self.predict_linear(X, offset))
+        return self.model.family.probabilities(self.predict_linear(X, offset))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +69,7 @@ class Fit(Result):
     """The solution at one alpha.
 
     With a 2-D y, `coef` is targets x features, and `intercept`, `objective`, `null_objective`,
-    `dual_gap`, `converged` and `n_iter` have one entry per target.
+    `dual_gap`, `converged`, `n_iter`, `method` and `stop_reason` have one entry per target.
 
     Attributes:
         coef: The coefficients, in X's units. Those outside the support are exactly 0.
@@ -78,6 +78,10 @@ class Fit(Result):
         dual_gap: A proven upper bound on `objective` less the least possible objective.
         converged: Whether `dual_gap <= 2 * tol * null_objective`.
         n_iter: The number of sweeps or gradient steps.
+        method: The method that made the fit, by the name that `solver=` takes.
+        stop_reason: "converged" if the fit keeps the whole promise. Otherwise "max_iter",
+            "callback", "rounding", "stalled" or "no_minimiser". In a fit that was saved by
+            riata 0.1, this and `method` are None.
     """
 
     coef: Floats
@@ -89,6 +93,8 @@ class Fit(Result):
     converged: Any
     n_iter: Any
     model: Model
+    method: Any = field(default=None, kw_only=True)
+    stop_reason: Any = field(default=None, kw_only=True)
 
     @property
     def support(self) -> Integers:
@@ -168,6 +174,8 @@ class Path(Result):
     n_iter: Integers
     df: Floats
     model: Model
+    methods: Any = None
+    stop_reasons: Any = None
 
     def __len__(self) -> int:
         return len(self.alphas)
@@ -188,8 +196,9 @@ class Path(Result):
     def _part(self, rows: range) -> Path:
         if not rows or rows.step < 0:
             raise ValueError("a slice of a path must keep at least one alpha, and their order")
-        by_alpha = {field.name for field in fields(Path)} - {"null_objective", "model"}
-        return replace(self, **{name: getattr(self, name)[list(rows)] for name in by_alpha})
+        names = {each.name for each in fields(Path)} - {"null_objective", "model"}
+        by_alpha = {name: value for name in names if (value := getattr(self, name)) is not None}
+        return replace(self, **{name: value[list(rows)] for name, value in by_alpha.items()})
 
     def _fit(self, i: int) -> Fit:
         coef, entries = np.zeros(self.coefs.shape[1]), slice(*self.coefs.indptr[i : i + 2])
@@ -204,6 +213,8 @@ class Path(Result):
             _entry(self.converged, i),
             _entry(self.n_iter, i),
             self.model.using(self.coefs.indices[entries]),
+            method=_entry(self.methods, i),
+            stop_reason=_entry(self.stop_reasons, i),
         )
 
     def __iter__(self) -> Iterator[Fit]:
@@ -271,4 +282,6 @@ def _state(label: str, gap: float, converged: Any) -> str:
 
 
 def _entry(array: Any, i: int) -> Any:
+    if array is None:
+        return None
     return array[i].item() if array.ndim == 1 else array[i].copy()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._design.design import Design
-from riata._families.losses import with_exposure
+from riata._families import FAMILIES, Family
 from riata._inputs import lazy
 from riata._inputs.arrays import filled, floats, vector
 from riata._inputs.data import Data, Sample, read_data
@@ -76,6 +76,10 @@ class Model(NamedTuple):
         return self._replace(scales=scales)
 
     @property
+    def family(self) -> Family:
+        return FAMILIES[self.loss]
+
+    @property
     def names(self) -> list[Any] | None:
         return None if self.feature_names is None else list(self.feature_names)
 
@@ -96,9 +100,9 @@ class Model(NamedTuple):
         penalty = self.penalty or penalty
         if self.relax is not None:
             penalty += f" relaxed to gamma={self.relax:g}"
-        if self.classes is not None and self.loss != "multinomial":
+        if self.classes is not None and not self.family.is_multiclass:
             penalty += f" (positive class {self.classes.tolist()[1]!r})"
-        return penalty if self.loss == "squared" else f"{self.loss} {penalty}"
+        return penalty if self.family.is_quadratic else f"{self.loss} {penalty}"
 
     def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
         """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
@@ -106,7 +110,7 @@ class Model(NamedTuple):
         if exposure is not None:
             offset = None if offset is None else _read_offset(offset, data, outputs)
             exposure = _read_offset(exposure, data, outputs, "exposure")
-            offset = with_exposure(offset, exposure, self.loss)
+            offset = self.family.with_exposure(offset, exposure)
         return linear(data, coefs, intercepts, offset, self.needs_offset)
 
     def read(self, X: Matrix) -> Data:

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from riata._families.losses import HUBER_WIDTH
-from riata._families.robust import robust_std
+from riata._families.robust import HUBER_WIDTH, robust_std
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.types import Floats
@@ -32,8 +31,7 @@ def with_tame_variance(path: Path, response: Response, options: Options) -> Path
     for part, rest, tame in zip(
         response.parts, *tamed_residuals(path[at], response, options), strict=True
     ):
-        assert part.loss is not None
-        variance = 2 * part.loss.by_row(tame, np.zeros_like(tame)) @ options.weights / len(tame)
+        variance = 2 * part.family.by_row(tame, np.zeros_like(tame)) @ options.weights / len(tame)
         has_outliers = ((tame != rest) @ options.weights).any()
         variances.append(float(inflation * variance) if has_outliers else np.inf)
     return replace(path, model=path.model._replace(tame_variance=tuple(variances)))

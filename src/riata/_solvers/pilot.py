@@ -10,17 +10,14 @@ from __future__ import annotations
 import numpy as np
 import scipy  # which loads `special` on first use
 
-from riata._engine.base import Request, Task
-from riata._families.family import Huber
-from riata._families.losses import HUBER_WIDTH
-from riata._families.robust import quantile, robust_std
+from riata._engine.tasks import Request, Task
+from riata._families.robust import HUBER_WIDTH, quantile, robust_std
 from riata._inputs.arrays import vector
 from riata._inputs.options import Options
 from riata._inputs.response import Response, Targets
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
-from riata._solvers.scales import deviations
 
 MOST_ROUNDS, MOST_ITERATIONS = 30, 2000
 SETTLED = 0.93  # of the last spread, above which a round has gained too little to go on
@@ -41,7 +38,7 @@ def split_targets(targets: Targets, options: Options) -> Response:
 
 def _huber_deltas(targets: Targets, options: Options) -> tuple[float, ...]:
     """One for each independent problem, or none for another loss."""
-    if options.loss != "huber":
+    if not options.family.is_robust:
         return ()
     width, given = targets.width(options), options.huber_delta
     n_parts = len(targets.values) // width
@@ -59,7 +56,7 @@ def noise_stds(targets: Floats, options: Options) -> list[float]:
         data = data.measuring()
     options = Options(
         data,
-        loss="huber",
+        loss=options.loss,
         sample_weight=options.weights,
         bounds=(options.lower, options.upper),
         max_iter=MOST_ITERATIONS,
@@ -75,7 +72,7 @@ class Pilot:
     def __init__(self, options: Options, session: Session) -> None:
         self.options, self.session, self.design = options, session, options.data.design
         self.router = Router(options, [options.weights])
-        scales = deviations(self.router, session.runner)
+        scales = self.router.measurements.deviations(session.runner)
         self.factor, usable = np.where(scales > 0, scales, 1), scales > 0
         if options.lower is not None:
             usable &= options.lower != options.upper
@@ -133,7 +130,9 @@ class Pilot:
     def _fit(self, y: Floats, spread: float, level: float, tol: float, start: Floats) -> Floats:
         options = self.options.with_factor(self.factor).with_method(tol=tol)
         router = self.router.repenalised(options)
-        task = Task(y[None], 1.0, 0, start[:, None], None, Huber(HUBER_WIDTH * spread))
+        task = Task(
+            options.family.with_parameter(HUBER_WIDTH * spread), y[None], 1.0, 0, start[:, None]
+        )
         request = Request(np.array([CLIPPED_STD * spread * level]))
         (solution,) = router.solve([task], request, self.session).solutions
         coef = np.zeros(len(start))

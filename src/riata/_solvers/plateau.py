@@ -11,15 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._engine.base import Solutions
-from riata._families.losses import slopes
+from riata._engine.tasks import Solutions
 from riata._inputs.options import Options
 from riata._inputs.response import Part, Response
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
 from riata._solvers.forms.point import Point
-from riata._solvers.scales import deviations
 
 SMALL = 0.25  # of the largest scale, under which a column may have been passed over
 MARGIN = 0.02  # of the alpha at which a column starts to count, for it to be nearly unshrunk
@@ -44,12 +42,12 @@ def beyond_plateau(
     if not columns.small.any():
         return None
     entries = []
-    for k, (part, solutions) in enumerate(zip(response.parts, solved, strict=True)):
+    for part, solutions in zip(response.parts, solved, strict=True):
         end = Point.of(solutions, len(alphas) - 1, options.n_features)
         is_saturated = end.df >= SATURATED * options.sample.rows * len(part.target)
         if is_saturated or not end.converged or end.loss <= EXACT * end.null_objective:
             continue
-        residuals = _residuals(end, part, response.huber_deltas[k : k + 1], options, runner)
+        residuals = _residuals(end, part, options, runner)
         recent = _recent_gain(alphas, solutions.summary("loss"))
         for coef, rest in zip(end.coef.T, residuals, strict=True):
             entries += columns.entries(coef, rest, alphas[-1], recent)
@@ -57,12 +55,10 @@ def beyond_plateau(
     return MARGIN * min(*entries, alphas[-1]) if entries else None
 
 
-def _residuals(
-    end: Point, part: Part, deltas: tuple[float, ...], options: Options, runner: Runner
-) -> Floats:
+def _residuals(end: Point, part: Part, options: Options, runner: Runner) -> Floats:
     eta = options.data.design.multiply(end.coef.T, runner) + end.intercepts[:, None]
     eta += 0 if part.offset is None else part.offset
-    return slopes(options.loss, part.target.T, eta.T, *deltas).T
+    return part.family.residuals(part.target, eta)
 
 
 def _recent_gain(alphas: Floats, losses: Floats) -> float:
@@ -77,9 +73,9 @@ class Columns:
     def __init__(self, router: Router, l1_ratio: float, runner: Runner) -> None:
         options = self.options = router.options
         self.l1_ratio, self.runner = l1_ratio, runner
-        lengths = self.scales = deviations(router, runner)
+        lengths = self.scales = router.measurements.deviations(runner)
         if not options.fit_intercept:
-            lengths = np.hypot(*router.rows._moments_of(0).arrays(runner))
+            lengths = np.hypot(*router.measurements.moments().arrays(runner))
             self.scales = np.where(self.scales > 0, self.scales, lengths)
         self.factor = np.ones(len(lengths)) if options.factor is None else options.factor
         self.units = self.scales if options.standardize else np.ones(len(lengths))

@@ -1,12 +1,14 @@
-"""Anderson extrapolation of a fixed-point iteration x -> f(x).
+"""Anderson extrapolation of a fixed-point iteration x -> f(x) (Anderson, 1965).
 
 It takes the affine combination of the last few f(x) whose moves f(x) - x most nearly cancel.
 Extra numbers that are linear in the point get the same combination.
 """
 
 from riata._kernels.blas cimport posv
-from riata._kernels.memory cimport clear, copy, reserve
+from riata._kernels.memory cimport address, clear, copy, reserve
 from riata._kernels.simd cimport axpy, dot
+
+import numpy as np
 
 
 cdef class Anderson(Workspace):
@@ -45,6 +47,19 @@ cdef class Anderson(Workspace):
 
     cdef const double* last_point(self) noexcept nogil:
         return row(self, (self.count - 1) % MEMORY) + self.size
+
+
+def extrapolate(points, images):
+    """The combination of `images`, whose rows are f at those of `points`, oldest first."""
+    points, images = np.array([points, images], float)
+    metric = np.ones(points.shape[1])
+    cdef Anderson anderson = Anderson()
+    anderson.restart(len(metric), 0)
+    for point, image in zip(points, images):
+        anderson.extrapolate(
+            <double*>address(point), <double*>address(metric), <double*>address(image), NULL
+        )
+    return image
 
 
 cdef inline double* row(Anderson anderson, Py_ssize_t i) noexcept nogil:

@@ -6,17 +6,18 @@ taken in the metric L diag(H), so the units of a column do not matter, and L is 
 
 from libc.math cimport sqrt
 
+from riata._engine.methods.method cimport Method, goal_of
 from riata._engine.quadratic.hessian cimport Hessian
+from riata._engine.quadratic.quadratic cimport update_caches, update_scores
 from riata._kernels.memory cimport copy, reserve
-from riata._engine.quadratic.quadratic cimport Subproblem, is_near_enough, update_images, update_scores
 
 cdef enum:
     FIRST_CHECK = 8
 
-cdef double ROUGH = 0.01  # the share of its progress that the end of a rough run may still make
+cdef double NEGLIGIBLE = 0.01  # of a run's progress: a last fifth that makes no more ends the run
 
 
-cdef class Ista(Subproblem):
+cdef class Ista(Method):
     cdef bint accelerated
     cdef double lipschitz, momentum, recent
     cdef Py_ssize_t n_steps, next_check, recent_start
@@ -30,34 +31,27 @@ cdef class Ista(Subproblem):
         self.is_gradual = True
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
-        self.lipschitz = self.lipschitz if self.size else 1  # a new problem starts afresh
+        self.lipschitz = self.lipschitz if self.model.size else 1  # a new problem starts afresh
         reserve(self, &self.previous, size)
         reserve(self, &self.previous_scores, size)
         reserve(self, &self.ahead, size)
         reserve(self, &self.ahead_scores, size)
         reserve(self, &self.metric, size)
-        return Subproblem.resize(self, size)
+        return Method.resize(self, size)
 
     cdef int begin(self) except -1 nogil:
         self.lipschitz, self.momentum, self.recent = max(self.lipschitz, 1.0), 1, 0
         self.n_steps, self.next_check, self.recent_start = 0, FIRST_CHECK, FIRST_CHECK // 2
-        return Subproblem.begin(self)
-
-    cdef bint weigh_gram(
-        self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
-    ) except -1 nogil:
-        if self.columns is None or self.columns.working_set.columns is None:
-            return False  # there are no copies to make a Gram matrix from
-        return Subproblem.weigh_gram(self, n_moved, sweeps_done, sweeps_left)
+        return Method.begin(self)
 
     cdef int iterate(self) except -1 nogil:
-        this = <void*>self
+        this = <void*>self.model
         update_scores(&this, 1)
         look_ahead(self)
         self.lipschitz = max(0.98 * self.lipschitz, 1.0)  # curvature falls as the support shrinks
-        self.weigh_gram(self.size // 2, 1, self.n_steps)
-        while not try_step(self, <Hessian>self.form):
-            self.batch.runner.poll()
+        self.model.weigh_gram(self.model.size // 2, 1, self.n_steps)
+        while not try_step(self, <Hessian>self.model.form):
+            self.model.batch.runner.poll()
         account(self)
         return 0
 
@@ -72,32 +66,32 @@ cdef void look_ahead(Ista method) noexcept nogil:
     t = method.momentum
     method.momentum = (1 + sqrt(1 + 4 * t * t)) / 2 if method.accelerated else 1
     beta = (t - 1) / method.momentum
-    for c in range(method.size):
-        w, score = method.coef[c], method.scores[c]
+    for c in range(method.model.size):
+        w, score = method.model.coef[c], method.model.scores[c]
         method.ahead[c], method.ahead_scores[c] = w, score
         if beta > 0:
             method.ahead[c] += beta * (w - method.previous[c])
             method.ahead_scores[c] += beta * (score - method.previous_scores[c])
-    copy(method.size, method.coef, method.previous)
-    copy(method.size, method.scores, method.previous_scores)
+    copy(method.model.size, method.model.coef, method.previous)
+    copy(method.model.size, method.model.scores, method.previous_scores)
 
 
 cdef bint try_step(Ista method, Hessian hessian) except -1 nogil:
     """Step from the point ahead. If the metric was too small for that move, raise it and fail."""
     cdef double curvature = 0, allowed = 0, size = 0
-    for c in range(method.size):
+    for c in range(method.model.size):
         method.metric[c] = method.lipschitz * hessian.diagonal[c]
         move = method.ahead_scores[c] / method.metric[c] if method.metric[c] > 0 else 0
-        method.coef[c] = method.ahead[c] + move
-    method.terms.prox(method.metric, method.coef)
-    this, method.has_scores = <void*>method, False
-    update_images(&this, 1)
+        method.model.coef[c] = method.ahead[c] + move
+    method.penalty.prox(method.metric, method.model.coef)
+    this, method.model.has_scores = <void*>method.model, False
+    update_caches(&this, 1)
     update_scores(&this, 1)
-    for c in range(method.size):
-        move = method.coef[c] - method.ahead[c]
-        curvature += move * (method.ahead_scores[c] - method.scores[c])
+    for c in range(method.model.size):
+        move = method.model.coef[c] - method.ahead[c]
+        curvature += move * (method.ahead_scores[c] - method.model.scores[c])
         allowed += move * method.metric[c] * move
-        size += method.coef[c] * method.metric[c] * method.coef[c]
+        size += method.model.coef[c] * method.metric[c] * method.model.coef[c]
     if not curvature > allowed or allowed <= 1e-28 * size:  # a move that small is rounding
         return True
     method.lipschitz *= 1.2 * min(curvature / allowed, 1e3)
@@ -106,11 +100,11 @@ cdef bint try_step(Ista method, Hessian hessian) except -1 nogil:
 
 cdef void account(Ista method) noexcept nogil:
     """Restart momentum that points uphill, and settle at intervals that grow with the run."""
-    cdef double uphill = 0, decrease = -method.terms.change(method.previous, method.coef)
-    for c in range(method.size):
-        move = method.coef[c] - method.previous[c]
-        decrease += move * (method.scores[c] + method.previous_scores[c]) / 2
-        uphill += move * method.metric[c] * (method.ahead[c] - method.coef[c])
+    cdef double uphill = 0, decrease = -method.penalty.change(method.previous, method.model.coef)
+    for c in range(method.model.size):
+        move = method.model.coef[c] - method.previous[c]
+        decrease += move * (method.model.scores[c] + method.previous_scores[c]) / 2
+        uphill += move * method.metric[c] * (method.ahead[c] - method.model.coef[c])
     if uphill > 0:
         method.momentum = 1
     method.n_steps += 1
@@ -121,8 +115,8 @@ cdef void account(Ista method) noexcept nogil:
         # At the worst rate, 1/k, the latest fifth of a run gains a quarter of what is left. The
         # margin beyond that is for directions so flat that their descent has hardly begun.
         method.remaining = 300 * method.recent
-        method.settled = method.goal_share == 0 or is_near_enough(method)
-        method.settled |= method.recent <= ROUGH * method.progress
+        method.settled = method.budget.share == 0 or method.remaining <= goal_of(method)
+        method.settled |= method.recent <= NEGLIGIBLE * method.progress
         method.recent = 0
         method.recent_start = method.n_steps
         method.next_check += max(FIRST_CHECK // 2, method.n_steps // 4)

@@ -4,6 +4,7 @@ from riata._design.design cimport SCAN
 from riata._kernels.memory cimport address, item_at
 from riata._kernels.runner cimport Job, Runner
 from riata._engine.path.search cimport Search
+from riata._engine.problem.problem cimport Problem
 
 
 cdef class Driver:
@@ -11,7 +12,7 @@ cdef class Driver:
 
     def __init__(self, searches, Runner runner, progress=None):
         self.searches, self.size, self.progress = tuple(searches), len(searches), progress
-        self.design, self.scans = (<Search?>searches[0]).working_set.design, Batch(runner)
+        self.design, self.scans = (<Search?>searches[0]).team.working_set.design, Batch(runner)
 
     def alpha_max(self):
         """Of the first problem."""
@@ -26,6 +27,11 @@ cdef class Driver:
         values, count = <double*>address(alphas), <Py_ssize_t>len(alphas)
         with nogil:
             self.follow(values, count)
+
+    def records(self):
+        """What each problem has recorded so far, as `Record.arrays` gives it."""
+        teams = [(<Search>search).team.problems for search in self.searches]
+        return [(<Problem>problem).record.arrays() for team in teams for problem in team]
 
     cdef int start(self) except -1 nogil:
         if not self.started:

@@ -1,9 +1,8 @@
-"""Checks a block's attempts against the features outside the working set."""
+"""Checks a block's attempts for KKT violators outside the working set."""
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
-from riata._design.callback cimport CallbackDesign, Selection
 from riata._design.design cimport SCAN
 from riata._kernels.memory cimport item_at, reserve
 from riata._penalties.penalty cimport Penalty, feature_of, has_plain_units, l1_weight, unit_size
@@ -12,17 +11,18 @@ from riata._engine.path.screen cimport Screen
 from riata._engine.path.team cimport member
 
 
-cdef class Verifier(Workspace):
+cdef class KktCheck(Workspace):
     def __init__(self, Team team, tuple screens):
         held = team.working_set
-        self.team, self.screens, self.suspects = team, screens, Candidates(held.penalty.n_units)
+        self.team, self.screens, self.undecided = team, screens, Candidates(held.penalty.n_units)
         self.copies = WorkingSet(held.penalty, held.moments, held.batch.runner)
-        if isinstance(held.design, CallbackDesign):  # it scores suspects where they lie
-            self.copies.design = self.copies.matrix = Selection(held.design)
+        selection = held.design.selection()
+        if selection is not None:  # it scores the columns where they lie
+            self.copies.design = self.copies.matrix = selection
 
-    cdef bint find_suspects(self, Block block, double budget) except -1 nogil:
-        """List the units that the bounds cannot clear, unless they have over `budget` entries."""
-        self.suspects.clear()
+    cdef bint list_undecided(self, Block block, double budget) except -1 nogil:
+        """List the units that the bounds cannot rule out, unless their entries pass `budget`."""
+        self.undecided.clear()
         for i in range(self.team.size):
             screen = item_at(self.screens, i)
             (<Screen>screen).expect(block.alphas[block.last - 1])
@@ -30,23 +30,23 @@ cdef class Verifier(Workspace):
                 attempt = attempt_at(<Problem>member(self.team, i), index)
                 if not attempt.verified:
                     (<Screen>screen).bound(attempt.residual, attempt.alpha * (1 + attempt.slack))
-            if not (<Screen>screen).find(self.team.working_set.holds, self.suspects, &budget):
+            if not (<Screen>screen).find(self.team.working_set.holds, self.undecided, &budget):
                 return False
         return True
 
-    cdef int try_suspects(self, Block block, Candidates entrants) except -1 nogil:
-        """Score the suspects, some at a time. Set each attempt's `outside`, and list the guilty."""
+    cdef int list_violators(self, Block block, Candidates violators) except -1 nogil:
+        """Score the undecided units exactly, some at a time, and set each attempt's `outside`."""
         cdef Py_ssize_t first = 0
         cdef double entries = 0
-        units = self.suspects.units
-        for last in range(1, self.suspects.count + 1):
+        units = self.undecided.units
+        for last in range(1, self.undecided.count + 1):
             for i in range(unit_size(self.copies.penalty, units[last - 1])):
                 j = feature_of(self.copies.penalty, units[last - 1], i)
                 entries += self.copies.design.column_entries(j) + 8
-            if entries >= self.copies.design.gather_entries or last == self.suspects.count:
+            if entries >= self.copies.design.gather_entries or last == self.undecided.count:
                 self.copies.admit(last - first, units + first)
                 score_copies(self, block)
-                judge_copies(self, block, last - first, units + first, entrants)
+                judge_copies(self, block, last - first, units + first, violators)
                 self.copies.release(last - first, units + first)
                 first, entries = last, 0
         return 0
@@ -63,49 +63,51 @@ cdef class Verifier(Workspace):
             attempt.residual, attempt.alpha, self.team.working_set.holds, self.copies.batch
         )
         self.team.working_set.design.apply(SCAN, self.copies.batch)
-        self.suspects.clear()
+        self.undecided.clear()
         (<Screen>screen).expect(attempt.alpha)
         (<Screen>screen).bound(attempt.residual, attempt.alpha)
-        (<Screen>screen).find(self.team.working_set.holds, self.suspects, &budget)
-        for i in range(self.suspects.count):
-            largest = max(largest, self.suspects.strengths[i])
+        (<Screen>screen).find(self.team.working_set.holds, self.undecided, &budget)
+        for i in range(self.undecided.count):
+            largest = max(largest, self.undecided.strengths[i])
         return largest
 
 
-cdef int score_copies(Verifier verifier, Block block) except -1 nogil:
+cdef int score_copies(KktCheck check, Block block) except -1 nogil:
     """Fill `scores` with a matrix of features x outputs for each attempt that is not verified."""
-    n, q = verifier.copies.design.n_rows, verifier.copies.penalty.outputs
-    size = verifier.copies.size * q
-    reserve(verifier, &verifier.scores, size * verifier.team.size * (block.last - block.first))
-    scores = verifier.scores
-    for i in range(verifier.team.size):
+    n, q = check.copies.design.n_rows, check.copies.penalty.outputs
+    size = check.copies.size * q
+    reserve(check, &check.scores, size * check.team.size * (block.last - block.first))
+    scores = check.scores
+    for i in range(check.team.size):
         for index in range(block.first, block.last):
-            attempt = attempt_at(<Problem>member(verifier.team, i), index)
+            attempt = attempt_at(<Problem>member(check.team, i), index)
             if not attempt.verified:
                 for k in range(q):
-                    verifier.copies.batch.add(attempt.residual + k * n, 1, scores + k, q)
+                    check.copies.batch.add(attempt.residual + k * n, 1, scores + k, q)
                 scores += size
-    return verifier.copies.matrix.apply(SCAN, verifier.copies.batch)
+    return check.copies.matrix.apply(SCAN, check.copies.batch)
 
 
 cdef int judge_copies(
-    Verifier verifier, Block block, Py_ssize_t count, const int32_t* units, Candidates entrants,
+    KktCheck check, Block block, Py_ssize_t count, const int32_t* units, Candidates violators,
 ) except -1 nogil:
-    scores, outputs = verifier.scores, verifier.copies.penalty.outputs
-    cdef bint is_plain = has_plain_units(verifier.copies.penalty)
-    for i in range(verifier.team.size):
-        problem = member(verifier.team, i)
+    scores, outputs = check.scores, check.copies.penalty.outputs
+    cdef bint is_plain = has_plain_units(check.copies.penalty)
+    for i in range(check.team.size):
+        problem = member(check.team, i)
         penalty = <void*>(<Problem>problem).penalty
         for index in range(block.first, block.last):
             attempt = attempt_at(<Problem>problem, index)
             limit = attempt.alpha * (1 + attempt.slack)
-            for unit in units[:0 if attempt.verified else count]:
-                own, size = scores, unit_size(verifier.copies.penalty, unit) * outputs
+            if attempt.verified:
+                continue
+            for unit in units[:count]:
+                own, size = scores, unit_size(check.copies.penalty, unit) * outputs
                 scores += size
                 if is_plain and fabs(own[0]) <= limit * l1_weight(<Penalty>penalty, unit):
                     continue
                 entry = (<Penalty>penalty).entry_alpha(unit, own)
                 if entry > limit:
                     attempt.outside = max(attempt.outside, entry)
-                    entrants.add(unit, entry)
+                    violators.add(unit, entry)
     return 0

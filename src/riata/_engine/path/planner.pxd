@@ -1,27 +1,21 @@
 from libc.stdint cimport uint8_t
 
 from riata._engine.path.candidates cimport Candidates
-from riata._kernels.memory cimport Workspace
-from riata._engine.path.team cimport Block, Team
-from riata._engine.quadratic.working_set cimport WorkingSet
+from riata._engine.path.kkt cimport KktCheck
+from riata._engine.path.selector cimport Selector
 
 
-cdef class Planner(Workspace):
-    cdef Team team
-    cdef WorkingSet working_set
-    cdef tuple screens
-    cdef Candidates entrants
+cdef class Planner(Selector):
+    cdef tuple screens           # one for each problem
+    cdef KktCheck check
+    cdef Candidates candidates   # for admission
     cdef Py_ssize_t n_attempted  # the alphas before this one have residuals
     cdef Py_ssize_t n_used       # units that are not zero, as of the last plan
     cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
     cdef bint has_untried        # units were admitted after the last solve
+    cdef bint wants_scan
     cdef bint is_gradual         # as its team's method is
-    cdef bint is_continuing      # the last plan was a scout by continuation
-    cdef double scouting_alpha
-    cdef double waypoint         # the last, on the way to the alpha of this index
+    cdef bint is_continuing      # the last plan was a scouting run at a waypoint
+    cdef double waypoint         # the last larger alpha on the way to that of `waypoint_index`
     cdef Py_ssize_t waypoint_index
     cdef uint8_t* used           # by slot
-
-    cdef int admit_initial(self) except -1 nogil
-    cdef bint plan(self, Block* block) except -1 nogil
-    cdef int admit_strongest(self) except -1 nogil

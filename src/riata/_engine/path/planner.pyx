@@ -1,40 +1,61 @@
-"""Chooses the working set for the next block of alphas, and how long that block is."""
+"""Selects the working set from X's columns, with as few passes over X as it can.
+
+It admits the features whose scores are forecast to reach the block's last alpha, as the strong
+rules do (Tibshirani and others, 2012). Afterwards it scans X with the last residual, unless earlier
+scans already bound nearly all scores, and computes exactly those that the bounds leave undecided.
+"""
 
 from libc.math cimport INFINITY
 
-from riata._kernels.memory cimport extend, item_at
-from riata._penalties.penalty cimport feature_of, lower_of, unit_size, upper_of
-from riata._engine.problem.problem cimport Problem, attempt_at
+from riata._design.design cimport SCAN, Batch
 from riata._engine.path.screen cimport Screen
-from riata._engine.path.team cimport member
+from riata._engine.path.selector cimport list_initial, measure_columns, queue_scores
+from riata._engine.path.team cimport Block, Team, member
+from riata._engine.problem.history cimport Attempt
+from riata._engine.problem.problem cimport Problem, attempt_at, is_exhausted
 from riata._engine.quadratic.working_set cimport unit_in
+from riata._kernels.memory cimport extend, item_at
+from riata._penalties.penalty cimport unit_size
 
 cdef enum:
     LEAST_INTAKE = 64
 
 cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
-cdef double CONTINUATION = 0.3  # a scout's alpha, over the strongest entrant's
-cdef double LEAST_FALL = 0.6
+cdef double CONTINUATION = 0.3  # a scout's alpha, over the strongest candidate's
+cdef double LEAST_FALL = 0.6  # from one waypoint to the next
 cdef double ROW_SHARE = 0.04  # of the rows, that a support must reach for descent to continue so
+# The share of X's entries in undecided columns past which a scan is cheaper. It is lower before the
+# last block, since a scan then aids the forecasts too.
+cdef double UNDECIDED_SHARE = 0.05, LAST_UNDECIDED_SHARE = 0.2
 
 
-cdef class Planner(Workspace):
-    def __init__(self, Team team, tuple screens):
-        self.team, self.screens, self.working_set = team, screens, team.working_set
-        self.entrants = Candidates(team.working_set.penalty.n_units)
-        self.is_gradual = (<Problem>member(team, 0)).sub.is_gradual
+cdef class Planner(Selector):
+    def __init__(self, Team team):
+        Selector.__init__(self, team)
+        self.screens = tuple([
+            Screen((<Problem>each).penalty, (<Problem>each).moments) for each in team.problems
+        ])
+        self.check = KktCheck(team, self.screens)
+        self.candidates = Candidates(team.working_set.penalty.n_units)
+        self.is_gradual = (<Problem>member(team, 0)).method.is_gradual
+        self.scouting_iterations = (<Problem>member(team, 0)).settings.max_iter
 
-    cdef int admit_initial(self) except -1 nogil:
+    cdef int start(self, Batch scans) except -1 nogil:
         self.n_attempted, self.pruned_size, self.is_continuing = 0, 0, False
         self.waypoint, self.waypoint_index = 0, -1
         for i in range(self.team.size):
-            list_initial(<Problem>member(self.team, i), self.entrants)
+            first_scan(<Problem>member(self.team, i), <Screen>item_at(self.screens, i), scans)
+        return 0
+
+    cdef int admit_initial(self) except -1 nogil:
+        for i in range(self.team.size):
+            list_initial(<Problem>member(self.team, i), self.candidates)
         return admit(self)
 
-    cdef bint plan(self, Block* block) except -1 nogil:
-        """Shorten the block until its forecast entrants are few enough, and admit them.
+    cdef int plan(self, Block* block) except -1 nogil:
+        """Shorten the block until its forecast candidates are few enough, and admit them.
 
-        Says to scout, at `scouting_alpha`, if one alpha has too many or is still too far away.
+        It scouts if one alpha has too many, or is still too far away.
         """
         cdef bint crowded
         alphas, first = block.alphas, block.first
@@ -44,33 +65,80 @@ cdef class Planner(Workspace):
         cdef bint pruned = prune(self, first - 2)
         while True:
             forecast(self, alphas[block.last - 1])
-            crowded = self.entrants.count_above(alphas[block.last - 1]) > intake(self)
+            crowded = self.candidates.count_above(alphas[block.last - 1]) > intake(self)
             if not crowded or block.last == first + 1:
                 break
             block.last = (first + block.last + 1) // 2
-            self.entrants.clear()
-        cdef bint scouts = aim_scout(self, first, alphas[first], crowded)
-        if scouts:
+            self.candidates.clear()
+        self.is_scouting = aim_scout(self, first, alphas[first], crowded)
+        if self.is_scouting:
             block.last = first + 1
-        if self.entrants.count or pruned:
-            self.admit_strongest()
+        if self.candidates.count or pruned:
+            admit_strongest(self)
         if pruned:
             self.pruned_size = self.working_set.n_units
         self.n_attempted, self.has_untried = block.last, False
-        return scouts
+        return 0
 
-    cdef int admit_strongest(self) except -1 nogil:
-        self.entrants.keep_strongest(intake(self))
-        admit(self)
-        return self.team.grow()
+    cdef int screen(self, Block block, bint is_last) except -1 nogil:
+        self.team.find_residuals(block.first, block.last)
+        share = LAST_UNDECIDED_SHARE if is_last else UNDECIDED_SHARE
+        budget = share * self.working_set.design.entries
+        self.wants_scan = self.is_scouting or not self.check.list_undecided(block, budget)
+        return 0
+
+    cdef int queue_scan(self, Block block, Batch scans) except -1 nogil:
+        if self.wants_scan:
+            # Continuation drops many features, and its next alpha is much smaller.
+            holds = NULL if self.is_continuing else self.working_set.holds
+            for i in range(self.team.size):
+                attempt = attempt_at(<Problem>member(self.team, i), block.last - 1)
+                screen = item_at(self.screens, i)
+                (<Screen>screen).queue_scan(attempt.residual, attempt.alpha, holds, scans)
+        return 0
+
+    cdef int find_violators(self, Block block) except -1 nogil:
+        if self.is_scouting:  # the next plan reads the scan
+            return 0
+        if self.wants_scan:
+            self.check.list_undecided(block, INFINITY)
+        return self.check.list_violators(block, self.candidates)
+
+    cdef int admit_violators(self) except -1 nogil:
+        return admit_strongest(self) if self.candidates.count else 0
+
+    cdef double largest_outside(self, Attempt* attempt) except -1 nogil:
+        return self.check.largest_outside(attempt)
+
+    cdef const double* all_scores(self, Attempt* attempt, Batch scans) except NULL nogil:
+        screen = item_at(self.screens, 0)
+        if attempt != NULL:
+            self.team.find_residuals(attempt.index, attempt.index + 1)
+            (<Screen>screen).queue_scan(attempt.residual, INFINITY, NULL, scans)
+            self.working_set.design.apply(SCAN, scans)
+        return (<Screen>screen).newer.scores
+
+
+cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil:
+    screen.n_scans = 0
+    scores = screen.add_scan(problem.null_residual, INFINITY)
+    if not measure_columns(problem, scores):
+        queue_scores(problem, problem.null_residual, scores, scans)
+    return screen.begin()
+
+
+cdef int admit_strongest(Planner planner) except -1 nogil:
+    planner.candidates.keep_strongest(intake(planner))
+    admit(planner)
+    return planner.team.grow()
 
 
 cdef int admit(Planner planner) except -1 nogil:
-    if planner.working_set.design.sparse and not planner.working_set.penalty.unit_start:
+    if planner.working_set.columns.sparse and not planner.working_set.penalty.unit_start:
         # Long columns overlap most others, so their scores set the gap: they are best swept last.
-        planner.entrants.sort_by_entries(planner.working_set.design)
-    planner.working_set.admit(planner.entrants.count, planner.entrants.units)
-    planner.entrants.clear()
+        planner.candidates.sort_by_entries(planner.working_set.design)
+    planner.working_set.admit(planner.candidates.count, planner.candidates.units)
+    planner.candidates.clear()
     planner.has_untried = True
     return 0
 
@@ -78,8 +146,9 @@ cdef int admit(Planner planner) except -1 nogil:
 cdef bint aim_scout(Planner planner, Py_ssize_t index, double alpha, bint crowded) noexcept nogil:
     """Say whether to scout, and set the alpha for it.
 
-    Continuation nears a small alpha by way of larger ones, whose supports are small. Gradient
-    methods always need it. Descent does once the support could grow to rival the number of rows.
+    Continuation (Hale, Yin and Zhang, 2008) nears a small alpha by way of larger ones, the
+    waypoints, whose supports are small. Gradient methods always need it. Descent does once the
+    support could grow to rival the number of rows.
     """
     cdef bint may_continue = (crowded or planner.is_continuing) and may_scout(planner.team, index)
     if not planner.is_gradual:
@@ -89,15 +158,15 @@ cdef bint aim_scout(Planner planner, Py_ssize_t index, double alpha, bint crowde
         return crowded and may_scout(planner.team, index)
     # Waypoints only fall, or one that prunes a feature and one that needs it could take turns.
     ceiling = LEAST_FALL * planner.waypoint if index == planner.waypoint_index else INFINITY
-    waypoint = min(CONTINUATION * planner.entrants.strongest(), ceiling)
+    waypoint = min(CONTINUATION * planner.candidates.strongest(), ceiling)
     # The first scan is of the null model, so it says nothing of a start that the caller gave.
     cdef bint is_warm = planner.n_attempted == 0 and (<Problem>member(planner.team, 0)).initial
     if alpha < waypoint < INFINITY and not is_warm:
         planner.scouting_alpha, planner.is_continuing = waypoint, True
         planner.waypoint, planner.waypoint_index = waypoint, index
-        planner.entrants.keep_strongest(planner.entrants.count_above(waypoint))
+        planner.candidates.keep_strongest(planner.candidates.count_above(waypoint))
     if planner.is_gradual:  # it goes on until no unit is missing
-        planner.is_continuing = planner.entrants.count_above(planner.scouting_alpha) > 0
+        planner.is_continuing = planner.candidates.count_above(planner.scouting_alpha) > 0
         return planner.is_continuing
     return crowded or planner.is_continuing
 
@@ -109,32 +178,8 @@ cdef Py_ssize_t intake(Planner planner) noexcept nogil:
     return max(least, growth * planner.n_used, planner.working_set.n_units // 4)
 
 
-cdef int list_initial(Problem problem, Candidates units) except -1 nogil:
-    """The units that are forced, or not zero at the start."""
-    q, initial = problem.outputs, problem.initial
-    if problem.penalty.factor or problem.penalty.lower or problem.penalty.l1_ratio == 0:
-        for unit in range(problem.penalty.n_units):
-            if problem.penalty.is_forced(unit) and not is_empty(problem, unit):
-                units.add(unit, 1)
-    for c in range(problem.penalty.n_features * q if initial else 0):
-        if initial[c] != 0:
-            units.add(problem.penalty.unit_of[c // q] if problem.penalty.unit_of else c // q, 1)
-    return 0
-
-
-cdef bint is_empty(Problem problem, Py_ssize_t unit) noexcept nogil:
-    """Whether a unit's columns are constant, so that it stays at zero if its bounds allow that."""
-    cdef bint excludes_zero
-    for i in range(unit_size(problem.penalty, unit)):
-        j = feature_of(problem.penalty, unit, i)
-        excludes_zero = lower_of(problem.penalty, j) > 0 or upper_of(problem.penalty, j) < 0
-        if problem.moments.reach[j] > 0 or excludes_zero:
-            return False
-    return True
-
-
 cdef int forecast(Planner planner, double alpha) except -1 nogil:
-    """List the entrants at `alpha`, from the last two attempts that have residuals."""
+    """List the candidates at `alpha`, from the last two attempts that have residuals."""
     cdef double budget = INFINITY
     newest = planner.n_attempted - 1
     for i in range(planner.team.size):
@@ -142,7 +187,7 @@ cdef int forecast(Planner planner, double alpha) except -1 nogil:
         last = attempt_at(<Problem>problem, newest) if newest >= 0 else NULL
         earlier = attempt_at(<Problem>problem, newest - 1) if newest >= 1 else NULL
         (<Screen>screen).predict(last, earlier, alpha)
-        (<Screen>screen).find(planner.working_set.holds, planner.entrants, &budget)
+        (<Screen>screen).find(planner.working_set.holds, planner.candidates, &budget)
     return 0
 
 
@@ -153,7 +198,7 @@ cdef int count_used(Planner planner, Py_ssize_t first) except -1 nogil:
     size, planner.n_used = planner.working_set.size, 0
     extend(planner, &planner.used, 0, size)
     for i in range(planner.team.size):
-        (<Problem>member(planner.team, i)).mark_used(first, planner.used)
+        (<Problem>member(planner.team, i)).history.mark_used(first, planner.used)
     while slot < size:
         unit = unit_in(planner.working_set, slot)
         end = slot + unit_size(planner.working_set.penalty, unit)
@@ -181,10 +226,9 @@ cdef bint prune(Planner planner, Py_ssize_t first) except -1 nogil:
 
 
 cdef bint may_scout(Team team, Py_ssize_t index) noexcept nogil:
-    cdef bint spent
     for i in range(team.size):
         attempt = attempt_at(<Problem>member(team, i), index)
-        spent = attempt.summary.n_iter >= (<Problem>member(team, i)).max_iter
-        if attempt.index == index and (attempt.verified or spent):
-            return False
+        if attempt.index == index:
+            if attempt.verified or is_exhausted(<Problem>member(team, i), attempt):
+                return False
     return team.observer == NULL

@@ -5,7 +5,7 @@ from riata._design.design cimport Batch
 from riata._kernels.memory cimport Workspace
 from riata._design.moments cimport Moments
 from riata._penalties.penalty cimport Penalty
-from riata._engine.problem.problem cimport MAX_BLOCK, Attempt
+from riata._engine.problem.history cimport MAX_BLOCK, Attempt
 from riata._kernels.simd cimport Forecast
 from riata._engine.path.spans cimport Spans
 

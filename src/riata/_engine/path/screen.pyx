@@ -5,7 +5,9 @@ of two that were scanned. Then, for every column and with no pass over X,
 
     |x . theta - (a x . theta_1 + b x . theta_2)|  <=  |x| |e|.
 
-This proves that most features stay at zero for a whole block of alphas, and names the rest.
+This proves that most features stay at zero for a whole block of alphas, and names the rest. It is
+the Cauchy-Schwarz test of the gap safe rules (Fercoq, Gramfort and Salmon, 2015), but its sphere
+holds the residual at hand, not the optimal one, and so is far smaller.
 Sparse columns that are too short to enter (see `spans`) are neither scanned nor looked at.
 """
 
@@ -81,11 +83,11 @@ cdef class Screen(Workspace):
             scale(self, last.residual, self.scaled)
             forecast = fit(self)
         if earlier != NULL and earlier.alpha > last.alpha:
-            reach = min((last.alpha - alpha) / (earlier.alpha - last.alpha), LONGEST_FORECAST)
+            steps = min((last.alpha - alpha) / (earlier.alpha - last.alpha), LONGEST_FORECAST)
             scale(self, earlier.residual, self.scaled)
             before = fit(self)
-            forecast.newer += reach * (forecast.newer - before.newer)
-            forecast.older += reach * (forecast.older - before.older)
+            forecast.newer += steps * (forecast.newer - before.newer)
+            forecast.older += steps * (forecast.older - before.older)
         self.forecasts[0], self.n_forecasts = Forecast(forecast.newer, forecast.older, 0), 1
         self.tier, self.is_proof = tier_at(self, alpha, self.newer.residual), False
 

@@ -1,19 +1,12 @@
 from riata._design.design cimport Batch
-from riata._kernels.memory cimport Workspace
-from riata._engine.path.planner cimport Planner
+from riata._engine.path.selector cimport Selector
 from riata._engine.path.team cimport Block, Team
-from riata._engine.path.kkt cimport Verifier
-from riata._engine.quadratic.working_set cimport WorkingSet
 
 
-cdef class Search(Workspace):
+cdef class Search:
     cdef Team team
-    cdef WorkingSet working_set
-    cdef tuple screens  # None, like the next two, where a Gram matrix stands for X
-    cdef Planner planner
-    cdef Verifier verifier
-    cdef Block block    # the alphas before it are recorded
-    cdef bint scouting, wants_scan
+    cdef Selector selector
+    cdef Block block  # the alphas before it are recorded
     cdef object callback
 
     cdef int start(self, Batch scans) except -1 nogil

@@ -1,58 +1,40 @@
-"""The working-set loop of one team, a block of alphas at a time.
+"""The working-set loop of one team, a block of alphas at a time. A `Driver` takes it round.
 
-1. Admit the features whose scores are forecast to reach the block's last alpha.
+1. Admit the features that the block is expected to need.
 2. Solve the block's alphas on the working set.
-3. Scan X with the last residual, unless earlier scans already bound nearly all scores.
-4. Compute exactly the scores that the bounds leave in doubt, for every alpha in the block.
-5. Record the solutions up to the first that left a feature out. Admit those, and go on from there.
+3. Look for features outside it that violate the KKT conditions.
+4. Record the solutions up to the first that has violators. Admit those, and go on from there.
 """
 
 from libc.math cimport INFINITY
 
-from riata._engine.problem.certificate cimport certify
-from riata._design.design cimport SCAN
-from riata._kernels.memory cimport item_at
-from riata._engine.problem.problem cimport MAX_BLOCK, Problem, attempt_at
-from riata._engine.path.screen cimport Screen
+from riata._engine.path.selector cimport is_complete
 from riata._engine.path.team cimport member
+from riata._engine.problem.certificate cimport certify
+from riata._engine.problem.history cimport MAX_BLOCK
+from riata._engine.problem.problem cimport Problem, attempt_at, is_exhausted
+from riata._engine.problem.stopping cimport watch_path
 
-# Of X's entries, past which a scan is cheaper than the doubt. Until the end, it aids forecasts.
-cdef double SUSPECT_SHARE = 0.05, LAST_SUSPECT_SHARE = 0.2
 
-
-cdef class Search(Workspace):
+cdef class Search:
     """`callback(n_iter, objective, gap)` is called at each check, and stops the fit by a True."""
 
-    def __init__(self, problems, callback=None):
-        self.team, self.callback = Team(problems), callback
-        self.working_set = held = self.team.working_set
+    def __init__(self, Selector selector, callback=None):
+        self.selector, self.team, self.callback = selector, selector.team, callback
         if callback is not None:
             self.team.observer, self.team.observer_context = observe, <void*>self
-        if held.design is not None:
-            self.screens = tuple([
-                Screen((<Problem>each).penalty, (<Problem>each).moments) for each in problems
-            ])
-            self.planner = Planner(self.team, self.screens)
-            self.verifier = Verifier(self.team, self.screens)
-
-    @property
-    def stopped(self):
-        return self.team.stopped
 
     cdef int start(self, Batch scans) except -1 nogil:
-        """Fit the null models, and queue their scans where measuring X has not given them."""
         self.block.first = self.block.last = 0
         self.team.stopped = False
-        self.working_set.reset()
+        self.team.working_set.reset()
         for i in range(self.team.size):
             (<Problem>member(self.team, i)).restart()
-            if self.screens is not None:
-                first_scan(<Problem>member(self.team, i), <Screen>item_at(self.screens, i), scans)
-        return 0
+            watch_path(<Problem>member(self.team, i))
+        return self.selector.start(scans)
 
     cdef int admit_initial(self) except -1 nogil:
-        if self.planner is not None:
-            self.planner.admit_initial()
+        self.selector.admit_initial()
         self.team.grow()
         for i in range(self.team.size):
             (<Problem>member(self.team, i)).set_initial()
@@ -60,48 +42,31 @@ cdef class Search(Workspace):
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t count) except -1 nogil:
         self.block = Block(alphas, self.block.first, min(self.block.first + MAX_BLOCK, count))
-        self.scouting = not is_complete(self) and self.planner.plan(&self.block)
-        self.wants_scan = False
-        for index in range(self.block.first, self.block.last):
-            if self.scouting:
-                self.team.scout(index, self.planner.scouting_alpha)
-            else:
+        self.selector.is_scouting = False
+        if not is_complete(self.selector):
+            self.selector.plan(&self.block)
+        if self.selector.is_scouting:
+            alpha, most = self.selector.scouting_alpha, self.selector.scouting_iterations
+            self.team.scout(self.block.first, alpha, most)
+        else:
+            for index in range(self.block.first, self.block.last):
                 self.team.solve(index, alphas[index])
-        if not is_complete(self):
-            self.team.find_residuals(self.block.first, self.block.last)
-            share = SUSPECT_SHARE if self.block.last < count else LAST_SUSPECT_SHARE
-            budget = share * self.working_set.design.entries
-            self.wants_scan = self.scouting or not self.verifier.find_suspects(self.block, budget)
+        if not is_complete(self.selector):
+            self.selector.screen(self.block, self.block.last == count)
         return 0
 
     cdef int queue_scan(self, Batch scans) except -1 nogil:
-        # Continuation drops many features, and its next alpha is much smaller.
-        holds = self.working_set.holds
-        if self.wants_scan and self.planner.is_continuing:
-            holds = NULL
-        for i in range(self.team.size if self.wants_scan else 0):
-            attempt = attempt_at(<Problem>member(self.team, i), self.block.last - 1)
-            (<Screen>item_at(self.screens, i)).queue_scan(
-                attempt.residual, attempt.alpha, holds, scans
-            )
-        return 0
+        return 0 if is_complete(self.selector) else self.selector.queue_scan(self.block, scans)
 
     cdef int verify_block(self) except -1 nogil:
-        if self.scouting:
+        if not is_complete(self.selector):
+            self.selector.find_violators(self.block)
+        if self.selector.is_scouting:
             return 0
-        if not is_complete(self):
-            if self.wants_scan:
-                self.verifier.find_suspects(self.block, INFINITY)
-            self.verifier.try_suspects(self.block, self.planner.entrants)
         for i in range(self.team.size):
             for index in range(self.block.first, self.block.last):
-                attempt = attempt_at(<Problem>member(self.team, i), index)
-                attempt.verified = attempt.outside == 0
-                if not attempt.verified and (attempt.exhausted or self.team.stopped):
-                    self.team.concede(<Problem>member(self.team, i), index)
-        if not is_complete(self) and self.planner.entrants.count:
-            self.planner.admit_strongest()
-        return 0
+                verify(self.team, <Problem>member(self.team, i), index)
+        return self.selector.admit_violators()
 
     cdef bint commit_block(self) except -1 nogil:
         """Record what is verified. False if the path must end because of `max_features`."""
@@ -120,58 +85,41 @@ cdef class Search(Workspace):
         return find_alpha_max(self, <Problem>member(self.team, 0), scans)
 
 
-cdef inline bint is_complete(Search search) noexcept nogil:
-    return search.working_set.n_units == search.working_set.penalty.n_units
-
-
-cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil:
-    n, q = problem.moments.design.n_rows, problem.outputs
-    screen.n_scans = 0
-    scores = screen.add_scan(problem.null_residual, INFINITY)
-    cdef bint measured = problem.moments.measured
-    if not measured:
-        problem.moments.measure(problem.null_residual, scores, problem.working_set.batch)
-    if problem.penalty.standardize:
-        problem.penalty.scale = problem.moments.deviation
-    screen.begin()
-    for k in range(q if measured or q > 1 else 0):
-        scans.add(problem.null_residual + k * n, 1, scores + k, q)
+cdef int verify(Team team, Problem problem, Py_ssize_t index) except -1 nogil:
+    attempt = attempt_at(problem, index)
+    attempt.verified = attempt.outside == 0
+    if not attempt.verified and (is_exhausted(problem, attempt) or team.stopped):
+        team.conclude_short(problem, index)
     return 0
 
 
 cdef double find_alpha_max(Search search, Problem problem, Batch scans) except -1 nogil:
-    cdef bint fitted = False
-    problem.terms.set_alpha(INFINITY)
-    for c in range(problem.terms.size):
-        fitted |= problem.terms.lower[c] != 0 or problem.terms.upper[c] != 0
-    if fitted:
-        tol, problem.tol = problem.tol, min(problem.tol, 1e-10)
-        attempt_at(problem, -1).verified = False
-        search.team.solve(-1, INFINITY)
-        problem.tol, problem.goal = tol, tol / 100 * problem.null_objective
-    margin = 1 + 1e-8 * fitted  # for the error in that fit
-    if search.screens is None:
-        scores = problem.dual_scores if fitted else problem.sub.slope
-        return margin * problem.penalty.alpha_max(scores, search)
-    screen = item_at(search.screens, 0)
-    if fitted:
-        search.team.find_residuals(-1, 0)
-        (<Screen>screen).queue_scan(attempt_at(problem, -1).residual, INFINITY, NULL, scans)
-        search.working_set.design.apply(SCAN, scans)
-    return margin * problem.penalty.alpha_max((<Screen>screen).newer.scores, search)
+    cdef bint has_unpenalised = False
+    problem.penalty.set_alpha(INFINITY)
+    for c in range(problem.penalty.size):
+        has_unpenalised |= problem.penalty.lower[c] != 0 or problem.penalty.upper[c] != 0
+    if not has_unpenalised:
+        return problem.penalty.alpha_max(search.selector.all_scores(NULL, scans))
+    attempt, tol = attempt_at(problem, -1), problem.settings.tol
+    attempt.verified, problem.settings.tol = False, min(tol, 1e-10)
+    search.team.solve(-1, INFINITY)
+    problem.settings.tol = tol
+    watch_path(problem)
+    margin = 1 + 1e-8  # for the error in that fit
+    return margin * problem.penalty.alpha_max(search.selector.all_scores(attempt, scans))
 
 
 cdef int observe(void* search, Problem problem) except -1 nogil:
     """Show the callback a gap that holds over all features, at the price of a scan."""
-    gap = problem.gap
-    if not is_complete(<Search>search):
+    attempt, shown = problem.history.current, problem.certificate
+    if not is_complete((<Search>search).selector):
         problem.store()
-        outside = (<Search>search).verifier.largest_outside(problem.current)
-        if outside * problem.shrink > problem.current.alpha:
-            certify(problem, problem.current.alpha / outside)
-            gap = problem.gap
+        outside = (<Search>search).selector.largest_outside(attempt)
+        if outside * shown.scaling > attempt.alpha:
+            certify(problem, attempt.alpha / outside)
+            shown = problem.certificate
             certify(problem, 1)
-    return call_back(<Search>search, problem.sub.n_iter, problem.objective, gap)
+    return call_back(<Search>search, problem.method.n_iter, shown.objective, shown.gap)
 
 
 cdef int call_back(

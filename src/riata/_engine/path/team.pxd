@@ -1,4 +1,4 @@
-from riata._engine.methods.descent cimport Lanes
+from riata._engine.methods.lanes cimport Lanes
 from riata._kernels.memory cimport item_at
 from riata._engine.problem.problem cimport Problem
 from riata._engine.quadratic.working_set cimport WorkingSet
@@ -23,8 +23,8 @@ cdef class Team:
 
     cdef int grow(self) except -1 nogil
     cdef int solve(self, Py_ssize_t index, double alpha) except -1 nogil
-    cdef int scout(self, Py_ssize_t index, double alpha) except -1 nogil
-    cdef int concede(self, Problem problem, Py_ssize_t index) except -1 nogil
+    cdef int scout(self, Py_ssize_t index, double alpha, Py_ssize_t most_iter) except -1 nogil
+    cdef int conclude_short(self, Problem problem, Py_ssize_t index) except -1 nogil
     cdef int find_residuals(self, Py_ssize_t first, Py_ssize_t last) except -1 nogil
 
 

@@ -1,19 +1,21 @@
 """Problems that share a working set, solved on it in step so that they share passes over it."""
 
-from riata._engine.problem.certificate cimport certify
-from riata._engine.methods.descent cimport Descent
 from riata._design.design cimport MULTIPLY
+from riata._engine.methods.lanes cimport lanes_for
+from riata._engine.methods.method cimport Method
+from riata._engine.problem.certificate cimport certify
 from riata._engine.problem.problem cimport attempt_at
+from riata._engine.problem.stopping cimport conclude, stop_reason, watch_alpha
+from riata._engine.quadratic.quadratic cimport (
+    Quadratic, update_caches, update_scores, uses_columns,
+)
+from riata._engine.record cimport GO_ON
 from riata._kernels.simd cimport SWEEP_LANES
-from riata._engine.quadratic.quadratic cimport Subproblem, update_images, update_scores
 
-LARGEST_TEAM = SWEEP_LANES
-
-cdef double LANES_COST = 1.5  # of a sweep in lanes, in sweeps of one problem
 cdef double SCOUTING_SHARE = 0.05  # of its progress, that a scouting run may leave undone
 
 
-cdef struct Roll:  # the problems, or subproblems, that are still at work
+cdef struct Roll:  # the problems, models or methods that are still at work
     Py_ssize_t count
     void* at[SWEEP_LANES]
 
@@ -25,13 +27,10 @@ cdef class Team:
             raise ValueError(f"a team has 1 to {SWEEP_LANES} problems")
         cdef Problem first = problems[0]
         self.working_set = first.working_set
-        if self.size > 1 and first.outputs == 1 and first.terms.separable:
-            if isinstance(first.sub, Descent) and self.working_set.matrix.sparse:
-                self.lanes = Lanes()
-                for problem in problems:
-                    (<Problem>problem).sub.column_share = LANES_COST / self.size
-                if first.is_quadratic:  # other losses change their weights, each in its own time
-                    share_gram_sums(self)
+        self.lanes = lanes_for([(<Problem>problem).method for problem in problems])
+        # Other losses change their weights, each in its own time.
+        if self.lanes is not None and first.is_quadratic:
+            share_gram_sums(self)
 
     cdef int grow(self) except -1 nogil:
         for i in range(self.size):
@@ -51,13 +50,14 @@ cdef class Team:
                     enrol(&pending, problem)
         return 0
 
-    cdef int scout(self, Py_ssize_t index, double alpha) except -1 nogil:
+    cdef int scout(self, Py_ssize_t index, double alpha, Py_ssize_t most_iter) except -1 nogil:
         """A rough attempt, good enough to show which features are missing."""
         cdef Roll pending
         load(self, index, alpha, &pending)
         for problem in pending.at[:pending.count]:
-            (<Problem>problem).sub.goal_share = SCOUTING_SHARE
-            (<Problem>problem).sub.is_rough = True
+            budget, n_iter = &(<Problem>problem).budget, (<Problem>problem).method.n_iter
+            budget.share, budget.is_scouting = SCOUTING_SHARE, True
+            budget.max_iter = n_iter + min(budget.max_iter - n_iter, most_iter)
         descend(self, pending)
         measure(pending)
         for problem in pending.at[:pending.count]:
@@ -65,18 +65,20 @@ cdef class Team:
             (<Problem>problem).store()
         return 0
 
-    cdef int concede(self, Problem problem, Py_ssize_t index) except -1 nogil:
+    cdef int conclude_short(self, Problem problem, Py_ssize_t index) except -1 nogil:
         """Certify an attempt that can go no further, with the violation outside counted in."""
         cdef Roll alone
         attempt = attempt_at(problem, index)
         outside = attempt.outside
         problem.load(index, attempt.alpha)
+        watch_alpha(problem)
         alone.count, alone.at[0] = 1, <void*>problem
-        images(alone)
+        update_loaded(alone)
         measure(alone)
         certify(problem, attempt.alpha / outside)
-        problem.violation = max(problem.violation, outside / attempt.alpha - 1)
-        problem.is_done(True)
+        violation = outside / attempt.alpha - 1
+        problem.certificate.violation = max(problem.certificate.violation, violation)
+        conclude(problem, stop_reason(problem, self.stopped))
         attempt.verified = True
         return 0
 
@@ -98,10 +100,10 @@ cdef class Team:
 
 cdef void share_gram_sums(Team team):
     for i in range(team.size):
-        gram = (<Problem>member(team, i)).sub.gram
+        gram = (<Problem>member(team, i)).model.gram
         gram.n_peers = team.size
         for k in range(team.size):
-            gram.peers[k] = <void*>(<Problem>member(team, k)).sub.gram
+            gram.peers[k] = <void*>(<Problem>member(team, k)).model.gram
 
 
 cdef inline void enrol(Roll* roll, void* item) noexcept nogil:
@@ -115,66 +117,68 @@ cdef int load(Team team, Py_ssize_t index, double alpha, Roll* pending) except -
         attempt = attempt_at(<Problem>member(team, i), index)
         if not (attempt.index == index and attempt.verified):
             (<Problem>member(team, i)).load(index, alpha)
+            watch_alpha(<Problem>member(team, i))
             enrol(pending, member(team, i))
-    return images(pending[0])
+    return update_loaded(pending[0])
 
 
-cdef Roll quadratics(Roll problems) noexcept nogil:
-    """The subproblems that are their problems. Other losses update theirs themselves."""
-    subs = problems
-    subs.count = 0
+cdef Roll exact_models(Roll problems) noexcept nogil:
+    """The models that are their problems' losses. Other problems update theirs themselves."""
+    models = problems
+    models.count = 0
     for problem in problems.at[:problems.count]:
         if (<Problem>problem).is_quadratic:
-            enrol(&subs, <void*>(<Problem>problem).sub)
-    return subs
+            enrol(&models, <void*>(<Problem>problem).model)
+    return models
 
 
-cdef int images(Roll problems) except -1 nogil:
-    subs = quadratics(problems)
-    count, subs.count = subs.count, 0
-    for sub in subs.at[:count]:
-        if not (<Subproblem>sub).has_image:
-            enrol(&subs, sub)
-    return update_images(subs.at, subs.count)
+cdef int update_loaded(Roll problems) except -1 nogil:
+    models = exact_models(problems)
+    count, models.count = models.count, 0
+    for model in models.at[:count]:
+        if not (<Quadratic>model).has_cache:
+            enrol(&models, model)
+    return update_caches(models.at, models.count)
 
 
 cdef int measure(Roll problems) except -1 nogil:
-    subs = quadratics(problems)
-    update_scores(subs.at, subs.count)
+    models = exact_models(problems)
+    update_scores(models.at, models.count)
     for problem in problems.at[:problems.count]:
         (<Problem>problem).measure()
     return 0
 
 
 cdef int descend(Team team, Roll problems) except -1 nogil:
-    """Iterate until each subproblem is settled or out of iterations; once, for an observer."""
+    """Iterate until each method is settled or out of iterations; once, for an observer."""
     cdef Roll running
     running.count = 0
     for problem in problems.at[:problems.count]:
-        (<Problem>problem).sub.resume()
-        if (<Problem>problem).sub.n_iter < (<Problem>problem).sub.max_iter and not team.stopped:
-            enrol(&running, <void*>(<Problem>problem).sub)
+        method, budget = <void*>(<Problem>problem).method, (<Problem>problem).budget
+        (<Method>method).resume(budget)
+        if (<Method>method).n_iter < budget.max_iter and not team.stopped:
+            enrol(&running, method)
     while running.count:
         team.working_set.batch.runner.poll()
         if team.lanes is not None:
             team.lanes.sweep(running.at, running.count)
         count, running.count = running.count, 0
-        for sub in running.at[:count]:
-            if iterate(team, <Subproblem>sub):
-                enrol(&running, sub)
+        for method in running.at[:count]:
+            if iterate(team, <Method>method):
+                enrol(&running, method)
         if team.observer and (<Problem>problems.at[0]).is_quadratic:
             break
     return 0
 
 
-cdef bint iterate(Team team, Subproblem sub) except -1 nogil:
-    """Say if there is more to do. One with a Gram matrix goes on while that is in the cache."""
+cdef bint iterate(Team team, Method method) except -1 nogil:
+    """Say if there is more to do. One with a Gram matrix goes on while the processor holds it."""
     while True:
-        sub.iterate()
-        sub.n_iter += 1
-        if sub.settled or sub.n_iter >= sub.max_iter:
+        method.iterate()
+        method.n_iter += 1
+        if method.settled or method.n_iter >= method.budget.max_iter:
             return False
-        if team.size == 1 or sub.form == <void*>sub.columns:
+        if team.size == 1 or uses_columns(method.model):
             return True
         team.working_set.batch.runner.poll()
 
@@ -183,7 +187,9 @@ cdef bint is_done(Team team, Problem problem) except -1 nogil:
     certify(problem, 1)
     if team.observer and not team.stopped:
         team.observer(team.observer_context, problem)
-    if problem.is_done(team.stopped):
-        return True
-    problem.proceed()
-    return False
+    reason = stop_reason(problem, team.stopped)
+    if reason == GO_ON:
+        problem.proceed()
+        return False
+    conclude(problem, reason)
+    return True

@@ -1,4 +1,4 @@
 from riata._engine.problem.problem cimport Problem
 
 
-cdef int certify(Problem problem, double largest_shrink) except -1 nogil
+cdef int certify(Problem problem, double largest_scaling) except -1 nogil

@@ -17,9 +17,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport copysign, fabs, hypot, sqrt
 from libc.stdint cimport int32_t
 
-from riata._kernels.memory cimport clear, extend
 from riata._engine.problem.projection cimport Projection
-from riata._penalties.restricted cimport is_free
+from riata._kernels.memory cimport clear, extend
+from riata._penalties.penalty cimport is_free
 
 cdef enum:
     MAX_PROJECTIONS = 10
@@ -32,68 +32,69 @@ cdef double WEAK_L1 = 1e-5   # of a score's largest possible size
 cdef double WEAK_L2 = 1e-10  # of a column's square
 
 
-cdef int certify(Problem problem, double largest_shrink) except -1 nogil:
-    """Find the gap at the point just measured.
+cdef int certify(Problem problem, double largest_scaling) except -1 nogil:
+    """Set `problem.certificate` for the point just measured.
 
-    It holds over all features if those outside the working set allow the shrink that it uses.
+    It holds over all features if those outside the working set allow the dual scaling that it uses.
     """
-    coef = problem.sub.coef
-    problem.objective = problem.loss + problem.terms.value(coef)
-    problem.violation = problem.terms.nearest_subgradient(
+    coef, certificate = problem.model.coef, &problem.certificate
+    certificate.objective = problem.loss + problem.penalty.value(coef)
+    certificate.violation = problem.penalty.nearest_subgradient(
         coef, problem.scores, problem.norms, NOISE * problem.magnitude, problem.subgradient
     )
     problem.reset_dual()
-    problem.rounding = problem.objective_error()
-    problem.gap, problem.shrink = problem.objective + problem.rounding, 0  # theta = 0 is feasible
-    cdef bint is_feasible = not problem.terms.has_free and problem.is_balanced()
+    certificate.rounding = problem.objective_error()
+    # Theta = 0 is always feasible.
+    certificate.gap, certificate.scaling = certificate.objective + certificate.rounding, 0
+    cdef bint is_feasible = not problem.penalty.has_free and problem.is_balanced()
     if is_feasible:
-        try_dual_point(problem, problem.score_error(), largest_shrink)
-    if not is_feasible or (problem.is_slow and problem.gap > problem.wanted_gap):
-        plain_gap = problem.gap
-        try_projection(problem, largest_shrink)
-        if is_feasible and not problem.gap < plain_gap:
+        try_dual_point(problem, problem.score_error(), largest_scaling)
+    if not is_feasible or (problem.watch.is_slow and certificate.gap > problem.watch.wanted_gap):
+        plain_gap = certificate.gap
+        try_projection(problem, largest_scaling)
+        if is_feasible and not certificate.gap < plain_gap:
             problem.reset_dual()  # the features outside are checked against the theta that won
     return 0
 
 
-cdef void try_dual_point(Problem problem, double error, double largest_shrink) noexcept nogil:
+cdef void try_dual_point(Problem problem, double error, double largest_scaling) noexcept nogil:
     """Each score that was not projected may be off by `error` times its column's norm."""
-    coef, scores = problem.sub.coef, problem.dual_scores
-    for c in range(problem.terms.size):
+    coef, scores = problem.model.coef, problem.dual_scores
+    for c in range(problem.penalty.size):
         scores[c] += copysign(error * problem.norms[c], scores[c])
     for i in range(problem.projection.size):
         if problem.projection.coordinates[i] >= 0:
             scores[problem.projection.coordinates[i]] = problem.projection.targets[i]
-    shrink = min(problem.terms.shrink(coef, scores, False), largest_shrink)
-    try_shrink(problem, shrink)
-    if problem.gap > problem.wanted_gap:
-        strict = problem.terms.shrink(coef, scores, True)
-        if strict < shrink:
-            try_shrink(problem, strict)
+    scaling = min(problem.penalty.dual_scaling(coef, scores, False), largest_scaling)
+    try_scaling(problem, scaling)
+    if problem.certificate.gap > problem.watch.wanted_gap:
+        strict = problem.penalty.dual_scaling(coef, scores, True)
+        if strict < scaling:
+            try_scaling(problem, strict)
 
 
-cdef void try_shrink(Problem problem, double shrink) noexcept nogil:
-    if shrink > 0:
-        penalty_gap = problem.terms.gap(problem.sub.coef, problem.dual_scores, shrink)
-        gap = max(penalty_gap + problem.loss_gap(shrink), 0.0) + problem.rounding
-        if gap < problem.gap:
-            problem.gap, problem.shrink = gap, shrink
+cdef void try_scaling(Problem problem, double scaling) noexcept nogil:
+    if scaling > 0:
+        penalty_gap = problem.penalty.gap(problem.model.coef, problem.dual_scores, scaling)
+        gap = max(penalty_gap + problem.loss_gap(scaling), 0.0) + problem.certificate.rounding
+        if gap < problem.certificate.gap:
+            problem.certificate.gap, problem.certificate.scaling = gap, scaling
 
 
-cdef int try_projection(Problem problem, double largest_shrink) except -1 nogil:
+cdef int try_projection(Problem problem, double largest_scaling) except -1 nogil:
     """Newton steps on theta, repeated while rounding or the edge of f*'s domain spoils them."""
     problem.reset_dual()
-    extend(problem, &problem.is_projected, 0, problem.terms.size)
+    extend(problem, &problem.is_projected, 0, problem.penalty.size)
     problem.list_intercepts()
     for _ in range(MAX_PROJECTIONS):
         list_coordinates(problem)
-        if problem.projection.size == 0 and not problem.terms.has_free:
+        if problem.projection.size == 0 and not problem.penalty.has_free:
             return 0
         if not problem.measure_projection():
             return 0
         if problem.projection.is_solved():
-            problem.rounding = problem.objective_error()
-            try_dual_point(problem, problem.score_error(), largest_shrink)
+            problem.certificate.rounding = problem.objective_error()
+            try_dual_point(problem, problem.score_error(), largest_scaling)
             return 0
         solve(problem, problem.projection)
         problem.correct_dual()
@@ -102,32 +103,32 @@ cdef int try_projection(Problem problem, double largest_shrink) except -1 nogil:
 
 cdef int solve(Problem problem, Projection projection) except -1 nogil:
     """(H + P) d = scores - targets. The step also moves the penalty's gradient, by P d."""
-    extend(problem, &problem.subgradient, 0, problem.terms.size)
-    problem.terms.add_curvatures(problem.sub.coef, problem.subgradient)
+    extend(problem, &problem.subgradient, 0, problem.penalty.size)
+    problem.penalty.add_curvatures(problem.model.coef, problem.subgradient)
     for i in range(projection.size):
         c = projection.coordinates[i]
         if c >= 0:
             bend = problem.subgradient[c] + damping(problem, c)
             projection.norms[i] = hypot(projection.norms[i], sqrt(bend))
-    projection.solve(curvature, <void*>problem, problem.sub.batch.runner)
+    projection.solve(curvature, <void*>problem, problem.model.batch.runner)
     add_bend(problem, projection.solution, projection.targets)
     return 0
 
 
 cdef inline double damping(Problem problem, Py_ssize_t c) noexcept nogil:
     """Along dependent columns an L1 term is linear. This ends a step there, far past any kink."""
-    share = problem.terms.l1[c] / sqrt(problem.objective) / 100
+    share = problem.penalty.l1[c] / sqrt(problem.certificate.objective) / 100
     return share * share
 
 
 cdef void add_bend(Problem problem, const double* vector, double* out) noexcept nogil:
     """out += P vector, where P is the penalty's Hessian on the projection's coordinates."""
     spread, coordinates = problem.subgradient, problem.projection.coordinates
-    clear(problem.terms.size, spread)
+    clear(problem.penalty.size, spread)
     for i in range(problem.projection.size):
         if coordinates[i] >= 0:
             spread[coordinates[i]] = vector[i]
-    problem.terms.curve(problem.sub.coef, False, spread)
+    problem.penalty.curve(problem.model.coef, False, spread)
     for i in range(problem.projection.size):
         if coordinates[i] >= 0:
             out[i] += spread[coordinates[i]] + damping(problem, coordinates[i]) * vector[i]
@@ -139,33 +140,34 @@ cdef bint newton_pays(Problem problem) noexcept nogil:
     A few such steps in a row should finish the fit. If they do not, the wait begins again.
     """
     cdef Py_ssize_t count = 0
-    if problem.is_quadratic or not problem.is_slow:
+    if problem.is_quadratic or not problem.watch.is_slow:
         return False
-    for c in range(problem.terms.size):
-        count += problem.sub.coef[c] != 0
+    for c in range(problem.penalty.size):
+        count += problem.model.coef[c] != 0
     wait = 10 + count // 2
-    return count <= LARGEST_SUPPORT and problem.n_checks % (wait + NEWTON_RUN) >= wait
+    return count <= LARGEST_SUPPORT and problem.watch.n_checks % (wait + NEWTON_RUN) >= wait
 
 
 cdef int list_coordinates(Problem problem) except -1 nogil:
     """Add the free and weak coordinates, but for those that a kink or bound firmly holds."""
     cdef bint is_weak, is_held, takes_all = newton_pays(problem)
-    coef, scores, noise = problem.sub.coef, problem.dual_scores, problem.score_error()
+    coef, scores, noise = problem.model.coef, problem.dual_scores, problem.score_error()
     root = sqrt(2 * max(problem.null_objective, problem.loss))
-    problem.terms.nearest_subgradient(coef, scores, problem.norms, 0, problem.subgradient)
-    for c in range(problem.terms.size):
-        norm, l2 = problem.norms[c], problem.terms.l2[c]
-        if problem.is_projected[c] or norm == 0 or problem.terms.lower[c] == problem.terms.upper[c]:
+    problem.penalty.nearest_subgradient(coef, scores, problem.norms, 0, problem.subgradient)
+    for c in range(problem.penalty.size):
+        norm, l2 = problem.norms[c], problem.penalty.l2[c]
+        lower, upper = problem.penalty.lower[c], problem.penalty.upper[c]
+        if problem.is_projected[c] or norm == 0 or lower == upper:
             continue
-        is_weak = problem.terms.l1[c] <= WEAK_L1 * norm * root and l2 <= WEAK_L2 * norm * norm
+        is_weak = problem.penalty.l1[c] <= WEAK_L1 * norm * root and l2 <= WEAK_L2 * norm * norm
         is_held = problem.subgradient[c] == scores[c] and fabs(scores[c]) > noise * norm
-        if is_free(problem.terms, c) or (is_weak and problem.is_slow) or takes_all:
-            if problem.terms.lower[c] < coef[c] < problem.terms.upper[c] and coef[c] != 0:
+        if is_free(problem.penalty, c) or (is_weak and problem.watch.is_slow) or takes_all:
+            if lower < coef[c] < upper and coef[c] != 0:
                 is_held = False
             elif is_reference(problem, c):
                 is_held = True
             if not is_held:
-                target = 0 if is_free(problem.terms, c) else problem.subgradient[c]
+                target = 0 if is_free(problem.penalty, c) else problem.subgradient[c]
                 problem.projection.add(c, target)
                 problem.is_projected[c] = True
     return 0
@@ -173,11 +175,11 @@ cdef int list_coordinates(Problem problem) except -1 nogil:
 
 cdef bint is_reference(Problem problem, Py_ssize_t c) noexcept nogil:
     """Whether this zero must stay, because moving all outputs of its feature alike does nothing."""
-    cdef bint is_last = problem.is_shift_invariant and problem.terms.l1[c] > 0
+    cdef bint is_last = problem.is_shift_invariant and problem.penalty.l1[c] > 0
     first = c - c % problem.outputs
     for other in range(first, first + problem.outputs):
-        is_last &= other == c or problem.is_projected[other] != 0 or problem.sub.coef[other] != 0
-    return is_last and problem.terms.separable
+        is_last &= other == c or problem.is_projected[other] != 0 or problem.model.coef[other] != 0
+    return is_last and problem.penalty.is_separable
 
 
 cdef int curvature(

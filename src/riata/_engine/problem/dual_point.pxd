@@ -12,7 +12,7 @@ cdef class DualPoint(Workspace):
     cdef Rows rows         # the predictor's, but with the curvature in which theta is projected
     cdef double* metric
     cdef double* diagonal
-    cdef double* image     # H X d
+    cdef double* change    # H X d
     cdef double* spread    # the intercepts and coefficients of a vector on some coordinates
     cdef Py_ssize_t n_escaping  # rows that the projection has sent towards an asymptote
 

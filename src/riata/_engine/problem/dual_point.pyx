@@ -9,7 +9,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
 from riata._design.columns cimport column
-from riata._engine.quadratic.hessian cimport total_of
+from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport copy, extend, reserve
 from riata._kernels.simd cimport Line, axpy, line, line_axpy, line_dot
 
@@ -35,19 +35,19 @@ cdef class DualPoint(Workspace):
         length = self.predictor.length
         reserve(self, &self.metric, length)
         reserve(self, &self.diagonal, length)
-        reserve(self, &self.image, length)
+        reserve(self, &self.change, length)
         self.rows = self.predictor.rows
         for at in range(length):
             self.metric[at] = self.rows.curvature[at] or FLAT_SHARE * floor[at]
         self.rows.curvature = self.metric
-        self.predictor.loss.confine_dual(self.rows, self.theta)
+        self.predictor.family.clip_dual(self.rows, self.theta)
         return 0
 
     cdef int measure(self, Projection projection) except -1 nogil:
         """Set its residuals, norms and tolerances. Without copies of columns, only intercepts'."""
         cdef double size = 0
         n, q, length = self.rows.count, self.rows.outputs, self.predictor.length
-        self.predictor.loss.diagonal(self.rows, 0, self.diagonal)
+        self.predictor.family.diagonal(self.rows, 0, self.diagonal)
         for at in range(length):
             size += fabs(self.theta[at])
         typical_move = size / max(total_of(length, self.diagonal), 1e-300)
@@ -67,22 +67,22 @@ cdef class DualPoint(Workspace):
     ) except -1 nogil:
         """out = X' H X vector, on these coordinates."""
         n, q = self.rows.count, self.rows.outputs
-        find_image(self, count, coordinates, vector)
+        find_change(self, count, coordinates, vector)
         cdef bint has_copies = self.predictor.working_set.columns is not None
-        self.predictor.scan(self.image, self.spread, NULL if has_copies else self.spread + q)
+        self.predictor.scan(self.change, self.spread, NULL if has_copies else self.spread + q)
         for i in range(count):
             c = coordinates[i]
             if c >= 0 and has_copies:
-                out[i] = line_dot(column_of(self, c), self.image + c % q * n)
+                out[i] = line_dot(column_of(self, c), self.change + c % q * n)
             else:
                 out[i] = self.spread[q + c]
         return 0
 
     cdef int correct(self, Projection projection) except -1 nogil:
         """Take H X d off theta, for the projection's solution d, and keep it in f*'s domain."""
-        find_image(self, projection.size, projection.coordinates, projection.solution)
-        axpy(self.predictor.length, -1, self.image, self.theta)
-        self.n_escaping += self.predictor.loss.confine_dual(self.rows, self.theta)
+        find_change(self, projection.size, projection.coordinates, projection.solution)
+        axpy(self.predictor.length, -1, self.change, self.theta)
+        self.n_escaping += self.predictor.family.clip_dual(self.rows, self.theta)
         return 0
 
 
@@ -90,21 +90,22 @@ cdef inline Line column_of(DualPoint dual, Py_ssize_t c) noexcept nogil:
     return column(dual.predictor.working_set.columns, c // dual.rows.outputs)
 
 
-cdef int find_image(
+cdef int find_change(
     DualPoint dual, Py_ssize_t count, const int32_t* coordinates, const double* vector,
 ) except -1 nogil:
     n, q = dual.rows.count, dual.rows.outputs
     cdef bint has_copies = dual.predictor.working_set.columns is not None
-    extend(dual, &dual.spread, 0, q if has_copies else q + q * dual.predictor.working_set.size)
+    n_slots = 0 if has_copies else dual.predictor.working_set.size
+    extend(dual, &dual.spread, 0, q + q * n_slots)
     for i in range(count):
         if coordinates[i] < 0 or not has_copies:
             dual.spread[q + coordinates[i]] = vector[i]
-    dual.predictor.multiply(dual.spread, NULL if has_copies else dual.spread + q, dual.image)
+    dual.predictor.multiply(dual.spread, NULL if has_copies else dual.spread + q, dual.change)
     for i in range(count):
         c = coordinates[i]
         if c >= 0 and has_copies:
-            line_axpy(column_of(dual, c), vector[i], NULL, dual.image + c % q * n)
-    dual.predictor.loss.curve(dual.rows, dual.image)
+            line_axpy(column_of(dual, c), vector[i], NULL, dual.change + c % q * n)
+    dual.predictor.family.curve(dual.rows, dual.change)
     return 0
 
 

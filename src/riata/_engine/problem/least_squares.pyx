@@ -1,23 +1,19 @@
-"""The squared loss, whose subproblem is the problem itself. The intercept is implicit."""
+"""The squared loss, whose quadratic model is the loss itself. The intercept is implicit."""
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
+from riata._design.centring cimport centre
 from riata._design.design cimport Batch
-from riata._engine.quadratic.hessian cimport Hessian
-from riata._kernels.memory cimport address, copy, extend, reserve
-from riata._design.moments cimport heaviest_row
-from riata._engine.problem.problem cimport Attempt
+from riata._engine.problem.history cimport Attempt
 from riata._engine.problem.projection cimport Projection, random_number
-from riata._kernels.simd cimport dot
+from riata._engine.quadratic.hessian cimport Hessian
+from riata._engine.quadratic.quadratic cimport has_entries, uses_columns
+from riata._kernels.memory cimport address, copy, extend, reserve
+from riata._kernels.simd cimport axpy, dot
 
-import numpy as np
-
-cdef enum:
-    MAX_CHECKS = 200  # at one alpha: so many exact steps that fall short point to rounding
-
-cdef double FAR = 300  # the length of the coefficients, in norms of y
+cdef double LONGEST = 300  # the length of the coefficients, in norms of y, that counts as usual
 cdef double NOISE = 16 * DBL_EPSILON
 cdef double LARGEST_AMPLIFICATION = 1e5  # which a Gram matrix's Cholesky factor can still follow
 
@@ -29,25 +25,27 @@ cdef class SquaredLoss(Problem):
         self.is_quadratic = True
 
     cdef int begin(self) except -1 nogil:
-        if self.terms.has_dual and not self.is_given:  # for the rows to take over
-            self.max_checks = MAX_CHECKS
-        self.norms = self.sub.given.norms if self.sub.columns is None else self.sub.columns.norms
-        farthest = FAR * sqrt(2 * self.null_objective)
-        if self.is_at_start() and not length(self, self.sub.coef) <= farthest:
-            self.rest()  # the rounding errors of so distant a start would stay in the image
-        return self.sub.begin()
+        self.has_fallback = self.penalty.is_convex and not self.is_given
+        if self.model.columns is None:
+            self.norms = self.model.given.norms
+        else:
+            self.norms = self.model.columns.norms
+        farthest = LONGEST * sqrt(2 * self.null_objective)
+        if self.is_at_start() and not length(self, self.model.coef) <= farthest:
+            self.rest()  # the rounding errors of so distant a start would stay in the cache
+        return self.method.begin()
 
     cdef int measure(self) except -1 nogil:
-        self.loss = max(self.null_objective + self.sub.model_change(), 0.0)
-        self.scores, self.norms = self.sub.scores, (<Hessian>self.sub.form).norms
-        self.remaining = self.sub.remaining
+        self.loss = max(self.null_objective + self.model.value(), 0.0)
+        self.scores, self.norms = self.model.scores, (<Hessian>self.model.form).norms
+        self.remaining = self.method.remaining
         self.extent = 0
-        allow_for(self, self.sub.coef)
+        allow_for(self, self.model.coef)
         return 0
 
     cdef int reset_dual(self) except -1 nogil:
         self.correction_slope = self.correction_energy = self.amplification = 0
-        extend(self, &self.correction, 0, self.terms.size)
+        extend(self, &self.correction, 0, self.penalty.size)
         return Problem.reset_dual(self)
 
     cdef bint measure_projection(self) except -1 nogil:
@@ -63,16 +61,16 @@ cdef class SquaredLoss(Problem):
     cdef int curvature(
         self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
     ) except -1 nogil:
-        return (<Hessian>self.sub.form).times(count, coordinates, vector, count, coordinates, out)
+        return (<Hessian>self.model.form).times(count, coordinates, vector, count, coordinates, out)
 
     cdef int correct_dual(self) except -1 nogil:
-        size, count = self.terms.size, self.projection.size
+        size, count = self.penalty.size, self.projection.size
         coordinates, solution = self.projection.coordinates, self.projection.solution
         reserve(self, &self.curved, size)
-        (<Hessian>self.sub.form).times(count, coordinates, solution, size, NULL, self.curved)
+        (<Hessian>self.model.form).times(count, coordinates, solution, size, NULL, self.curved)
         for i in range(count):
             self.correction[coordinates[i]] += solution[i]
-        diagonal = (<Hessian>self.sub.form).diagonal
+        diagonal = (<Hessian>self.model.form).diagonal
         for c in range(size):
             self.dual_scores[c] -= self.curved[c] if diagonal[c] > 0 else 0
         self.correction_slope = dot(size, self.correction, self.scores)
@@ -81,11 +79,11 @@ cdef class SquaredLoss(Problem):
         allow_for(self, self.correction)
         return 0
 
-    cdef double loss_gap(self, double shrink) noexcept nogil:
-        # |r - shrink theta|^2 / 2, where theta = r - X d.
+    cdef double loss_gap(self, double scaling) noexcept nogil:
+        # |r - scaling theta|^2 / 2, where theta = r - X d.
         return (
-            (1 - shrink) * ((1 - shrink) * self.loss + shrink * self.correction_slope)
-            + shrink * shrink * self.correction_energy / 2
+            (1 - scaling) * ((1 - scaling) * self.loss + scaling * self.correction_slope)
+            + scaling * scaling * self.correction_energy / 2
         )
 
     cdef double score_error(self) noexcept nogil:
@@ -111,7 +109,7 @@ cdef double find_amplification(SquaredLoss problem, Projection projection) excep
         c = projection.coordinates[i]
         projection.norms[i], projection.tolerances[i] = problem.norms[c], 1e-5 * problem.norms[c]
         projection.residual[i] = problem.norms[c] * random_number(i)
-    projection.solve(curvature, <void*>problem, problem.sub.batch.runner)
+    projection.solve(curvature, <void*>problem, problem.model.batch.runner)
     problem.probed = checksum
     problem.probed_amplification = sqrt(projection.energy) if projection.is_solved() else INFINITY
     return problem.probed_amplification
@@ -127,12 +125,12 @@ cdef void allow_for(SquaredLoss problem, const double* coef) noexcept nogil:
     """Large coefficients that cancel make large rounding errors, all of which the gap counts."""
     root = sqrt(2 * max(problem.null_objective, problem.loss))
     problem.extent = max(problem.extent, root + length(problem, coef))
-    problem.magnitude = min(problem.extent, FAR * root)
+    problem.magnitude = min(problem.extent, LONGEST * root)
 
 
 cdef double length(SquaredLoss problem, const double* coef) noexcept nogil:
     cdef double total = 0
-    for c in range(problem.terms.size):
+    for c in range(problem.penalty.size):
         total += (coef[c] * problem.norms[c]) * (coef[c] * problem.norms[c])
     return sqrt(total)
 
@@ -143,21 +141,22 @@ cdef double dot_of_output(
     """The product of one output's coefficients with a vector."""
     cdef double total = 0
     if problem.outputs == 1:
-        return dot(problem.working_set.size, by_slot, problem.sub.coef)
+        return dot(problem.working_set.size, by_slot, problem.model.coef)
     for slot in range(problem.working_set.size):
-        total += by_slot[slot * step] * problem.sub.coef[slot * problem.outputs + k]
+        total += by_slot[slot * step] * problem.model.coef[slot * problem.outputs + k]
     return total
 
 
 cdef class LeastSquares(SquaredLoss):
     """From the rows of X. `target` is outputs x rows, and the weights sum to 1."""
 
-    def aim(self, target, weights):
+    def __init__(self, target, weights):
         self.owner = target, weights
         self.target, self.weights = <double*>address(target), <double*>address(weights)
 
-    cdef void retarget(self, const double* target) noexcept nogil:
+    cdef int retarget(self, const double* target) except -1 nogil:
         self.target = target
+        return 0
 
     cdef int start(self) except -1 nogil:
         n, q = self.moments.design.n_rows, self.outputs
@@ -171,42 +170,43 @@ cdef class LeastSquares(SquaredLoss):
             for i in range(n):
                 self.null_residual[k * n + i] = self.weights[i] * y[i]
         self.null_objective = dot(q * n, self.null_residual, self.centred_target) / 2
-        self.sub.columns.set_weights(self.weights, 1)
-        return self.sub.forget_curvature()
+        self.model.columns.set_weights(self.weights, 1)
+        return self.forget_curvature()
 
     cdef int grow(self) except -1 nogil:
         Problem.grow(self)
-        self.sub.columns.measure(self.null_residual, self.sub.slope)
+        self.model.columns.measure(self.null_residual, self.model.slope)
         return self.check_centring(self.weights)
 
     cdef int begin(self) except -1 nogil:
         SquaredLoss.begin(self)
-        q, rest = self.outputs, self.sub.step
-        if not has_copied_image(self):
+        q, rest = self.outputs, self.model.step
+        if not has_copied_cache(self):
             return 0
-        if self.predict_image(q * self.sub.columns.stride, self.sub.columns.image, rest):
-            for c in range(self.terms.size):
+        size, cache = q * self.model.columns.stride, self.model.columns.cache
+        if self.history.predict_cache(size, cache, self.model.coef, rest):
+            for c in range(self.penalty.size):
                 if rest[c] != 0:
-                    self.sub.columns.add(c // q, c % q, rest[c])
-            self.sub.has_image, self.sub.image_age = True, 0
+                    self.model.columns.add(c // q, c % q, rest[c])
+            self.model.has_cache, self.model.cache_age = True, 0
         return 0
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
-        q, coef = self.outputs, self.sub.coef
-        if has_copied_image(self):
-            self.save_image(q * self.sub.columns.stride, self.sub.columns.image)
+        q, coef = self.outputs, self.model.coef
+        if has_copied_cache(self):
+            self.history.save_cache(q * self.model.columns.stride, self.model.columns.cache)
         for k in range(q):
-            explained = dot_of_output(self, k, self.sub.columns.means, q)
+            explained = dot_of_output(self, k, self.model.columns.means, q)
             self.intercepts[k] = self.target_means[k] - explained
-        reserve(self, &attempt.dual_point, attempt.size)
+        reserve(self.history, &attempt.dual_point, attempt.size)
         copy(attempt.size, coef, attempt.dual_point)
-        for c in range(attempt.size if self.correction_slope != 0 else 0):
-            attempt.dual_point[c] += self.correction[c]
+        if self.correction_slope != 0:
+            axpy(attempt.size, 1, self.correction, attempt.dual_point)
         return 0
 
     cdef int queue_residual(self, Attempt* attempt, Batch batch) except -1 nogil:
         n, q = self.moments.design.n_rows, self.outputs
-        reserve(self, &attempt.residual, q * n)
+        reserve(self.history, &attempt.residual, q * n)
         for k in range(q):
             batch.add(attempt.dual_point + k, q, attempt.residual + k * n, 1)
         return 0
@@ -220,59 +220,41 @@ cdef class LeastSquares(SquaredLoss):
                 fitted[i] = self.weights[i] * (y[i] - (fitted[i] - mean))
 
 
-cdef inline bint has_copied_image(LeastSquares problem) noexcept nogil:
+cdef inline bint has_copied_cache(LeastSquares problem) noexcept nogil:
     """Whether the columns are in use, and are copies: an operator cannot add just one of them."""
-    cdef bint in_use = problem.sub.form == <void*>problem.sub.columns
-    return in_use and problem.working_set.columns is not None
-
-
-cdef double centre(Py_ssize_t n, const double* weights, double* y) noexcept nogil:
-    """Take off the weighted mean, and return it. A constant becomes exactly zero."""
-    total = step = y[heaviest_row(n, weights)]
-    for remaining in reversed(range(3)):  # the second mean corrects the first one's rounding
-        for i in range(n):
-            y[i] -= step
-        step = dot(n, weights, y) if remaining else 0
-        total += step
-    return total
-
-
-def centred_targets(targets, weights, bint centred):
-    """A copy of `targets` (outputs x rows), centred if so asked, and the means taken off."""
-    targets, means = targets.copy(), np.zeros(len(targets))
-    cdef Py_ssize_t k, n = len(weights)
-    y, s, mean = <double*>address(targets), <double*>address(weights), <double*>address(means)
-    for k in range(len(targets) if centred else 0):
-        mean[k] = centre(n, s, y + k * n)
-    return targets, means
+    return uses_columns(problem.model) and has_entries(problem.model)
 
 
 cdef class NormalEquations(SquaredLoss):
-    """From a whole Gram matrix, which the subproblem holds."""
+    """From a whole Gram matrix, which the model holds."""
 
-    def aim(self, scores, double square, target_means, means):
-        """X' S y (features x outputs) and y' S y, both centred, and the means of y and X."""
+    def __init__(self, means, scores=None, double square=0, target_means=None):
         self.owner = scores, target_means, means
         self.given_scores, self.given_square = <double*>address(scores), square
-        self.given_means, self.means = <double*>address(target_means), <double*>address(means)
+        self.target_means, self.means = <double*>address(target_means), <double*>address(means)
 
     cdef int start(self) except -1 nogil:
         self.null_objective = self.given_square / 2
-        return self.sub.forget_curvature()
+        return self.forget_curvature()
 
     cdef int grow(self) except -1 nogil:
         Problem.grow(self)
-        copy(self.terms.size, self.given_scores, self.sub.slope)
+        reserve(self, &self.slot_means, self.working_set.size)
+        for slot in range(self.working_set.size):
+            j, q = self.working_set.features[slot], self.outputs
+            self.slot_means[slot] = self.means[j]
+            for k in range(q):
+                self.model.slope[slot * q + k] = self.given_scores[j * q + k]
         return 0
 
     cdef double intercept_error(self) noexcept nogil:
         cdef double total = 0
         for slot in range(self.working_set.size):
             for k in range(self.outputs):
-                total += fabs(self.means[slot] * self.sub.coef[slot * self.outputs + k])
+                total += fabs(self.slot_means[slot] * self.model.coef[slot * self.outputs + k])
         return DBL_EPSILON * total
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         for k in range(self.outputs):
-            self.intercepts[k] = self.given_means[k] - dot_of_output(self, k, self.means, 1)
+            self.intercepts[k] = self.target_means[k] - dot_of_output(self, k, self.slot_means, 1)
         return 0

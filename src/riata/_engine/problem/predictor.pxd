@@ -1,10 +1,10 @@
-from riata._families.family cimport Loss, Rows
+from riata._families.family cimport Family, Rows
 from riata._kernels.memory cimport Workspace
 from riata._engine.quadratic.working_set cimport WorkingSet
 
 
 cdef class Predictor(Workspace):
-    cdef Loss loss
+    cdef Family family
     cdef WorkingSet working_set
     cdef object owner
     cdef Rows rows

@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 
 from riata._design.design cimport MULTIPLY, SCAN
-from riata._engine.quadratic.hessian cimport total_of
+from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport address, clear, copy, reserve
 from riata._kernels.simd cimport axpy, dot
 
@@ -16,8 +16,8 @@ cdef double SHORT_STEP = 5e-5  # of the intercepts, within which an exponential 
 cdef class Predictor(Workspace):
     """`target` and `offset` are outputs x rows. Intercepts go with the columns as gathered."""
 
-    def __init__(self, Loss loss, WorkingSet working_set, target, weights, offset):
-        self.loss, self.working_set, self.owner = loss, working_set, (target, weights, offset)
+    def __init__(self, Family family, WorkingSet working_set, target, weights, offset):
+        self.family, self.working_set, self.owner = family, working_set, (target, weights, offset)
         self.rows.outputs, self.rows.count = target.shape
         self.rows.target, self.rows.weights = <double*>address(target), <double*>address(weights)
         self.offset, self.length = <double*>address(offset), target.size
@@ -39,7 +39,8 @@ cdef class Predictor(Workspace):
             self.working_set.matrix.apply(MULTIPLY, self.working_set.batch)
         else:
             clear(self.length, out)
-        add_intercepts(self.rows, intercepts, 1, out)
+        if intercepts:
+            add_intercepts(self.rows, intercepts, 1, out)
         return 0
 
     cdef int scan(self, const double* vector, double* sums, double* scores) except -1 nogil:
@@ -62,14 +63,15 @@ cdef class Predictor(Workspace):
         self.multiply(intercepts, coef, self.rows.eta)
         if start:
             axpy(self.length, 1, start, self.rows.eta)
-        self.value = self.loss.evaluate(self.rows)
+        self.value = self.family.evaluate(self.rows)
         return 0
 
     cdef int fit_null(self, double* intercepts) except -1 nogil:
         clear(self.rows.outputs, intercepts)
         self.move_to(intercepts, NULL)
-        for k in range(self.rows.outputs if self.working_set.moments.centred else 0):
-            intercepts[k] = self.loss.first_intercept(self.rows, k)
+        if self.working_set.moments.centred:
+            for k in range(self.rows.outputs):
+                intercepts[k] = self.family.first_intercept(self.rows, k)
         self.move_to(intercepts, NULL)
         return self.balance(intercepts, 1e-22 * self.value)
 
@@ -88,14 +90,14 @@ cdef class Predictor(Workspace):
             self.working_set.batch.runner.poll()
             self.scan(self.rows.residual, self.sums, NULL)
             copy(q, self.sums, step)
-            self.loss.intercept_step(self.rows, step, self.scratch)
-            is_short = self.loss.has_asymptote and dot(q, step, step) < longest * longest
+            self.family.intercept_step(self.rows, step, self.scratch)
+            is_short = self.family.is_exponential and dot(q, step, step) < longest * longest
             if is_short or not (steps_left and dot(q, self.sums, step) > tolerance):
                 break
             if not step_intercepts(self, intercepts, step):
                 break
         self.multiply(step, NULL, self.dual)
-        self.loss.curve(self.rows, self.dual)
+        self.family.curve(self.rows, self.dual)
         for at in range(self.length):
             self.dual[at] = self.rows.residual[at] - self.dual[at]
         if is_short:  # so `dual` is the residual after the step, with no need to evaluate it
@@ -119,7 +121,7 @@ cdef class Predictor(Workspace):
 cdef void add_intercepts(
     Rows rows, const double* intercepts, double scale, double* eta,
 ) noexcept nogil:
-    for k in range(rows.outputs if intercepts else 0):
+    for k in range(rows.outputs):
         amount = scale * intercepts[k]
         for i in range(rows.count):
             eta[k * rows.count + i] += amount
@@ -133,12 +135,12 @@ cdef bint step_intercepts(
     rows, before, start = predictor.rows, predictor.value, predictor.dual
     for k in range(rows.outputs):
         largest = max(largest, fabs(step[k]))
-    if predictor.loss.has_asymptote and largest > 20:  # far out, an exponential has no curvature
+    if predictor.family.is_exponential and largest > 20:  # far out, an exponential has no curvature
         length = 20 / largest
     copy(predictor.length, rows.eta, start)
     for _ in range(MAX_STEPS // 2):
         add_intercepts(rows, step, length, rows.eta)
-        predictor.value = predictor.loss.evaluate(rows)
+        predictor.value = predictor.family.evaluate(rows)
         if predictor.value < before:
             axpy(rows.outputs, length, step, intercepts)
             return True
@@ -146,5 +148,5 @@ cdef bint step_intercepts(
         if predictor.value <= before * (1 + 1e-14):
             break
         length /= 2
-    predictor.value = predictor.loss.evaluate(rows)
+    predictor.value = predictor.family.evaluate(rows)
     return False

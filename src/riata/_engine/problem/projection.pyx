@@ -40,7 +40,8 @@ cdef class Projection(Workspace):
         size, self.energy = self.size, 0
         kept = max(1, min(size, BASIS_ENTRIES // max(size, 1)))
         extend(self, &self.solution, 0, size)
-        for step in range(size if kept == size else MAX_STEPS):
+        most_steps = size if kept == size else MAX_STEPS
+        for step in range(most_steps):
             runner.poll()
             if is_within(self, 0.4) or self.energy - earlier < self.least_gain:
                 break
@@ -80,16 +81,16 @@ cdef void find_direction(Projection projection, Py_ssize_t known, double* out) n
         out[i] /= length
 
 
-cdef bint advance(Projection projection, double* direction, double* image) noexcept nogil:
+cdef bint advance(Projection projection, double* direction, double* product) noexcept nogil:
     """Go to the minimum along `direction`, unless the system is flat there."""
     size = projection.size
-    curvature = dot(size, direction, image)
+    curvature = dot(size, direction, product)
     if not curvature > projection.flatness:
         return False
     for i in range(size):
-        direction[i], image[i] = direction[i] / sqrt(curvature), image[i] / sqrt(curvature)
+        direction[i], product[i] = direction[i] / sqrt(curvature), product[i] / sqrt(curvature)
     amount = dot(size, direction, projection.residual)
     axpy(size, amount, direction, projection.solution)
-    axpy(size, -amount, image, projection.residual)
+    axpy(size, -amount, product, projection.residual)
     projection.energy += amount * amount
     return True

@@ -1,12 +1,11 @@
-"""Hessians held as a matrix. The image of d is H d itself, so a product is one load."""
+"""Hessians held as a matrix. The cache of d is H d itself, so a product is one load."""
 
 from libc.math cimport sqrt
 
-from riata._kernels.blas cimport gemm, symv
+from riata._design.centring cimport variance_of
 from riata._design.design cimport Batch
-from riata._engine.quadratic.hessian cimport variance_of
-from riata._kernels.memory cimport address, clear, pieces
-from riata._design.moments cimport check_variance
+from riata._kernels.blas cimport gemm, symv
+from riata._kernels.memory cimport address, clear
 from riata._kernels.simd cimport axpy, dot, line, line_axpy
 
 import numpy as np
@@ -18,7 +17,8 @@ cdef class GramHessian(Hessian):
     """Borrows a whole symmetric matrix, or starts empty for its owner to fill."""
 
     def __init__(self, Py_ssize_t outputs, matrix=None):
-        self.outputs, self.owner, self.matrix = outputs, matrix, <double*>address(matrix)
+        Hessian.__init__(self, outputs)
+        self.owner, self.matrix = matrix, <double*>address(matrix)
         if matrix is not None:
             self.ld = len(matrix)
             self.resize(self.ld, self.ld)
@@ -27,26 +27,27 @@ cdef class GramHessian(Hessian):
                 self.norms[c] = sqrt(self.diagonal[c])
 
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
-        return self.image[k * self.stride + slot]
+        return self.cache[k * self.stride + slot]
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
         column = self.matrix + k * self.matrix_step + slot * self.ld
-        axpy(self.size, amount, column, self.image + k * self.stride)
+        axpy(self.size, amount, column, self.cache + k * self.stride)
 
     cdef double energy(self, const double* step) noexcept nogil:
-        return dot(self.size, step, self.image) if self.outputs == 1 else Hessian.energy(self, step)
+        return dot(self.size, step, self.cache) if self.outputs == 1 else Hessian.energy(self, step)
 
-    cdef int queue_image(self, const double* step, Batch batch) except -1 nogil:
+    cdef int queue_cache(self, const double* step, Batch batch) except -1 nogil:
         cdef Py_ssize_t n_moved = 0, q = self.outputs
         for c in range(self.size * q):
             n_moved += step[c] != 0
-        if self.matrix_step or 4 * n_moved <= self.size * (2 if q == 1 else 4):
-            return Hessian.queue_image(self, step, batch)
-        clear(self.stride * q, self.image)
+        enough = self.size // 2 if q == 1 else self.size  # for BLAS to beat a column at a time
+        if self.matrix_step or n_moved <= enough:
+            return Hessian.queue_cache(self, step, batch)
+        clear(self.stride * q, self.cache)
         if q == 1:
-            symv(self.size, self.matrix, self.ld, step, self.image)
+            symv(self.size, self.matrix, self.ld, step, self.cache)
         else:
-            gemm("N", "T", self.size, q, self.size, 1, self.matrix, self.ld, step, q, self.image,
+            gemm("N", "T", self.size, q, self.size, 1, self.matrix, self.ld, step, q, self.cache,
                  self.stride)
         return 0
 
@@ -64,41 +65,13 @@ cdef class GramHessian(Hessian):
         return (slowdown * n_moved + 10.0 * self.outputs) * self.size
 
 
-cdef void centre_and_mirror(
-    double* matrix, Py_ssize_t p, const double* means, const double* variances,
-) noexcept nogil:
-    for band in range(pieces(p, 16)):  # bands keep the mirror image in the cache
-        for j in range(min(16 * band + 16, p)):
-            for i in range(max(16 * band, j), min(16 * band + 16, p)):
-                value = matrix[j * p + i] - means[i] * means[j]
-                if variances[i] == 0 or variances[j] == 0:
-                    value = 0
-                matrix[j * p + i] = matrix[i * p + j] = value
-
-
-def centre_gram(matrix, means, products):
-    """Turn a triangle of raw sums, in place, into the whole of it less means means'.
-
-    A column of `products`, the sums with other vectors, tells if squares have underflowed.
-    """
-    cdef Py_ssize_t p = len(means)
-    variances = np.empty(p)
-    values, mean = <double*>address(matrix), <double*>address(means)
-    variance, first = <double*>address(variances), <double*>address(products)
-    last = first + p * (<Py_ssize_t>len(products) - 1)
-    for j in range(p):
-        square = values[j * (p + 1)]
-        check_variance(j, square, square != 0 or first[j] != 0 or last[j] != 0)
-        variance[j] = variance_of(square, square - mean[j] * mean[j])
-    centre_and_mirror(values, p, mean, variance)
-
-
 cdef class SparseGramHessian(Hessian):
-    """H = matrix - means means', for a symmetric CSC matrix. The image ends with means . d."""
+    """H = matrix - means means', for a symmetric CSC matrix. The cache ends with means . d."""
 
     def __init__(self, Py_ssize_t outputs, matrix, means):
         start, rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-        self.outputs, self.owner = outputs, (start, rows, matrix.data, means)
+        Hessian.__init__(self, outputs)
+        self.owner = start, rows, matrix.data, means
         self.start, self.rows = <int64_t*>address(start), <int32_t*>address(rows)
         self.values, self.means = <double*>address(matrix.data), <double*>address(means)
         self.resize(len(means), len(means) + 1)
@@ -110,19 +83,19 @@ cdef class SparseGramHessian(Hessian):
             self.norms[c] = sqrt(square[j])
 
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
-        image = self.image + k * self.stride
-        return image[slot] - self.means[slot] * image[self.size]
+        cache = self.cache + k * self.stride
+        return cache[slot] - self.means[slot] * cache[self.size]
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
-        image, first = self.image + k * self.stride, self.start[slot]
+        cache, first = self.cache + k * self.stride, self.start[slot]
         column = line(self.start[slot + 1] - first, self.rows + first, self.values + first)
-        line_axpy(column, amount, NULL, image)
-        image[self.size] += amount * self.means[slot]
+        line_axpy(column, amount, NULL, cache)
+        cache[self.size] += amount * self.means[slot]
 
     cdef double energy(self, const double* step) noexcept nogil:
         if self.outputs > 1:
             return Hessian.energy(self, step)
-        return dot(self.size, step, self.image) - self.image[self.size] * self.image[self.size]
+        return dot(self.size, step, self.cache) - self.cache[self.size] * self.cache[self.size]
 
     cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
         return 4.0 * self.start[self.size] * n_moved / self.size + 20.0 * self.size * self.outputs

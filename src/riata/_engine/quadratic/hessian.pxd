@@ -9,14 +9,14 @@ cdef class Hessian(Workspace):
     cdef Py_ssize_t size, outputs, stride
     cdef double* diagonal  # by coordinate; 0 for a constant column
     cdef double* norms     # of the columns as stored, which sets their rounding errors
-    cdef double* image     # `stride` numbers per output
+    cdef double* cache     # `stride` numbers per output
     cdef double* spare
 
     cdef int resize(self, Py_ssize_t size, Py_ssize_t stride) except -1 nogil
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil
-    cdef int queue_image(self, const double* step, Batch batch) except -1 nogil
-    cdef void finish_image(self, const double* step) noexcept nogil
+    cdef int queue_cache(self, const double* step, Batch batch) except -1 nogil
+    cdef void finish_cache(self, const double* step) noexcept nogil
     cdef int queue_products(self, double* out, Batch batch) except -1 nogil
     cdef void finish_products(self, double* out) noexcept nogil
     cdef double energy(self, const double* step) noexcept nogil
@@ -49,11 +49,3 @@ cdef class ColumnHessian(Hessian):
 
 cdef inline const double* weights_of(ColumnHessian hessian, Py_ssize_t k) noexcept nogil:
     return hessian.weights + (k * hessian.n_rows if hessian.n_weights > 1 else 0)
-
-
-cdef inline double variance_of(double square, double centred) noexcept nogil:
-    """A centred sum of squares, or 0 if rounding errors in the raw one could explain it."""
-    return centred if centred > 1e-13 * square else 0
-
-
-cdef double total_of(Py_ssize_t n, const double* x) noexcept nogil

@@ -1,35 +1,44 @@
 """The curvature H = X' diag(weights) X of a subproblem, with X centred if there is an intercept.
 
-A Hessian keeps the *image* of one step d: an array, linear in d, from which (H d)_c is cheap to
+A Hessian keeps a *cache* for one step d, such as X d or H d, from which (H d)_c is cheap to
 read, and which is cheap to update when one coordinate of d changes. Coordinate c is output k of
 the feature in a slot, with c = slot * outputs + k. Outputs do not interact.
 
 Costs are in multiply-adds of a dense vector loop.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport NAN, sqrt
 
+from riata._design.centring cimport variance_of
 from riata._design.columns cimport column
 from riata._design.design cimport SUMS
+from riata._kernels.interface cimport require
 from riata._kernels.memory cimport clear, compress, reserve
 from riata._design.moments cimport is_uniform
 from riata._kernels.simd cimport dot, line_axpy, line_dot
+from riata._kernels.summation cimport total_of
 
 cdef double SPARSE_COST = 3
 
 
 cdef class Hessian(Workspace):
-    """Subclasses give `product` and `add`; the rest has defaults built on those."""
+    """A subclass must define `product`, `add` and `sweep_cost`. The rest follows from those."""
+
+    def __init__(self, Py_ssize_t outputs):
+        require(self, "product", <void*>self.product != <void*>Hessian.product)
+        require(self, "add", <void*>self.add != <void*>Hessian.add)
+        require(self, "sweep_cost", <void*>self.sweep_cost != <void*>Hessian.sweep_cost)
+        self.outputs = outputs
 
     cdef int resize(self, Py_ssize_t size, Py_ssize_t stride) except -1 nogil:
         self.size, self.stride = size, stride
         reserve(self, &self.diagonal, size * self.outputs)
         reserve(self, &self.norms, size * self.outputs)
-        return reserve(self, &self.image, stride * self.outputs)
+        return reserve(self, &self.cache, stride * self.outputs)
 
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
         """One coordinate of H d."""
-        return 0
+        return NAN
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
         """Add to one coordinate of d."""
@@ -37,15 +46,15 @@ cdef class Hessian(Workspace):
     # Work on all coordinates has two halves, so that the problems of a team can share the pass
     # over their columns that comes between.
 
-    cdef int queue_image(self, const double* step, Batch batch) except -1 nogil:
-        clear(self.stride * self.outputs, self.image)
+    cdef int queue_cache(self, const double* step, Batch batch) except -1 nogil:
+        clear(self.stride * self.outputs, self.cache)
         for slot in range(self.size):
             for k in range(self.outputs):
                 if step[slot * self.outputs + k] != 0:
                     self.add(slot, k, step[slot * self.outputs + k])
         return 0
 
-    cdef void finish_image(self, const double* step) noexcept nogil:
+    cdef void finish_cache(self, const double* step) noexcept nogil:
         pass
 
     cdef int queue_products(self, double* out, Batch batch) except -1 nogil:
@@ -58,7 +67,7 @@ cdef class Hessian(Workspace):
         pass
 
     cdef double energy(self, const double* step) noexcept nogil:
-        """d' H d, for the step d whose image is kept."""
+        """d' H d, for the step d whose cache is kept."""
         cdef double total = 0
         for slot in range(self.size):
             for k in range(self.outputs):
@@ -69,17 +78,17 @@ cdef class Hessian(Workspace):
         self, Py_ssize_t count, const int32_t* coordinates, const double* vector,
         Py_ssize_t n_wanted, const int32_t* wanted, double* out,
     ) except -1 nogil:
-        """out = H[wanted, coordinates] vector, with NULL for all. The image is left as it is."""
+        """out = H[wanted, coordinates] vector, with NULL for all. The cache is left as it is."""
         q = self.outputs
         reserve(self, &self.spare, self.stride * q)
-        self.image, self.spare = self.spare, self.image
-        clear(self.stride * q, self.image)
+        self.cache, self.spare = self.spare, self.cache
+        clear(self.stride * q, self.cache)
         for i in range(count):
             self.add(coordinates[i] // q, coordinates[i] % q, vector[i])
         for i in range(n_wanted):
             c = wanted[i] if wanted else i
             out[i] = self.product(c // q, c % q)
-        self.image, self.spare = self.spare, self.image
+        self.cache, self.spare = self.spare, self.cache
         return 0
 
     cdef int entries(
@@ -90,20 +99,21 @@ cdef class Hessian(Workspace):
         return self.times(1, &coordinate, &one, count, others, out)
 
     cdef double sweep_cost(self, Py_ssize_t n_moved) noexcept nogil:
-        return 0
+        return NAN
 
     cdef double entry_cost(self) noexcept nogil:
         return 4
 
 
 cdef class ColumnHessian(Hessian):
-    """The image is z = weights * (X d) for the uncentred columns, followed by t = means . d.
+    """The cache is z = weights * (X d) for the uncentred columns, followed by t = means . d.
 
     Then (H d)_j = x_j . z - mean_j t sum(weights), so centring costs one scalar, never n.
     """
 
     def __init__(self, WorkingSet working_set, Py_ssize_t outputs):
-        self.working_set, self.outputs = working_set, outputs
+        Hessian.__init__(self, outputs)
+        self.working_set = working_set
         self.n_rows, self.centred = working_set.design.n_rows, working_set.moments.centred
 
     cdef int set_weights(self, const double* weights, Py_ssize_t n_weights) except -1 nogil:
@@ -145,27 +155,27 @@ cdef class ColumnHessian(Hessian):
         return 0
 
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
-        z = self.image + k * self.stride
+        z = self.cache + k * self.stride
         centring = self.means[slot * self.outputs + k] * self.totals[k] * z[self.n_rows]
         return line_dot(column(self.working_set.columns, slot), z) - centring
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
-        z, x = self.image + k * self.stride, column(self.working_set.columns, slot)
+        z, x = self.cache + k * self.stride, column(self.working_set.columns, slot)
         if self.uniform:
             line_axpy(x, amount * self.weights[0], NULL, z)
         else:
             line_axpy(x, amount, weights_of(self, k), z)
         z[self.n_rows] += amount * self.means[slot * self.outputs + k]
 
-    cdef int queue_image(self, const double* step, Batch batch) except -1 nogil:
+    cdef int queue_cache(self, const double* step, Batch batch) except -1 nogil:
         for k in range(self.outputs):
-            batch.add(step + k, self.outputs, self.image + k * self.stride, 1)
+            batch.add(step + k, self.outputs, self.cache + k * self.stride, 1)
         return 0
 
-    cdef void finish_image(self, const double* step) noexcept nogil:
+    cdef void finish_cache(self, const double* step) noexcept nogil:
         q = self.outputs
         for k in range(q):
-            z, weights = self.image + k * self.stride, weights_of(self, k)
+            z, weights = self.cache + k * self.stride, weights_of(self, k)
             for i in range(self.n_rows):
                 z[i] *= weights[i]
             t = 0.0
@@ -175,13 +185,13 @@ cdef class ColumnHessian(Hessian):
 
     cdef int queue_products(self, double* out, Batch batch) except -1 nogil:
         for k in range(self.outputs):
-            batch.add(self.image + k * self.stride, 1, out + k, self.outputs)
+            batch.add(self.cache + k * self.stride, 1, out + k, self.outputs)
         return 0
 
     cdef void finish_products(self, double* out) noexcept nogil:
         q = self.outputs
         for k in range(q):
-            centring = self.totals[k] * self.image[k * self.stride + self.n_rows]
+            centring = self.totals[k] * self.cache[k * self.stride + self.n_rows]
             for slot in range(self.size):
                 out[slot * q + k] -= self.means[slot * q + k] * centring
 
@@ -189,7 +199,7 @@ cdef class ColumnHessian(Hessian):
         cdef double total = 0
         n = self.n_rows
         for k in range(self.outputs):
-            z = self.image + k * self.stride
+            z = self.cache + k * self.stride
             if self.uniform:
                 total += dot(n, z, z) / self.weights[0]
             else:
@@ -220,17 +230,3 @@ cdef void centre(
         hessian.diagonal[c] = variance_of(square, square - total * hessian.means[c])
         scores[c] -= hessian.means[c] * residual_sum
         hessian.is_off_centre |= hessian.diagonal[c] < 1e-7 * square
-
-
-cdef double total_of(Py_ssize_t n, const double* x) noexcept nogil:
-    """A sum whose error, which centring multiplies by a mean, hardly grows with n."""
-    cdef double sums[4]
-    if n > 128:
-        return total_of(n // 8 * 4, x) + total_of(n - n // 8 * 4, x + n // 8 * 4)
-    sums[:] = [0, 0, 0, 0]
-    for i in range(n // 4):
-        for k in range(4):
-            sums[k] += x[4 * i + k]
-    for i in range(n // 4 * 4, n):
-        sums[0] += x[i]
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])

@@ -1,28 +1,28 @@
-"""A penalised quadratic on the working set, which is all that an iterative method sees:
+"""The quadratic model of the loss on the working set, which a method minimises with the penalty:
 
-    minimise  -slope . d + d' H d / 2 + penalty(coef),  where d = coef - anchor.
+    -slope . d + d' H d / 2,  where d = coef - anchor.
 """
 
 from riata._design.design cimport MULTIPLY, SCAN, Product
+from riata._engine.quadratic.triangle cimport SMALL_GRAM, triangle_sweep_cost
 from riata._kernels.memory cimport compress, extend, reserve
 from riata._kernels.simd cimport dot
-from riata._engine.quadratic.triangle cimport SMALL_GRAM, triangle_sweep_cost
-from riata._engine.quadratic.working_set cimport WorkingSet
 
 cdef enum:
-    LARGEST_GRAM = 5792   # 128 MiB
-    FRESH_IMAGE = 16      # iterations for which an updated image is as good as a new one
+    LARGEST_TRIANGLE = 5792  # rows, which is 128 MiB
+    FRESH_CACHE = 16         # iterations for which an updated cache is as good as a new one
 
 
-cdef class Subproblem(Workspace):
-    """Subclasses are the methods. This class keeps H as columns or as a matrix."""
+cdef class Quadratic(Workspace):
+    """It keeps H as columns, or as their Gram matrix once that pays, unless a matrix is given."""
 
-    def __init__(self, Terms terms, WorkingSet held, ColumnHessian columns, Hessian given=None):
-        self.terms, self.batch, self.columns = terms, held.batch, columns
-        self.outputs = terms.penalty.outputs
-        self.given, self.form, self.column_share = given, <void*>given, 1
-        if columns is not None:
-            self.gram, self.form = TriangleHessian(columns), <void*>columns
+    def __init__(self, WorkingSet working_set, Hessian hessian):
+        self.working_set, self.batch = working_set, working_set.batch
+        self.outputs, self.form, self.column_share = hessian.outputs, <void*>hessian, 1
+        if isinstance(hessian, ColumnHessian):
+            self.columns, self.gram = hessian, TriangleHessian(hessian)
+        else:
+            self.given = hessian
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
         """Make room for `size` coordinates. The new ones are zero."""
@@ -33,50 +33,29 @@ cdef class Subproblem(Workspace):
         reserve(self, &self.step, size)
         return reserve(self, &self.scores, size)
 
-    cdef int forget_curvature(self) except -1 nogil:
+    cdef void forget_curvature(self) noexcept nogil:
         """Call when the weights or the columns are no longer the same."""
         self.invested = 0
         if self.columns is not None:
             self.gram.size = 0
-        return 0
 
     cdef int keep(self, const uint8_t* kept) except -1 nogil:
         """Drop the slots that are not `kept`, but not the sums that are known for the others."""
-        n_known, invested = self.gram.size, self.invested
-        self.forget_curvature()  # a method's own factors go by the old slots
-        self.gram.size, self.invested = n_known, invested
         compress(self.columns.size, self.outputs, kept, self.slope, self.slope)
         self.columns.keep(kept)
         self.size = 0
         return self.gram.keep(kept)
 
     cdef int begin(self) except -1 nogil:
-        """Call when the problem or `coef` has changed, and then give it an image."""
-        self.progress, self.remaining, self.is_exact, self.has_scores = 0, 1e308, False, False
-        self.has_image = False
+        """Call when the model or `coef` has changed, and then bring the cache up to date."""
+        self.has_scores = self.has_cache = False
         if self.columns is not None:
             self.form = <void*>self.columns
             self.weigh_gram(0, 0, 0)
         return 0
 
-    cdef int resume(self) except -1 nogil:
-        """Call before each run of iterations."""
-        self.settled = False
-        return 0
-
-    cdef int iterate(self) except -1 nogil:
-        """Improve `coef`, estimate what is `remaining`, and be `settled` when a check is due."""
-        return 0
-
-    cdef bint can_be_exact(self) noexcept nogil:
-        return False
-
-    cdef double factored_degrees(self) except -2 nogil:
-        """The degrees of freedom, if the method's own factors give them cheaply, or else -1."""
-        return -1
-
-    cdef double model_change(self) noexcept nogil:
-        """The quadratic at `coef`, without the penalty. The image must be current."""
+    cdef double value(self) noexcept nogil:
+        """The quadratic at `coef`. The cache must be current."""
         take_step(self)
         return (<Hessian>self.form).energy(self.step) / 2 - dot(self.size, self.slope, self.step)
 
@@ -84,19 +63,19 @@ cdef class Subproblem(Workspace):
         self, Py_ssize_t n_moved, double sweeps_done, double sweeps_left,
     ) except -1 nogil:
         """Change to the Gram form once what it saved, or would have, pays for it. Say if so."""
-        if self.columns is None:
+        if self.working_set.columns is None:
             return False
         size = self.columns.size
         saving = self.column_share * self.columns.sweep_cost(n_moved)
         saving -= triangle_sweep_cost(size, n_moved, self.outputs)
         self.gram_credit = max(0.0, self.gram_credit + sweeps_done * saving)
-        if self.form != <void*>self.columns:
+        if not uses_columns(self):
             return False
         if self.gram.size < size or size == 0:
             cost = self.gram.cost_to_catch_up()
             if size > SMALL_GRAM and cost > self.gram_credit + sweeps_left * saving:
                 return False
-            if <double>size * size * self.columns.n_weights > <double>LARGEST_GRAM * LARGEST_GRAM:
+            if <double>size * size * self.columns.n_weights > <double>LARGEST_TRIANGLE ** 2:
                 return False
             self.gram.catch_up()
             self.gram_credit, self.invested = 0, self.invested + cost
@@ -104,49 +83,49 @@ cdef class Subproblem(Workspace):
         return True
 
 
-cdef void take_step(Subproblem sub) noexcept nogil:
-    for c in range(sub.size):
-        sub.step[c] = sub.coef[c] - sub.anchor[c]
+cdef void take_step(Quadratic model) noexcept nogil:
+    for c in range(model.size):
+        model.step[c] = model.coef[c] - model.anchor[c]
 
 
-cdef int share_pass(Subproblem sub, Product product) except -1 nogil:
-    if sub.batch.count:
-        sub.columns.working_set.matrix.apply(product, sub.batch)
+cdef int share_pass(Quadratic model, Product product) except -1 nogil:
+    if model.batch.count:
+        model.working_set.matrix.apply(product, model.batch)
     return 0
 
 
-cdef int update_images(void** subproblems, Py_ssize_t count) except -1 nogil:
-    """Compute each one's image of its step afresh. They must share a working set."""
-    for sub in subproblems[:count]:
-        take_step(<Subproblem>sub)
-        (<Hessian>(<Subproblem>sub).form).queue_image(
-            (<Subproblem>sub).step, (<Subproblem>sub).batch
+cdef int update_caches(void** models, Py_ssize_t count) except -1 nogil:
+    """Compute the caches of models that share a working set afresh, in one pass over it."""
+    for model in models[:count]:
+        take_step(<Quadratic>model)
+        (<Hessian>(<Quadratic>model).form).queue_cache(
+            (<Quadratic>model).step, (<Quadratic>model).batch
         )
-    for sub in subproblems[:count]:
-        share_pass(<Subproblem>sub, MULTIPLY)
-        (<Hessian>(<Subproblem>sub).form).finish_image((<Subproblem>sub).step)
-        (<Subproblem>sub).image_age = 0
+    for model in models[:count]:
+        share_pass(<Quadratic>model, MULTIPLY)
+        (<Hessian>(<Quadratic>model).form).finish_cache((<Quadratic>model).step)
+        (<Quadratic>model).cache_age = 0
     return 0
 
 
-cdef int update_scores(void** subproblems, Py_ssize_t count) except -1 nogil:
+cdef int update_scores(void** models, Py_ssize_t count) except -1 nogil:
     for i in range(count):
-        if (<Subproblem>subproblems[i]).image_age > FRESH_IMAGE:
-            update_images(subproblems + i, 1)
-    for sub in subproblems[:count]:
-        if not (<Subproblem>sub).has_scores:
-            (<Hessian>(<Subproblem>sub).form).queue_products(
-                (<Subproblem>sub).scores, (<Subproblem>sub).batch
+        if (<Quadratic>models[i]).cache_age > FRESH_CACHE:
+            update_caches(models + i, 1)
+    for model in models[:count]:
+        if not (<Quadratic>model).has_scores:
+            (<Hessian>(<Quadratic>model).form).queue_products(
+                (<Quadratic>model).scores, (<Quadratic>model).batch
             )
-    for sub in subproblems[:count]:
-        if not (<Subproblem>sub).has_scores:
-            share_pass(<Subproblem>sub, SCAN)
-            finish_scores(<Subproblem>sub, <Hessian>(<Subproblem>sub).form)
+    for model in models[:count]:
+        if not (<Quadratic>model).has_scores:
+            share_pass(<Quadratic>model, SCAN)
+            finish_scores(<Quadratic>model, <Hessian>(<Quadratic>model).form)
     return 0
 
 
-cdef void finish_scores(Subproblem sub, Hessian hessian) noexcept nogil:
-    hessian.finish_products(sub.scores)
-    for c in range(sub.size):
-        sub.scores[c] = sub.slope[c] - sub.scores[c] if hessian.diagonal[c] > 0 else 0
-    sub.has_scores = True
+cdef void finish_scores(Quadratic model, Hessian hessian) noexcept nogil:
+    hessian.finish_products(model.scores)
+    for c in range(model.size):
+        model.scores[c] = model.slope[c] - model.scores[c] if hessian.diagonal[c] > 0 else 0
+    model.has_scores = True

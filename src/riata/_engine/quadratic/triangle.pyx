@@ -1,7 +1,7 @@
 """The Gram matrix of a working set, which grows with it.
 
 Only the lower triangle is kept, row after row. So growing moves nothing, and a sweep, whose speed
-is that of the cache, reads half as much. The image of d is u = U d, for the strict upper triangle
+is that of the cache, reads half as much. The cache of d is u = U d, for the strict upper triangle
 U, and then d itself:
 
     (H d)_j = row_j . d + u_j,    and a change of d_j adds a multiple of row_j to u.
@@ -20,23 +20,23 @@ cdef class TriangleHessian(Hessian):
     """Follows `columns`. It has a *layer* for each set of their weights."""
 
     def __init__(self, ColumnHessian columns):
-        self.columns, self.outputs = columns, columns.outputs
-        self.square = GramHessian(self.outputs)
+        Hessian.__init__(self, columns.outputs)
+        self.columns, self.square = columns, GramHessian(self.outputs)
         self.peers[0], self.n_peers = <void*>self, 1
 
     cdef double product(self, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
-        u = self.image + k * self.stride
+        u = self.cache + k * self.stride
         return dot(slot + 1, row(self, slot, k), u + self.size) + u[slot]
 
     cdef void add(self, Py_ssize_t slot, Py_ssize_t k, double amount) noexcept nogil:
-        u = self.image + k * self.stride
+        u = self.cache + k * self.stride
         axpy(slot, amount, row(self, slot, k), u)
         u[self.size + slot] += amount
 
     cdef double energy(self, const double* step) noexcept nogil:
         cdef double total = 0
         for k in range(self.outputs):
-            u = self.image + k * self.stride
+            u = self.cache + k * self.stride
             for slot in range(self.size):
                 c = slot * self.outputs + k
                 total += step[c] * (self.diagonal[c] * step[c] + 2 * u[slot])
@@ -56,21 +56,22 @@ cdef class TriangleHessian(Hessian):
         return triangle_sweep_cost(self.size, n_moved, self.outputs)
 
     cdef void* quickest(self) noexcept nogil:
-        """The Hessian to use."""
+        """This Hessian, or its square copy while the matrix is small."""
         return <void*>self.square if self.size <= SMALL_GRAM else <void*>self
 
     cdef int keep(self, const uint8_t* kept) except -1 nogil:
         """Drop the slots that are not `kept`, after `columns` has done so."""
         size, self.size = self.size, 0
         for slot in range(size):
-            for k in range(self.columns.n_weights if kept[slot] else 0):
-                compress(slot + 1, 1, kept, row(self, slot, k), row(self, self.size, k))
-            self.size += kept[slot]
+            if kept[slot]:
+                for k in range(self.columns.n_weights):
+                    compress(slot + 1, 1, kept, row(self, slot, k), row(self, self.size, k))
+                self.size += 1
         take_moments(self, self.columns, self.size, 2 * self.size)
         return mirror(self, self.square, 0) if self.size <= SMALL_GRAM else 0
 
     cdef double cost_to_catch_up(self) noexcept nogil:
-        """Its own share."""
+        """This matrix's share of the work of `catch_up`, which its peers do with it."""
         n_entries = <double>self.columns.size * self.columns.size - <double>self.size * self.size
         together = min(self.n_peers * self.columns.n_weights, SWEEP_LANES)
         sums = self.columns.working_set.gram_sums.cost(self.size, together) / together
@@ -84,8 +85,9 @@ cdef class TriangleHessian(Hessian):
         for piece in range(pieces(n_layers, SWEEP_LANES)):
             layer = piece * SWEEP_LANES
             fill_layers(self, first, layer, min(n_layers - layer, SWEEP_LANES))
-        for peer in self.peers[:self.n_peers if self.size <= SMALL_GRAM else 0]:
-            mirror(<TriangleHessian>peer, (<TriangleHessian>peer).square, first)
+        if self.size <= SMALL_GRAM:
+            for peer in self.peers[:self.n_peers]:
+                mirror(<TriangleHessian>peer, (<TriangleHessian>peer).square, first)
         return 0
 
 

@@ -5,13 +5,14 @@ from riata._design.design cimport Batch, Design
 from riata._design.gram_sums cimport GramSums
 from riata._kernels.memory cimport Workspace
 from riata._design.moments cimport Moments
-from riata._penalties.penalty cimport Penalty
+from riata._penalties.penalty cimport Penalty, unit_of
 
 
 cdef class WorkingSet(Workspace):
     cdef Design design  # None where a Gram matrix stands for all features
-    cdef Design matrix  # the gathered columns, each less its shift
-    cdef Columns columns
+    cdef Design matrix  # the columns of the slots, each less its shift
+    cdef Columns columns  # None unless they are copies
+    cdef bint holds_all
     cdef GramSums gram_sums
     cdef Batch batch
     cdef Moments moments
@@ -28,5 +29,4 @@ cdef class WorkingSet(Workspace):
 
 
 cdef inline Py_ssize_t unit_in(WorkingSet held, Py_ssize_t slot) noexcept nogil:
-    cdef int32_t j = held.features[slot]
-    return held.penalty.unit_of[j] if held.penalty.unit_of else j
+    return unit_of(held.penalty, held.features[slot])

@@ -1,4 +1,4 @@
-"""The features that a solver works on, with copies of their columns."""
+"""The features that a solver works on, usually with copies of their columns."""
 
 from riata._design.gram_sums cimport SparseGramSums
 from riata._kernels.memory cimport extend, reserve
@@ -14,22 +14,26 @@ class Crowded(Exception):
 cdef class WorkingSet(Workspace):
     """Features lie in *slots*, in order of admission. `penalty` only says what the units are.
 
-    Without `moments` there is no X, and every feature is in the slot of its own number.
+    Without `moments` there is no X. One that `holds_all` has each feature in the slot of its own
+    number, and reads X in place.
     """
 
-    def __init__(self, Penalty penalty, Moments moments, Runner runner, limit=None):
+    def __init__(
+        self, Penalty penalty, Moments moments, Runner runner, limit=None, bint holds_all=False,
+    ):
         self.penalty, self.moments, self.batch = penalty, moments, Batch(runner)
-        self.limit = penalty.n_features if limit is None else limit
+        self.limit, self.holds_all = penalty.n_features if limit is None else limit, holds_all
         if moments is not None:
             self.design = moments.design
-            self.matrix = empty_view(self.design)
+            self.matrix = self.design.estimating() if holds_all else empty_view(self.design)
+        if moments is not None and not holds_all:
             self.columns = Columns(self.design.n_rows, self.design.sparse)
             sums = SparseGramSums if self.design.sparse else GramSums
             self.gram_sums = sums(self.columns, runner)
         self.reset()
 
     cdef int reset(self) except -1 nogil:
-        if self.design is None:
+        if self.holds_all:
             self.size, self.n_units = self.penalty.n_features, self.penalty.n_units
             reserve(self, &self.features, self.size)
             for j in range(self.size):
@@ -60,12 +64,14 @@ cdef class WorkingSet(Workspace):
         """Become empty, given all the units that are held: quicker than `reset` if they are few."""
         for i in range(count):
             self.holds[units[i]] = False
-        self.size = self.n_units = self.columns.count = 0
-        self.gram_sums.forget()
-        self.matrix.view(self.columns, 0)
+        self.size = self.n_units = 0
+        if self.columns is not None:
+            self.columns.count = 0
+            self.gram_sums.forget()
+            self.matrix.view(self.columns, 0)
 
     cdef int admit(self, Py_ssize_t count, const int32_t* units) except -1 nogil:
-        """Gather those of `units` that are not yet held."""
+        """Take in those of `units` that are not yet held."""
         first = self.size
         for i in range(count):
             unit = units[i]
@@ -74,14 +80,15 @@ cdef class WorkingSet(Workspace):
             self.holds[unit], self.n_units = True, self.n_units + 1
             size = unit_size(self.penalty, unit)
             reserve(self, &self.features, self.size + size)
-            reserve(self, &self.shifts, self.size + size)
             for member in range(size):
-                j = feature_of(self.penalty, unit, member)
-                self.features[self.size], self.shifts[self.size] = j, shift(self.moments, j)
+                self.features[self.size] = feature_of(self.penalty, unit, member)
                 self.size += 1
         if self.size > self.limit:
             refuse()
-        if self.size > first:
+        if self.size > first and self.columns is not None:
+            reserve(self, &self.shifts, self.size)
+            for slot in range(first, self.size):
+                self.shifts[slot] = shift(self.moments, self.features[slot])
             self.design.gather(
                 self.size - first, self.features + first, self.shifts + first, self.columns,
                 self.batch.runner,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.base import Outcome, Request, Task
+from riata._engine.tasks import Outcome, Request, Task
 from riata._inputs.arrays import floats
 from riata._inputs.options import Options, refuse
 from riata._inputs.session import Session
@@ -45,7 +45,7 @@ class Adaptive:
             wants_df = request.wants_df and task.fold == 0
             solutions.append(inner.path(alphas, factor, inner.task.coef_init, wants_df=wants_df))
             session.report(len(solutions) / len(tasks))
-        return Outcome(alphas, solutions, unbounded=any(inner.unbounded for inner in inners))
+        return Outcome(alphas, solutions)
 
     def _factor(self, inner: Inner, pilot: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
@@ -68,7 +68,7 @@ def _first_stage(inner: Inner) -> Floats:
     Its alpha, p / n, is that of a prior under which the features explain as much as the noise.
     """
     options, rows = inner.options, inner.sample_size
-    if options.loss == "squared" and rows >= 2 * options.n_features:
+    if options.family.is_quadratic and rows >= 2 * options.n_features:
         return inner.solve(0.0).coef
     deviations = np.where(inner.moments[1] > 0, inner.moments[1], 1)
     factor = (inner.factor > 0) * (deviations / inner.scale) ** 2

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.problem.problem import gap_target
+from riata._engine.tolerance import gap_target
 from riata._kernels.types import Floats, Integers
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalties import Bridge
@@ -53,8 +53,8 @@ def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None, df: 
     if df:  # that of ridge with the penalty's curvature
         factor = (q - 1) * step.weights / alpha
         point = point._replace(df=inner.solve(alpha, 0.0, factor, point.coef, wants_df=True).df)
-    complete = converged and loop.is_stationary(step)
-    return point._replace(gap=min(gap, point.objective), converged=converged, complete=complete)
+    point = point._replace(gap=min(gap, point.objective), converged=converged)
+    return inner.judged(point, converged and loop.is_stationary(step))
 
 
 def _lower_bound(loop: Reweighting, step: Step, q: float) -> float:
@@ -91,9 +91,9 @@ def concave(inner: Inner, bridge: Bridge, alpha: float) -> Point:
         better = next((each for each in trials if each.point.objective < goal), None)
         if better is None:
             best = loop.settle(best)
-            return best.point._replace(complete=loop.is_stationary(best))
+            return inner.judged(best.point, loop.is_stationary(best))
         best = better
-    return best.point._replace(complete=False)
+    return inner.judged(best.point, False)
 
 
 def _jumps(loop: Reweighting, at: Step, least: Floats, threshold: Floats) -> Iterator[Floats]:

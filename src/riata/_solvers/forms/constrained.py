@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg
 
 from riata._design.centring import centred_targets
-from riata._engine.base import Solutions
-from riata._engine.problem.problem import gap_target
+from riata._engine.tasks import Solutions
+from riata._engine.tolerance import estimate_share, gap_target
 from riata._kernels.types import Floats
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.point import Point
@@ -94,7 +94,7 @@ class Ball:
         """Whether the room that is left in the ball could gain nothing that matters."""
         point = trial.point
         gain = min(point.loss - self._lagrangian(trial), point.loss)
-        negligible = max(self.tol / 100, 1e-14) * point.null_objective
+        negligible = max(estimate_share(self.tol), 1e-14) * point.null_objective
         is_spent = self.inner.n_iter >= self.inner.options.max_iter * MOST_STEPS
         return is_spent or not gain > negligible
 
@@ -111,7 +111,7 @@ class Ball:
             return False
         mixed = outside.point.loss + self._share() * (inside.point.loss - outside.point.loss)
         excess = mixed - max(self._lagrangian(inside), self._lagrangian(outside))
-        return excess <= self.tol / 100 * last.point.null_objective
+        return excess <= estimate_share(self.tol) * last.point.null_objective
 
     def answer(self) -> tuple[float, Point]:
         last, inside, outside = self.recent[-1], self.inside, self.outside
@@ -128,10 +128,9 @@ class Ball:
         gap = max(point.loss - self.lower_bound, min(last.point.gap, point.loss))
         rounding = point.gap * point.converged
         converged = gap <= gap_target(self.tol, point.null_objective, point.loss, rounding)
-        complete = converged and point.complete
-        return alpha, point._replace(
-            objective=point.loss, gap=gap, converged=converged, complete=complete
-        )
+        point = point._replace(objective=point.loss, gap=gap, converged=converged)
+        self.inner.unbounded &= alpha == 0  # any other answer lies on the sphere
+        return alpha, self.inner.judged(point, converged and point.keeps_promise)
 
     def _share(self) -> float:
         """How far from `outside` to `inside` a mix must go to be sure of lying in the ball."""
@@ -245,7 +244,7 @@ def _leap_down(ball: Ball) -> Point | None:
 
 
 def _null_objective(inner: Inner) -> float:
-    if inner.task.loss is not None:
+    if not inner.task.family.is_quadratic:
         return _at_rest(inner).null_objective
     centred, _ = centred_targets(inner.task.target, inner.weights, inner.options.fit_intercept)
     return float((centred**2 @ inner.weights).sum() / 2)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
-from riata._engine.base import Outcome, Request, Task
+from riata._engine.tasks import Outcome, Request, Task
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._results.prediction import Model

@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from riata._design.design import LARGEST_GRAM
-from riata._design.moments import Moments
-from riata._engine.base import Request, Solutions, Task
-from riata._engine.gram_route import GramRoute
+from riata._engine.tasks import (
+    CONVERGED,
+    MAX_ITER,
+    NO_MINIMISER,
+    ROUNDING,
+    Request,
+    Solutions,
+    Task,
+)
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
-from riata._solvers.choice import CACHED_ENTRIES, Router
+from riata._solvers import costs
+from riata._solvers.choice import Router
 from riata._solvers.forms.form import Opening
 from riata._solvers.forms.point import Point
-
-NARROW_PASSES = 200  # the passes that the solves on a few copied columns are expected to cost
 
 
 class Inner:
@@ -31,7 +36,9 @@ class Inner:
     def __init__(self, router: Router, task: Task, session: Session) -> None:
         self.options, self.weights = router.options, router.weightings[task.fold]
         self.all_weights = self.options.weights
-        if task.fold and not router.has_gram:  # then a fold has nothing to share with the others
+        if (
+            task.fold and not router.measurements.has_gram
+        ):  # then a fold has nothing to share with the others
             self.options = router.options.with_weights(self.weights)
             router, task = Router(self.options, [self.weights]), task._replace(fold=0)
         self.router, self.task, self.session = router, task, Opening(session, 0)
@@ -45,16 +52,13 @@ class Inner:
 
     @property
     def sample_size(self) -> float:
-        """Of the task's fold."""
+        """The rows in the task's fold."""
         return round(self.options.sample.rows * float(self.all_weights @ (self.weights > 0)), 6)
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The means and standard deviations of the columns."""
-        options = self.options
-        fresh = Moments(options.data.design, self.weights, options.fit_intercept)
-        shared = fresh if self.task.fold else self.router.rows.moments.setdefault(0, fresh)
-        return shared.arrays(self.session.runner)
+        return self.router.measurements.moments(self.task.fold).arrays(self.session.runner)
 
     @cached_property
     def scale(self) -> Floats:
@@ -68,8 +72,9 @@ class Inner:
         means, deviations = self.moments
         lengths = deviations if self.options.fit_intercept else np.hypot(means, deviations)
         mean = float(self.task.target[0] @ self.weights)
-        by_loss = {"poisson": mean, "logistic": mean * (1 - mean), "squared_hinge": 2.0}
-        return np.asarray((by_loss.get(self.options.loss) or 1.0) * (lengths / self.scale) ** 2)
+        return np.asarray(
+            (self.task.family.typical_curvature(mean) or 1.0) * (lengths / self.scale) ** 2
+        )
 
     @cached_property
     def members(self) -> Any:
@@ -98,13 +103,13 @@ class Inner:
         return Point.of(self._run(request, l1_ratio, factor, start), 0, self.options.n_features)
 
     def solve_as_given(self, alpha: float, start: Floats | None) -> Point:
-        """With the user's own penalty. On a small X, repeats cost a fraction of a new problem."""
+        """With the user's own penalty. On a small X, a batch solver saves building a problem."""
         router, task = self._router(None), self.task
-        is_small = self.options.data.design.entries <= CACHED_ENTRIES
-        if not (is_small and alpha > 0 and task.fold == 0 and router.has_repeats_for(1)):
+        is_small = self.options.data.design.entries <= costs.NEW_PROBLEM
+        if not (is_small and alpha > 0 and task.fold == 0 and router.suits_batches(1)):
             return self.solve(alpha, task.l1_ratio, start=start)
         starts = None if start is None else np.ascontiguousarray(start.T)
-        fits = router.repeats(self.session).solve(alpha, task.target, None, starts, self.session)
+        fits = router.batch_pool(self.session).solve(alpha, task.target, None, starts, self.session)
         point = Point.summarised(fits.coefs.T, fits.intercepts, fits.summaries[0])
         self.n_iter += int(point.n_iter)
         return point
@@ -131,10 +136,14 @@ class Inner:
             eta = (design.take(used) @ coef[used]).T + intercepts[:, None]
         else:
             eta = design.multiply(coef.T, self.session.runner) + intercepts[:, None]
-        if task.loss is None:
-            return float(((task.target - eta) ** 2).sum(axis=0) @ self.weights / 2)
-        eta = np.ascontiguousarray(eta if task.offset is None else eta + task.offset)
-        return float(task.loss.by_row(task.target, eta) @ self.weights)
+        eta += 0 if task.offset is None else task.offset
+        return float(task.family.by_row(task.target, eta) @ self.weights)
+
+    def judged(self, point: Point, is_done: bool) -> Point:
+        """With the reason why the solves have ended."""
+        obstacle = MAX_ITER if self.n_iter >= self.options.max_iter else ROUNDING
+        obstacle = NO_MINIMISER if self.unbounded else obstacle
+        return point._replace(reason=CONVERGED if is_done else obstacle)
 
     def narrowed(self, wanted: Any) -> Narrow | None:
         """The problem on the units that a mask of features touches, if that saves work."""
@@ -143,14 +152,14 @@ class Inner:
             wanted = np.bincount(groups.of_feature, wanted)[groups.of_feature]
         features = np.flatnonzero(wanted)
         is_few = 0 < len(features) <= 0.75 * self.options.n_features
-        return Narrow(self, features) if is_few and not self.router.has_gram else None
+        return Narrow(self, features) if is_few and not self.router.measurements.has_gram else None
 
     def _run(
         self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
     ) -> Solutions:
         task = self.task._replace(l1_ratio=l1_ratio, coef_init=start)
         outcome = self._router(factor).solve([task], request, self.session)
-        self.unbounded |= outcome.unbounded
+        self.unbounded |= NO_MINIMISER in outcome.solutions[0].summary("reason")
         self.n_iter += int(outcome.solutions[0].summary("n_iter").sum())
         return outcome.solutions[0]
 
@@ -167,10 +176,10 @@ class Narrow(Inner):
     def __init__(self, whole: Inner, features: Integers) -> None:
         options, narrow = whole.options, whole.options.with_features(features)
         super().__init__(Router(narrow, [whole.weights]), whole.task, whole.session)
-        self.router.passes = NARROW_PASSES
+        self.router.passes = costs.NARROW_PASSES
         is_tall = len(features) <= min(options.n_rows, LARGEST_GRAM)
-        if options.loss == "squared" and is_tall and narrow.data.design.has_dense_rows:
-            self.router.gram = GramRoute(narrow, [whole.weights])  # which ridge then shares too
+        if options.family.is_quadratic and is_tall and narrow.data.design.has_dense_rows:
+            self.router.measurements.statistics.whole(whole.session.runner)  # for ridge too
         self.whole, self.features, self.scale = whole, features, whole.scale[features]
 
     def narrow(self, point: Point) -> Point:

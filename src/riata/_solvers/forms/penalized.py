@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata._engine.base import Outcome, Request, Solutions, Task
-from riata._inputs.grid import Grid
+from riata._engine.tasks import Grid, Outcome, Request, Solutions, Task
 from riata._inputs.options import Options, refuse
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
@@ -30,14 +29,14 @@ class Reweighted:
     penalty: Penalty
 
     def check(self, options: Options) -> None:
-        coupled = options.loss == "multinomial"
+        coupled = options.family.is_multiclass
         unsupported = {
             "l1_ratio": options.l1_ratio != 1,
-            "loss='multinomial' without multi_task=True": coupled and not options.multi_task,
+            f"loss={options.loss!r} without multi_task=True": coupled and not options.multi_task,
         }
         if isinstance(self.penalty, Bridge):
             unsupported = {
-                "loss='multinomial'": coupled,
+                f"loss={options.loss!r}": coupled,
                 "multi_task": options.multi_task,
                 "feature_groups": options.groups is not None,
             } | unsupported
@@ -64,16 +63,15 @@ class Reweighted:
             alphas = _bridge_grid(penalty, alphas, router, tasks, session)
         assert not callable(alphas)
         solutions: list[Solutions] = []
-        unbounded: list[bool] = []
         for task, start in zip(tasks, starts, strict=True):
             inner, wants_df = Inner(router, task, session), request.wants_df
-            fits = self._fits(inner, alphas, start, wants_df and task.fold == 0, unbounded)
+            fits = self._fits(inner, alphas, start, wants_df and task.fold == 0)
             solutions.append(as_solutions(fits))
             session.report(0.1 + 0.9 * len(solutions) / len(tasks))
-        return Outcome(alphas, solutions, unbounded=any(unbounded))
+        return Outcome(alphas, solutions)
 
     def _fits(
-        self, inner: Inner, alphas: Floats, lasso: Solutions | None, df: bool, unbounded: list[bool]
+        self, inner: Inner, alphas: Floats, lasso: Solutions | None, df: bool
     ) -> Iterator[Point]:
         penalty, point = self.penalty, None
         is_convex = isinstance(penalty, Bridge) and penalty.q > 1
@@ -87,19 +85,17 @@ class Reweighted:
                 assert start is not None
                 loop = Reweighting(inner, penalty, alpha)
                 step = loop.minimise(start, loop.level)
-                point = _stationary(step.point, loop.is_stationary(step))
+                point = _stationary(inner.judged(step.point, loop.is_stationary(step)))
             elif is_convex:
                 point = bridge.convex(inner, penalty, alpha, point, df)
             else:
-                point = bridge.concave(inner, penalty, alpha)
-                point = _stationary(point, bool(point.complete))
-            unbounded.append(inner.unbounded)
+                point = _stationary(bridge.concave(inner, penalty, alpha))
             yield point._replace(n_iter=inner.n_iter)
 
 
-def _stationary(point: Point, is_stationary: bool) -> Point:
+def _stationary(point: Point) -> Point:
     df = int(np.count_nonzero(point.coef))
-    return point._replace(gap=np.nan, df=df, converged=is_stationary, complete=is_stationary)
+    return point._replace(gap=np.nan, df=df, converged=point.keeps_promise)
 
 
 def _bridge_grid(

@@ -11,26 +11,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from riata._kernels.types import Floats
+from riata._penalties.concave import concave_slope, concave_value
 
 
 @dataclass(frozen=True)
 class Tapered:
-    """The slope is the level up to t = knee * level, and falls linearly to 0 at gamma * level.
-
-    The knee is 0 for MCP and 1 for SCAD.
-    """
+    """MCP, whose knee is 0, or SCAD, whose knee is 1. See `_penalties.concave`."""
 
     gamma: float
     knee: float
     l1_ratio: ClassVar[float] = 1.0
 
     def value(self, t: Floats, level: Floats) -> Any:
-        t = np.minimum(t, self.gamma * level)
-        bend = np.maximum(t - self.knee * level, 0)
-        return t * level - bend**2 / (2 * (self.gamma - self.knee))
+        return concave_value(t, level, self.gamma, self.knee)
 
     def weight(self, t: Floats, level: Floats) -> Any:
-        return np.clip((self.gamma * level - t) / (self.gamma - self.knee), 0, level)
+        return concave_slope(t, level, self.gamma, self.knee)
 
 
 @dataclass(frozen=True)

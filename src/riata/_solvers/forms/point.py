@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata._engine.base import Solutions
-from riata._engine.record import SUMMARY
+from riata._engine.tasks import CONVERGED, SUMMARY, Solutions
 from riata._kernels.types import Floats
 
 
@@ -25,7 +24,8 @@ class Point(NamedTuple):
     df: float
     n_iter: float
     converged: float
-    complete: float
+    reason: float
+    method: float
 
     @classmethod
     def of(cls, solutions: Solutions, i: int, n_features: int) -> Point:
@@ -37,6 +37,10 @@ class Point(NamedTuple):
     @classmethod
     def summarised(cls, coef: Floats, intercepts: Floats, summary: Floats) -> Point:
         return cls(coef, intercepts, *_in_field_order(summary.tolist()))
+
+    @property
+    def keeps_promise(self) -> bool:
+        return self.reason == CONVERGED
 
     @property
     def used(self) -> Floats:

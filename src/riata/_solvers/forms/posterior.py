@@ -15,7 +15,7 @@ import numpy as np
 import scipy  # which loads `optimize` on first use
 
 from riata._design.design import slices
-from riata._engine.base import Task
+from riata._engine.tasks import Task
 from riata._inputs.arrays import flag
 from riata._inputs.data import Data
 from riata._kernels.runner import Runner

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.base import Outcome, Request, Solutions, Task
+from riata._engine.tasks import Outcome, Request, Solutions, Task
 from riata._inputs.options import Options, refuse
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
@@ -75,7 +75,6 @@ class TwoStages:
         for task, solutions in zip(tasks, first.solutions, strict=True):
             inner = Inner(router, task, session)
             refits.append(as_solutions(_refits(inner, solutions)))
-            first = first._replace(unbounded=first.unbounded or inner.unbounded)
             session.report(0.2 + 0.8 * len(refits) / len(tasks))
         return first, refits
 
@@ -92,7 +91,7 @@ def _refits(inner: Inner, solutions: Solutions) -> Iterator[Point]:
                 refit = _refit(inner, first.coef)
             else:
                 refit = narrow.widen(_refit(narrow, narrow.narrow(first).coef))
-        yield refit._replace(complete=refit.complete and first.complete)
+        yield refit._replace(reason=refit.reason or first.reason)
 
 
 @dataclass(frozen=True)

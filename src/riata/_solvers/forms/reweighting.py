@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riata._engine import extrapolate
+from riata._engine.tolerance import kkt_share
 from riata._kernels.types import Floats
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalties import Bridge, Penalty
@@ -68,7 +70,7 @@ class Reweighting:
                 continue
             step, result = trial, self._next_state(state, trial.sizes)
             history = [*history[-MEMORY:], (state, result)]
-            state = _extrapolate(history)
+            state = extrapolate(*np.array(history).swapaxes(0, 1))
         return step
 
     def step(self, sizes: Floats, start: Point | None) -> Step:
@@ -85,8 +87,7 @@ class Reweighting:
         )
 
     def is_stationary(self, step: Step) -> bool:
-        """A hundred times the goal is the engine's own promise for the optimality conditions."""
-        return bool(step.point.complete) and step.drift <= 100 * self.goal
+        return step.point.keeps_promise and step.drift <= kkt_share(self.goal)
 
     def _is_over(self, step: Step) -> bool:
         inner = self.inner
@@ -125,13 +126,3 @@ class Reweighting:
             return sizes
         state = self._floored(state)
         return state + 2 / self.penalty.q * (self._state(sizes) - state)
-
-
-def _extrapolate(history: list[tuple[Floats, Floats]]) -> Floats:
-    """The mix of the results whose residuals, mixed alike, are least."""
-    states, results = np.array(history).swapaxes(0, 1)
-    if len(history) == 1:
-        return np.asarray(results[0])
-    residuals = results - states
-    mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residuals[-1], rcond=1e-10)[0]
-    return np.asarray(results[-1] - mix @ np.diff(results, axis=0))

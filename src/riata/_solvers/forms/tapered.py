@@ -5,12 +5,11 @@ That keeps the working set and the Newton factor, which a solve for each set of 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
 
-from riata._engine.base import Outcome, Request, Solutions, Task
+from riata._engine.tasks import CONVERGED, Outcome, Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
@@ -23,7 +22,7 @@ LEAD_IN = 2.5 ** np.arange(7, 0, -1)  # times the first alpha
 
 def suits(options: Options) -> bool:
     descends = options.solver in ("auto", "cd") and options.data.design.can_gather
-    return options.loss == "squared" and options.groups is None and descends
+    return options.family.is_quadratic and options.groups is None and descends
 
 
 def solve(
@@ -37,9 +36,8 @@ def solve(
         lead_in = alphas[0] * LEAD_IN
         lead_in = lead_in[(lead_in > 0) & (lead_in < largest)]
     assert not callable(alphas)
-    options = copy.copy(options)
-    options.concave = penalty.gamma, penalty.knee, max(30 * options.tol, LEAST_DRIFT)
-    concave = router.repenalised(options)
+    shape = penalty.gamma, penalty.knee, max(30 * options.tol, LEAST_DRIFT)
+    concave = router.repenalised(options, shape)
     outcome = concave.solve(tasks, request._replace(alphas=np.append(lead_in, alphas)), session)
     return Outcome(alphas, [_stationary(each, alphas) for each in outcome.solutions])
 
@@ -56,5 +54,5 @@ def _stationary(solutions: Solutions, alphas: Floats) -> Solutions:
         solutions.summaries[first:],
     )
     kept.summary("gap")[alphas > 0] = np.nan
-    kept.summary("converged")[:] = kept.summary("complete")
+    kept.summary("converged")[:] = kept.summary("reason") == CONVERGED
     return kept

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.problem.problem import gap_target
+from riata._engine.tolerance import gap_target
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.standard import (
@@ -25,6 +25,7 @@ PESSIMISM = 4  # how many times a bound on rounding exceeds the likely error
 class Decomposition:
     """Stands for Z = U diag(sqrt(eigenvalues)) V'. Any method may raise `IllConditioned`."""
 
+    name: str  # as `solver=` takes it
     form: StandardForm
     residual_rounding = NOISE  # the error in a least-squares residual, per unit of its target
 

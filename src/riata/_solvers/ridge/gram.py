@@ -37,6 +37,8 @@ def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
 
 
 class GramDecomposition(Decomposition):
+    name = "cholesky"
+
     def __init__(self, form: StandardForm, gram: Gram) -> None:
         self.form = form
         self.noise, self.sizes = NOISE, form.norms

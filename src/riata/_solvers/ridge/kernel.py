@@ -56,6 +56,8 @@ class KernelDecomposition(Decomposition):
     Householder reflections turn Q's columns into the first axes, which are then dropped.
     """
 
+    name = "cholesky"
+
     def __init__(self, form: StandardForm, kernel: Floats) -> None:
         self.form, self.rows = form, np.flatnonzero(form.weights)
         roots = form.roots[self.rows]

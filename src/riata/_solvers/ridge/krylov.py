@@ -32,6 +32,8 @@ class OverBudget(Exception):
 class Krylov:
     """`budget` is the number of steps after which to raise `OverBudget`."""
 
+    name = "cg"
+
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
         self.proof_budget = 2 * budget

@@ -1,4 +1,4 @@
-"""Chooses a method for each fold from sizes and counted work, and keeps it for later calls."""
+"""Keeps each fold's decomposition, and falls back on a more careful one where rounding asks."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from riata._design.design import GRAM_BUDGET
-from riata._design.statistics import Gram, Statistics
-from riata._engine.base import Task
+from riata._design.statistics import Gram
+from riata._engine import Measurements
+from riata._engine.tasks import Task
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
+from riata._solvers import costs
 from riata._solvers.ridge.decomposition import Decomposition
 from riata._solvers.ridge.estimates import largest_eigenvalue
 from riata._solvers.ridge.gram import GramDecomposition
@@ -22,7 +24,7 @@ from riata._solvers.ridge.kernel import KernelDecomposition, kernel_matrix
 from riata._solvers.ridge.krylov import Krylov, OverBudget
 from riata._solvers.ridge.singular import SingularDecomposition, WideDecomposition
 from riata._solvers.ridge.standard import Scales, StandardForm, StandardTargets
-from riata._solvers.ridge.symmetric import FACTORS_PER_SPECTRUM, IllConditioned
+from riata._solvers.ridge.symmetric import IllConditioned
 
 T = TypeVar("T")
 RidgeMethod: TypeAlias = Decomposition | Krylov
@@ -30,9 +32,6 @@ RidgeMethod: TypeAlias = Decomposition | Krylov
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
 LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
-FLOPS = 30  # that LAPACK does in the unit of cost: the time to read one entry of a sparse X
-PRODUCT_COST, STEP_COST = 6, 50_000  # of one term in a sparse matrix product, and a step's overhead
-STEPS_PER_FIT, STEPS_PER_PATH = 16, 400  # fewer than these are not worth trying
 NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
 
 
@@ -45,16 +44,20 @@ class FoldTasks(NamedTuple):
 
 
 class Methods:
-    def __init__(
-        self, options: Options, weightings: Sequence[Floats], statistics: Callable[[], Statistics]
-    ) -> None:
-        self.statistics = statistics
+    def __init__(self, options: Options, measurements: Measurements) -> None:
+        self.measurements, weightings = measurements, measurements.weightings
         self.options, self.weightings, self.design = options, weightings, options.data.design
         self.side = min(options.n_rows, options.n_features)
         self.is_tall = options.n_features <= options.n_rows
         largest = LARGEST_DENSE_SIDE if self.design.has_dense_rows else LARGEST_SPARSE_SIDE
         largest = min(largest, isqrt(GRAM_BUDGET // len(weightings)))
-        self.fits = self.design.has_rows and self.side <= largest
+        self.fits = self.design.has_rows and self.side <= largest and options.solver != "cg"
+        self.must_decompose = options.solver in ("cholesky", "svd")
+        if self.must_decompose and not self.fits:
+            raise ValueError(
+                f"solver={options.solver!r} needs a stored X with at most {largest:,} rows or "
+                "columns: use solver='cg'"
+            )
         self.direct = False
         self.forms: dict[int, StandardForm] = {}
         self.grams: dict[int, Gram] = {}
@@ -73,7 +76,7 @@ class Methods:
         for place, task in enumerate(tasks):
             batches[task.fold].tasks[place] = task
         if self.direct and self.is_tall:
-            pairs = self.statistics().of(tasks, runner)
+            pairs = self.measurements.statistics.of(tasks, runner)
             for task, (gram, target) in zip(tasks, pairs, strict=True):
                 self.grams[task.fold] = gram
                 batches[task.fold].scores.append(target.scores.T)
@@ -96,8 +99,9 @@ class Methods:
                 self.iterative[fold] = Krylov(form, self.budget)
             with suppress(OverBudget):
                 return work(self.iterative[fold], targets)
-        with suppress(IllConditioned):
-            return work(self._squared(fold, runner), targets)
+        if self.options.solver != "svd":
+            with suppress(IllConditioned):
+                return work(self._squared(fold, runner), targets)
         with suppress(IllConditioned):
             return work(self._singular(fold, targets, runner), targets)
         return work(Krylov(form), targets)
@@ -127,9 +131,9 @@ class Methods:
         """Decide whether to decompose X."""
         if self.direct or not self.fits:
             return
-        if n_alphas is not None and not self.design.has_dense_rows:
-            self.budget = self._steps_per_decomposition(n_alphas)
-            if self.budget > min(STEPS_PER_FIT * n_alphas, STEPS_PER_PATH):
+        if n_alphas is not None and not (self.design.has_dense_rows or self.must_decompose):
+            self.budget = costs.steps_per_decomposition(self.design, n_alphas)
+            if self.budget > min(costs.STEPS_PER_FIT * n_alphas, costs.STEPS_PER_PATH):
                 return
         if not self.is_tall and not self.options.standardize:
             self.kernel = kernel_matrix(self._form(0, runner), runner)
@@ -170,13 +174,3 @@ class Methods:
                 SingularDecomposition(form, targets) if by_rows else WideDecomposition(form, runner)
             )
         return self.singular[fold]
-
-    def _steps_per_decomposition(self, n_alphas: int) -> float:
-        """What decomposing a sparse X costs, as a number of conjugate gradient steps."""
-        design, side = self.design, self.side
-        length = design.mean_row_length() if self.is_tall else design.entries / design.n_columns
-        factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
-        cost = PRODUCT_COST * (length * design.entries + side**2) + factors * side**3 / 3 / FLOPS
-        return float(
-            cost / (2 * design.entries + 8 * (design.n_rows + design.n_columns) + STEP_COST)
-        )

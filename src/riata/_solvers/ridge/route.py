@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from riata._design.statistics import Statistics, statistics_of
-from riata._engine.base import Outcome, Request, Solutions, Task
-from riata._engine.problem.problem import gap_target
-from riata._engine.record import SUMMARY
-from riata._inputs.grid import Grid
+from riata._engine import Measurements
+from riata._engine.tasks import (
+    CONVERGED,
+    MAX_ITER,
+    METHODS,
+    ROUNDING,
+    SUMMARY,
+    Grid,
+    Outcome,
+    Request,
+    Solutions,
+    Task,
+)
+from riata._engine.tolerance import gap_target
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
@@ -35,14 +44,12 @@ from riata._solvers.ridge.standard import (
 class RidgeRoute:
     """Takes every task's l1_ratio as 0, which is also right for any other at alpha = 0."""
 
-    def __init__(
-        self, options: Options, weightings: Sequence[Floats], statistics: Callable[[], Statistics]
-    ) -> None:
+    def __init__(self, options: Options, measurements: Measurements) -> None:
         self.options = options
-        self.methods = Methods(options, weightings, statistics)
+        self.methods = Methods(options, measurements)
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
-        alphas, runner, tol = request.alphas, session.runner, self.options.tol
+        alphas, runner = request.alphas, session.runner
         assert not isinstance(alphas, Grid)
         batches = self.methods.prepare(tasks, len(alphas), runner)
         solved: dict[int, Solutions] = {}
@@ -57,7 +64,7 @@ class RidgeRoute:
                 coefs = method.form.coefficients(answer.u, targets.centred)
                 answer = answer._replace(gap=np.minimum(answer.gap, answer.loss + penalty))
                 answer = _with_unpenalised_rounding(answer, method.form, coefs)
-                summaries = _summaries(answer, penalty, targets, df, len(batch.tasks), tol)
+                summaries = _summaries(answer, penalty, targets, df, len(batch.tasks), method)
                 return _solutions(method.form, coefs, targets, summaries)
 
             solved.update(zip(batch.tasks, self.methods.run(batch, work, runner), strict=True))
@@ -83,7 +90,7 @@ class RidgeRoute:
             weights = options.weights * (np.arange(options.n_rows) != row)
             rest, design = [weights / weights.sum()], options.data.design
             scaling = options.fit_intercept, options.standardize
-            methods = Methods(options, rest, partial(statistics_of, design, rest, *scaling))
+            methods = Methods(options, Measurements(design, rest, *scaling))
             refit = _by_formula(methods, tasks, alphas[order] / weights.sum(), runner)
             out[..., row] = refit[..., row]
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
@@ -114,10 +121,10 @@ def _summaries(
     targets: StandardTargets,
     df: Floats | int,
     n_tasks: int,
-    tol: float,
+    method: RidgeMethod,
 ) -> Floats:
     """tasks x alphas x SUMMARY. The outputs of a task add up."""
-    table = np.empty((8, *penalty.shape))
+    table, tol = np.empty((8, *penalty.shape)), method.form.options.tol
     table[:4] = answer.loss, penalty, answer.gap, answer.rounding
     table[4], table[5].T[...] = targets.null, df
     table[6], table[7] = answer.n_iter, np.logical_not(answer.settled)
@@ -129,6 +136,7 @@ def _summaries(
     is_close = gap + likely <= allowed_excess(tol, null, rounding)
     gap = gap + rounding
     converged = gap <= gap_target(tol, null, 0, rounding)
+    obstacle = np.where(n_iter < method.form.options.max_iter, ROUNDING, MAX_ITER)
     fields = {
         "objective": objective,
         "loss": loss,
@@ -137,7 +145,8 @@ def _summaries(
         "df": total_df,
         "n_iter": n_iter,
         "converged": converged,
-        "complete": converged & is_close & (unsettled == 0),
+        "reason": np.where(converged & is_close & (unsettled == 0), CONVERGED, obstacle),
+        "method": 0 * n_iter + METHODS.index(method.name),
     }
     return np.array([fields[name] for name in SUMMARY]).T
 

@@ -35,6 +35,8 @@ EVEN_SCALES = 1e3  # the ratio of column norms that an ordinary SVD may lose in 
 class SingularDecomposition(Decomposition):
     """The rank is judged with columns of one length, so that their units do not matter."""
 
+    name = "svd"
+
     def __init__(self, form: StandardForm, targets: StandardTargets) -> None:
         self.form = form
         self.triangle, *self.reduced = triangulate(form, targets.t)
@@ -104,6 +106,8 @@ def _jacobi_svd(tall: Floats) -> tuple[Floats, Floats, Floats]:
 
 class WideDecomposition(Decomposition):
     """Z Z' = R' R, so the SVD of R gives U and the singular values."""
+
+    name = "svd"
 
     def __init__(self, form: StandardForm, runner: Runner) -> None:
         self.form, n = form, len(form.roots)

@@ -19,7 +19,7 @@ from riata._design.centring import centred_targets
 from riata._design.design import slices
 from riata._design.moments import LARGE_MEAN, Moments
 from riata._design.statistics import Statistics, statistics_of
-from riata._engine.problem.problem import gap_target
+from riata._engine.tolerance import estimate_share, gap_target
 from riata._inputs.arrays import filled
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
@@ -74,8 +74,8 @@ def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
 
 
 def allowed_excess(tol: float, null: Floats | float, rounding: Floats) -> Any:
-    """The promised `tol / 100` of the null objective, or as little as rounding can show."""
-    return gap_target(tol / 200, null, 0, rounding)
+    """The promised share of the null objective, or as little as rounding can show."""
+    return np.maximum(estimate_share(tol) * null, gap_target(0, null, 0, rounding))
 
 
 def objective_rounding(magnitude: Floats, loss: Floats) -> Floats:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from riata._kernels.types import Floats
+from riata._solvers.costs import FACTORS_PER_SPECTRUM
 from riata._solvers.ridge.standard import NOISE
 
 LARGEST_CONDITION = 1e10  # which leaves six digits in the coefficients and twelve in the objective
-FACTORS_PER_SPECTRUM = 10  # Cholesky factors that cost as much as one eigendecomposition
 
 
 class IllConditioned(Exception):

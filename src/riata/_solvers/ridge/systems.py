@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from riata._engine.tolerance import estimate_share, kkt_share
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.preconditioner import Preconditioner
@@ -80,12 +81,12 @@ class Primal(System):
     def test(self, b: Floats, alpha: float, margin: float) -> Test:
         tol = self.form.options.tol
         # The first bounds the error in the objective. With a large alpha, u = 0 would meet it.
-        limit = margin * np.minimum(np.sqrt(alpha * tol / 100), tol * np.sqrt(squares(b)))
+        limit = margin * np.minimum(np.sqrt(alpha * estimate_share(tol)), tol * np.sqrt(squares(b)))
 
         def is_done(u: Floats, gradient: Floats) -> Any:
             size = np.sqrt(squares(gradient))
             # |u - optimum| <= |gradient| / alpha
-            done = size <= np.minimum(limit, margin * 100 * tol * alpha * np.sqrt(squares(u)))
+            done = size <= np.minimum(limit, margin * kkt_share(tol) * alpha * np.sqrt(squares(u)))
             noise = self.noise(alpha) * self.form.magnitude(u, np.ones(1))
             if (size <= noise * self.length).any():
                 done |= (np.abs(gradient) <= noise[:, None] * self.form.norms).all(axis=1)
@@ -148,7 +149,7 @@ class Dual(System):
 
     def test(self, b: Floats, alpha: float, margin: float) -> Test:
         tol = self.form.options.tol
-        limit = margin * max(min(tol, np.sqrt(tol / 100)), NOISE)
+        limit = margin * max(min(tol, np.sqrt(estimate_share(tol))), NOISE)
         return lambda _, residual: squares(residual) <= limit**2 * squares(b)
 
     def certify(self, t: Floats, x: Floats, alpha: float, runner: Runner) -> Certified:

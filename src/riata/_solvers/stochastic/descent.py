@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from riata._design.reader import RowReader
 from riata._inputs.response import Part
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
-from riata._penalties.penalty import Penalty
 from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry
 from riata._solvers.stochastic.optimizers import Settings
@@ -61,10 +61,10 @@ class StochasticDescent:
             reader, (means, deviations), counts, n, n / self.n_batches, options.fit_intercept
         )
         offset = None if part.offset is None else part.offset[0]
-        self.row_loss = RowLoss(part.loss, part.target[0], options.weights, offset)
+        self.row_loss = RowLoss(part.family, part.target[0], options.weights, offset)
         self.null_loss, length, force = self._null_model()
         scale = deviations if options.standardize else None
-        penalty = Penalty(p, options.l1_ratio, options.factor, options.lower, options.upper, scale)
+        penalty = partial(options.penalty().make, options.l1_ratio, 1, scale)
         rule = settings.optimizer.rule()
         self.epochs = Epochs(
             self.geometry.sums, self.row_loss, penalty, alpha, rule, length, force, runner

@@ -1,6 +1,7 @@
+from collections.abc import Callable
 from typing import final
 
-from riata._families.family import Loss
+from riata._families import Family
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._penalties.penalty import Penalty
@@ -10,7 +11,7 @@ from riata._solvers.stochastic.rules import Rule
 class RowLoss:
     residuals: Floats
     def __init__(
-        self, loss: Loss | None, target: Floats, weights: Floats, offset: Floats | None = None
+        self, family: Family, target: Floats, weights: Floats, offset: Floats | None = None
     ) -> None: ...
     def mean_loss(self, eta: Floats) -> float: ...
     def first_intercept(self, eta: Floats) -> float: ...
@@ -21,7 +22,7 @@ class Epochs:
         self,
         batch: BatchSums,
         row_loss: RowLoss,
-        penalty: Penalty,
+        make_penalty: Callable[[], Penalty],
         alpha: float,
         rule: Rule,
         length: float,

@@ -13,17 +13,14 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from riata._solvers.stochastic.batches cimport BatchSums
-from riata._families.family cimport Loss, Rows
+from riata._families.family cimport Family, Rows
 from riata._kernels.memory cimport Workspace, address, copy, extend, reserve
 from riata._penalties.penalty cimport Penalty
 from riata._solvers.stochastic.rules cimport Memory, Proposal, Rule
 from riata._kernels.runner cimport Runner
 from riata._kernels.simd cimport dot, line_dot
-from riata._penalties.restricted cimport Terms
 
 import numpy as np
-
-from riata._families.family import Squared
 
 cdef enum:
     POLL_ENTRIES = 1 << 16
@@ -33,14 +30,14 @@ cdef enum:
 cdef class RowLoss:
     """The loss of some rows. Its methods take their linear predictors, without the offset."""
 
-    cdef Loss loss
+    cdef Family family
     cdef Rows rows
     cdef const double* offset
     cdef object owner
     cdef readonly object residuals  # weighted, as of the last `mean_loss`
 
-    def __init__(self, Loss loss, target, weights, offset=None):
-        self.loss = Squared() if loss is None else loss
+    def __init__(self, Family family, target, weights, offset=None):
+        self.family = family
         self.residuals, eta, curvature = np.zeros((3, len(target)))
         self.owner, self.offset = (target, weights, offset, eta), <double*>address(offset)
         self.rows = Rows(
@@ -57,11 +54,11 @@ cdef class RowLoss:
         return self.rows
 
     def mean_loss(self, eta):
-        return self.loss.evaluate(self.at(eta))
+        return self.family.evaluate(self.at(eta))
 
     def first_intercept(self, eta):
         """The best number to add to `eta`, or one near it."""
-        return self.loss.first_intercept(self.at(eta), 0)
+        return self.family.first_intercept(self.at(eta), 0)
 
 
 @cython.final
@@ -72,7 +69,7 @@ cdef class Epochs(Workspace):
     cdef RowLoss row_loss
     cdef Rule rule
     cdef Runner runner
-    cdef Terms terms, all_terms  # of the listed features, and of all
+    cdef Penalty listed, whole  # the penalty of the listed features, and of all
     cdef double alpha, length, force, rate
     cdef double sleeping_level   # what the centred features that are not listed add to each row
     cdef Py_ssize_t work
@@ -85,26 +82,26 @@ cdef class Epochs(Workspace):
     cdef double* trial
 
     def __init__(
-        self, BatchSums batch, RowLoss row_loss, Penalty penalty, double alpha, Rule rule,
+        self, BatchSums batch, RowLoss row_loss, make_penalty, double alpha, Rule rule,
         double length, double force, Runner runner,
     ):
         self.batch, self.row_loss, self.rule, self.runner = batch, row_loss, rule, runner
         self.alpha, self.length, self.force = alpha, length, force
-        self.terms, self.all_terms = Terms(penalty), Terms(penalty)
+        self.listed, self.whole = make_penalty(), make_penalty()
         cdef int32_t* features = NULL
         p = batch.n_features
         reserve(self, &features, p)
         for j in range(p):
             features[j] = j
-        self.all_terms.cover(p, features)
-        self.all_terms.set_alpha(alpha)
+        self.whole.restrict_to(p, features)
+        self.whole.set_alpha(alpha)
         extend(self, &self.anchor_residuals, 0, row_loss.rows.count)
         extend(self, &self.anchor_scores, 0, p + 1)
         reserve(self, &self.metric, p)
         reserve(self, &self.trial, p)
 
     def penalty(self, point):
-        return self.all_terms.value(<double*>address(point))
+        return self.whole.value(<double*>address(point))
 
     def anchor(self, point, scores):
         """Anchor at `point`, where the loss was just measured and X' residuals is `scores`.
@@ -119,7 +116,7 @@ cdef class Epochs(Workspace):
             self.anchor_scores[j] = raw[j] - self.batch.shifts[j] * self.anchor_scores[p]
             self.metric[j] = self.batch.scales[j] ** 2 * self.force / self.length
             self.trial[j] = w[j] + self.anchor_scores[j] / self.metric[j] if self.metric[j] else 0
-        self.all_terms.prox(self.metric, self.trial)
+        self.whole.prox(self.metric, self.trial)
         self.batch.wake(w, self.trial)
 
     def run(self, point, memory, order, Py_ssize_t n_batches, double rate, paces=None):
@@ -147,7 +144,7 @@ cdef class Epochs(Workspace):
             eta = level + line_dot(x, self.point)
             if self.row_loss.offset:
                 eta += self.row_loss.offset[i]
-            residual = known.weights[i] * self.row_loss.loss.at(known.target[i], eta).residual
+            residual = known.weights[i] * self.row_loss.family.at(known.target[i], eta).residual
             self.batch.add(x, boost * (residual - self.anchor_residuals[i]))
             self.work += x.count + ROW_COST
             if self.work > POLL_ENTRIES:
@@ -166,9 +163,9 @@ cdef class Epochs(Workspace):
             proposal = self.propose(j, self.trial[slot])
             self.trial[slot] = self.point[j] + proposal.move
             self.metric[slot] = 1 / (proposal.step * shares[j])
-        self.terms.cover(count, listed)
-        self.terms.set_alpha(self.alpha)
-        self.terms.prox(self.metric, self.trial)
+        self.listed.restrict_to(count, listed)
+        self.listed.set_alpha(self.alpha)
+        self.listed.prox(self.metric, self.trial)
         for slot in range(count):
             self.move(listed[slot], self.trial[slot])
         if scales[p] > 0:

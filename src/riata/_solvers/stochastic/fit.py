@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._design.moments import Moments
-from riata._engine.base import Request, Task
+from riata._engine.tasks import Request, Task
 from riata._inputs.response import Part
 from riata._inputs.session import Session
 from riata._results.fits import Fit
@@ -31,6 +30,8 @@ HISTORY = np.dtype(
 @dataclass(frozen=True, eq=False, repr=False)
 class StochasticFit(Fit):
     """A `Fit` whose `n_iter` counts epochs.
+
+    Unless it has converged, its `stop_reason` is "stalled", "max_iter" or "validation".
 
     Attributes:
         history: A structured array with a row per epoch: the `objective`, `loss`,
@@ -56,7 +57,8 @@ def run_epochs(
     rng: Any,
     reduce_variance: bool,
     session: Session,
-) -> NDArray[np.void]:
+) -> tuple[NDArray[np.void], str]:
+    """The history, and why the epochs ended."""
     options, history, objectives = descent.options, [], [descent.best.objective]
     if not np.isfinite(objectives[0]):
         raise ValueError(
@@ -74,19 +76,17 @@ def run_epochs(
         slack = LATE_SLACK if epoch * descent.n_batches >= LATE_STEPS else 1
         stalled = gain <= slack * options.tol * descent.null_loss
         if stop or (stalled and len(objectives) > LEAST_EPOCHS):
-            break
+            return np.array(history, HISTORY), "validation" if stop else "stalled"
         session.report((epoch + 1) / options.max_iter)
-    return np.array(history, HISTORY)
+    return np.array(history, HISTORY), "max_iter"
 
 
 def certify(
-    iterate: Iterate, part: Part, alpha: float, moments: Moments, session: Session
+    iterate: Iterate, part: Part, alpha: float, router: Router, session: Session
 ) -> tuple[float, float]:
     """A lower bound on the optimum, and the null objective, from the engine with no iterations."""
     idle = session.options.with_method(solver="cd", max_iter=0)
-    task = Task(part.target, idle.l1_ratio, 0, iterate.coef[:, None], part.offset, part.loss)
-    router = Router(idle, [idle.weights])
-    router.rows.moments[0] = moments  # which saves the engine a pass
-    outcome = router.solve([task], Request(np.array([alpha])), session)
+    task = Task(part.family, part.target, idle.l1_ratio, 0, iterate.coef[:, None], part.offset)
+    outcome = router.repenalised(idle).solve([task], Request(np.array([alpha])), session)
     objective, gap, null = map(outcome.solutions[0].summary, ("objective", "gap", "null_objective"))
     return max(0.0, (objective - gap).item()), null.item()

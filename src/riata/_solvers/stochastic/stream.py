@@ -5,6 +5,8 @@ A chunk is narrowed to the columns that it uses, so it costs its non-zeros howev
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
-from riata._penalties.penalty import Penalty
+from riata._penalties import Penalty, PenaltySpec
 from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry, are_common, chances
 from riata._solvers.stochastic.optimizers import Settings
@@ -84,7 +86,7 @@ class Stream:
             if self.n_rows == 0:
                 self._start(chunk, options)
             geometry = self._count_in(chunk, n_batches, options, runner)
-            row_loss, penalty = RowLoss(None, y, chunk.weights), _penalty(chunk, options)
+            row_loss, penalty = RowLoss(options.family, y, chunk.weights), _penalty(chunk, options)
             level = 0 if options.fit_intercept else chunk.target.mean
             spread = float(np.hypot(np.sqrt(chunk.target.variance), level)) or 1.0
             rule = settings.optimizer.rule()
@@ -186,10 +188,11 @@ def _anchor_scores(chunk: Chunk, geometry: Geometry, residuals: Floats, n_batche
     return np.asarray(scores / np.where(geometry.shares == 1, 1, listed))
 
 
-def _penalty(chunk: Chunk, options: Options) -> Penalty:
+def _penalty(chunk: Chunk, options: Options) -> Callable[[], Penalty]:
     factor, lower, upper = (
         None if each is None else each[chunk.columns]
         for each in (options.factor, options.lower, options.upper)
     )
     scale = np.sqrt(chunk.tally.variance) if options.standardize else None
-    return Penalty(len(chunk.columns), options.l1_ratio, factor, lower, upper, scale)
+    spec = PenaltySpec(len(chunk.columns), factor, lower, upper)
+    return partial(spec.make, options.l1_ratio, 1, scale)

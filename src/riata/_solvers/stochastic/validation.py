@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._families.family import Loss
+from riata._families import Family
 from riata._inputs.arrays import floats, vector
 from riata._inputs.data import read_data
 from riata._inputs.frames import row_index
@@ -23,7 +23,7 @@ class Validation:
 
     best: Iterate | None = None
 
-    def __init__(self, given: Any, model: Model, loss: Loss | None) -> None:
+    def __init__(self, given: Any, model: Model, family: Family) -> None:
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise TypeError("validation must be (X, y), or (X, y, offset)")
         X, y, offset = (*given, None)[:3]
@@ -38,7 +38,7 @@ class Validation:
                 raise ValueError("y has a pandas index that differs from X's")
         except ValueError as error:
             raise ValueError(f"in validation, {error}") from None
-        self.design, self.row_loss = data.design, RowLoss(loss, target, np.full(n, 1 / n), shift)
+        self.design, self.row_loss = data.design, RowLoss(family, target, np.full(n, 1 / n), shift)
         self.loss = self.least = np.inf
         self.n_worse = 0
 
@@ -59,6 +59,5 @@ def _target(y: Any, model: Model) -> Floats:
             raise ValueError("y has a label that the training rows lack")
         return floats(later, "y")
     target = floats(y, "y")
-    if model.loss == "poisson" and (target < 0).any():
-        raise ValueError("y must not be negative for loss='poisson'")
+    model.family.check(target)
     return target

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riata._engine.base import Request, Task
+from riata._engine.tasks import Request, Task
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
 from riata._results.fits import Fit
@@ -102,6 +102,6 @@ def _all_features_bound(problem: Regression, y: Floats, session: Session) -> flo
     if len(problem.usable) >= problem.form.shape[0]:
         return 0.0
     brief = session.options.with_method(max_iter=BOUND_ITERATIONS)
-    task, request = Task(y[None], 1.0), Request(np.zeros(1))
+    task, request = Task(brief.family, y[None], 1.0), Request(np.zeros(1))
     (full,) = Router(brief, [brief.weights]).solve([task], request, session).solutions
     return max((full.summary("objective") - full.summary("gap")).item() / problem.null, 0.0)

@@ -1,0 +1,3 @@
+from riata._kernels.types import Floats
+
+def extrapolate(points: Floats, images: Floats) -> Floats: ...

@@ -1,3 +1,0 @@
-from riata._engine.methods.descent import Descent
-
-class BlockDescent(Descent): ...

@@ -1,3 +1,0 @@
-from riata._engine.quadratic.quadratic import Subproblem
-
-class Descent(Subproblem): ...

@@ -1,1 +1,0 @@
-LARGEST_TEAM: int

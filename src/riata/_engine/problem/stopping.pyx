@@ -1,0 +1,217 @@
+"""The one stopping rule. It judges each certificate, and names the reason why a fit ends.
+
+A fit has *converged* if its gap is within `tolerance.gap_share`. It stops for that reason once it
+also meets the KKT conditions, and the estimate of its error is within `tolerance.estimate_share`.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from riata._engine.record cimport (
+    CALLBACK, CONVERGED, GO_ON, MAX_ITER, NO_MINIMISER, ROUNDING, STALLED, Summary,
+)
+from riata._engine.tolerance cimport estimate_share, gap_share, kkt_share, rounding_floor
+from riata._penalties.coordinate cimport is_blocked, tie
+from riata._penalties.penalty cimport clip
+
+cdef enum:
+    MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
+    MAX_IDLE = 100    # checks in a row that have lowered neither the gap nor the objective
+    MAX_CHECKS = 200  # of a quadratic: so many exact steps that fall short point to rounding
+    MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
+
+cdef double POLISH_WORK = 2e6  # multiply-adds
+cdef double SPARSE_RATIO = 0.1  # the least l1_ratio at which a solution is taken to be sparse
+cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
+
+
+cdef struct Targets:  # each is at least what rounding allows
+    double gap       # that counts as converged
+    double wanted    # the gap to reach before stopping, which may be smaller
+    double estimate
+
+
+cdef void watch_path(Problem problem) noexcept nogil:
+    """Call once the null objective is known."""
+    problem.watch.first_error = allowed_error(problem)
+
+
+cdef void watch_alpha(Problem problem) noexcept nogil:
+    """Call when a point has been loaded."""
+    watch, tol = &problem.watch, problem.settings.tol
+    watch.n_checks = watch.n_stalls = watch.n_idle = watch.n_polishes = 0
+    watch.last_gap = watch.least_gap = watch.least_objective = INFINITY
+    watch.is_slow = False
+    share = gap_share(tol) if trusts_estimate(problem) else estimate_share(tol)
+    watch.wanted_gap = share * problem.null_objective
+
+
+cdef Reason stop_reason(Problem problem, bint is_interrupted) noexcept nogil:
+    """Judge the certificate that has just been made. To go on, aim the next run lower."""
+    cdef Reason obstacle
+    targets = find_targets(problem)
+    if is_interrupted:
+        obstacle = CALLBACK
+    elif problem.method.n_iter >= problem.settings.max_iter:
+        obstacle = MAX_ITER
+    else:
+        note_progress(problem, targets)
+        obstacle = find_obstacle(problem, targets)
+    if problem.method.settled and not problem.method.is_exact:
+        aim(problem, targets)
+    if not keeps_promise(problem, targets):
+        return obstacle
+    return GO_ON if obstacle == GO_ON and wants_polish(problem) else CONVERGED
+
+
+cdef int conclude(Problem problem, Reason reason) except -1 nogil:
+    """Store the point, with its certificate and the room that it leaves for other features."""
+    attempt, certificate = problem.history.current, problem.certificate
+    cdef bint converged = certificate.gap <= find_targets(problem).gap < INFINITY
+    df = problem.degrees.at_solution() if problem.degrees is not None else 0
+    attempt.summary = Summary(
+        certificate.objective, problem.loss, certificate.gap, problem.null_objective, df, 0,
+        converged and reason != NO_MINIMISER, <int>reason, problem.settings.method,
+    )
+    slack = min(1 / certificate.scaling - 1, kkt_share(problem.settings.tol), twin_slack(problem))
+    attempt.slack = max(slack, 1e-12)
+    return problem.store()
+
+
+cdef inline double allowed_error(Problem problem) noexcept nogil:
+    return estimate_share(problem.settings.tol) * problem.null_objective
+
+
+cdef Targets find_targets(Problem problem) noexcept nogil:
+    scale = max(problem.null_objective, problem.certificate.objective)
+    floor = rounding_floor(problem.certificate.rounding + scaling_loss(problem), scale)
+    return Targets(
+        max(gap_share(problem.settings.tol) * problem.null_objective, floor),
+        max(problem.watch.wanted_gap, floor),
+        max(allowed_error(problem), floor),
+    )
+
+
+cdef bint keeps_promise(Problem problem, Targets targets) noexcept nogil:
+    certificate = problem.certificate
+    return (
+        certificate.gap <= targets.wanted < INFINITY
+        and certificate.violation <= max(kkt_share(problem.settings.tol), 4 * tie())
+        and min(certificate.gap, problem.remaining + certificate.rounding) <= targets.estimate
+        and not problem.is_escaping
+    )
+
+
+cdef bint trusts_estimate(Problem problem) noexcept nogil:
+    """Whether the fall of the objective says how much of it is left, or only the gap can.
+
+    Sweeps over a sparse support converge linearly, and `twin_slack` covers their flat directions.
+    Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
+    """
+    cdef bint sweeps_coordinates = problem.penalty.is_separable and not problem.method.is_gradual
+    return sweeps_coordinates and problem.outputs == 1 and problem.penalty.l1_ratio >= SPARSE_RATIO
+
+
+cdef double scaling_loss(Problem problem) noexcept nogil:
+    """The gap at an exact solution, where the error in the scores forces some dual scaling."""
+    cdef double worst = 0, error = problem.score_error()
+    l1 = problem.penalty.l1
+    if problem.certificate.gap <= allowed_error(problem) or error == 0:
+        return 0
+    for c in range(problem.penalty.size):
+        if l1[c] > 0 and error * problem.norms[c] > worst * l1[c]:
+            worst = error * problem.norms[c] / l1[c]
+    return worst * (problem.certificate.objective - problem.loss)
+
+
+cdef void note_progress(Problem problem, Targets targets) noexcept nogil:
+    watch, now = &problem.watch, problem.certificate
+    watch.n_checks += problem.method.settled or not problem.is_quadratic
+    watch.is_slow |= watch.n_checks > 2 and now.gap > 0.3 * watch.last_gap
+    watch.is_slow &= problem.penalty.is_convex
+    watch.last_gap, watch.n_idle = now.gap, watch.n_idle + 1
+    gain = watch.least_objective - now.objective
+    if now.gap < 0.99 * watch.least_gap or gain > now.rounding + targets.estimate / 1000:
+        watch.least_gap = min(watch.least_gap, now.gap)
+        watch.least_objective, watch.n_idle = now.objective, 0
+    cdef bint stalled = problem.remaining <= 1e-28 * problem.magnitude * problem.magnitude
+    watch.n_stalls = watch.n_stalls + 1 if stalled else 0
+
+
+cdef Reason find_obstacle(Problem problem, Targets targets) noexcept nogil:
+    """What prevents further progress, if anything does."""
+    watch, now = problem.watch, problem.certificate
+    cdef Reason reason = GO_ON
+    cdef bint is_lost = now.rounding > targets.estimate and problem.remaining <= now.rounding
+    cdef bint is_spent = problem.has_fallback and watch.n_checks > MAX_CHECKS
+    if problem.is_escaping and now.gap <= max(watch.wanted_gap, targets.estimate):
+        if problem.remaining <= 1e-11 * problem.null_objective:
+            return NO_MINIMISER
+    if problem.is_blurred or is_spent or not now.rounding < INFINITY:
+        reason = ROUNDING
+    elif watch.n_checks > problem.settings.max_iter:
+        reason = MAX_ITER
+    elif is_lost:
+        reason = ROUNDING if problem.is_quadratic or watch.n_idle > MAX_STALLS else GO_ON
+    elif watch.n_stalls > MAX_STALLS + 2:
+        reason = ROUNDING
+    elif watch.n_idle > MAX_IDLE:
+        reason = STALLED
+    return NO_MINIMISER if reason != GO_ON and problem.is_escaping else reason
+
+
+cdef void aim(Problem problem, Targets targets) noexcept nogil:
+    """Set the error at which the certificate should just pass, from how far it is off now.
+
+    Near the optimum, the gap and the violation go as the square root of the error.
+    """
+    violation = problem.certificate.violation / kkt_share(problem.settings.tol)
+    excess = max(problem.certificate.gap / targets.wanted, violation)
+    share = 0.5 / max(excess * excess, 1e-12)
+    error = problem.remaining * (clip(share, 1e-3, 0.3) if excess > 1 else share)
+    problem.budget.error = min(error, allowed_error(problem))
+    if error > 0:
+        problem.watch.first_error = max(problem.budget.error, problem.watch.first_error / 10)
+
+
+cdef double twin_slack(Problem problem) noexcept nogil:
+    """The violation, as a share of its L1 weight, that is harmless in a feature that is left out.
+
+    It may be the near twin of one in the support. Taking that one's place would gain the violation
+    times that one's penalty, which is far more than a step in its own coordinate suggests.
+    """
+    cdef double largest = 0
+    for c in range(problem.penalty.size):
+        largest = max(largest, problem.penalty.l1[c] * fabs(problem.model.coef[c]))
+    return allowed_error(problem) / largest if largest > 0 else INFINITY
+
+
+cdef bint lacks_a_twin(Problem problem) noexcept nogil:
+    if not problem.penalty.is_separable:
+        return False
+    limit = 1 + twin_slack(problem)
+    for c in range(problem.penalty.size):
+        score = problem.scores[c]
+        if problem.model.coef[c] == 0 and fabs(score) > limit * problem.penalty.l1[c] > 0:
+            if not is_blocked(problem.penalty, c, 0, score):
+                return True
+    return False
+
+
+cdef bint wants_polish(Problem problem) noexcept nogil:
+    """A small support ends with a Newton step. Where the loss or the penalty is not quadratic, a
+    single fit repeats that until it is exact; along a path, the promise is enough.
+    """
+    cdef bint takes_one_step = problem.is_quadratic and problem.penalty.is_separable
+    if not problem.method.can_be_exact():
+        return False
+    if problem.settings.is_path and not takes_one_step and not lacks_a_twin(problem):
+        return False
+    # Coupled outputs converge only linearly, so they get more rounds where a round costs little.
+    cost = POLISH_WORK if problem.model.columns is None else problem.model.columns.sweep_cost(0)
+    # They get still more while the gap does not prove the estimate, which a flat valley deceives.
+    rounds = MAX_POLISHES * (10.0 if problem.certificate.gap <= allowed_error(problem) else 100.0)
+    if problem.watch.n_polishes >= max(MAX_POLISHES, min(POLISH_WORK / cost, rounds)):
+        return False
+    problem.watch.n_polishes += 1
+    cdef bint is_tight = problem.certificate.gap <= EXACT * problem.null_objective
+    return problem.certificate.violation > EXACT or not (problem.method.is_exact and is_tight)

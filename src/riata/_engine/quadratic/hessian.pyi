@@ -1,6 +1,0 @@
-from riata._engine.quadratic.working_set import WorkingSet
-
-class Hessian: ...
-
-class ColumnHessian(Hessian):
-    def __init__(self, working_set: WorkingSet, outputs: int) -> None: ...

@@ -1,0 +1,25 @@
+"""The squared loss, (y - eta)^2 / 2."""
+
+from libc.math cimport INFINITY
+
+from riata._families.family cimport Family, Interval, Local, Rows, mean_eta, mean_target
+
+
+cdef class Squared(Family):
+    def __cinit__(self):
+        self.is_quadratic = self.is_likelihood = self.has_free_scale = True
+
+    cdef Local at(self, double y, double eta) noexcept nogil:
+        return Local((y - eta) * (y - eta) / 2, y - eta, 1)
+
+    cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
+        return (y - eta - u) * (y - eta - u) / 2
+
+    cdef Interval dual_domain(self, double y) noexcept nogil:
+        return Interval(-INFINITY, INFINITY)
+
+    cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
+        return mean_target(rows, k) - mean_eta(rows, k)
+
+
+FAMILY = Squared()

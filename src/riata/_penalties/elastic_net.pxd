@@ -1,0 +1,5 @@
+from riata._penalties.penalty cimport Penalty
+
+
+cdef class ElasticNet(Penalty):
+    pass

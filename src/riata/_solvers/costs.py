@@ -1,0 +1,39 @@
+"""The costs from which a method is chosen, in units of the time to read one entry of X.
+
+A pass over X costs `design.entries` of them. `Design.gram_cost` gives that of a Gram matrix.
+"""
+
+from __future__ import annotations
+
+from riata._design.design import Design
+from riata._engine.tasks import Grid, Request, Task
+
+# What working sets cost, in passes: from a given start, from zero, and for a path.
+WARM_PASSES, FIT_PASSES, PATH_PASSES = 5, 20, 50
+DENSE_FIT_PASSES = 12  # from zero, where a Gram matrix and BLAS speed up the working set too
+NARROW_PASSES = 200  # for all the solves that a form makes on a few copied columns
+
+NEW_PROBLEM = 2**18  # building the engine's objects for one fit
+CG_STEP = 50_000  # the overhead of a step of conjugate gradients
+SPARSE_PRODUCT = 6  # one term of a product of sparse matrices
+FLOP = 1 / 30  # in LAPACK
+FACTORS_PER_SPECTRUM = 10  # Cholesky factors that cost as much as an eigendecomposition
+# Conjugate gradients are not tried unless a decomposition costs more steps than these.
+STEPS_PER_FIT, STEPS_PER_PATH = 16, 400
+
+
+def working_set_passes(design: Design, task: Task, request: Request) -> float:
+    if isinstance(request.alphas, Grid) or len(request.alphas) > 8:
+        return PATH_PASSES
+    if task.coef_init is not None:
+        return WARM_PASSES
+    return DENSE_FIT_PASSES if design.has_dense_rows and design.in_memory else FIT_PASSES
+
+
+def steps_per_decomposition(design: Design, n_alphas: int) -> float:
+    """What decomposing a sparse X costs, as a number of steps of conjugate gradients."""
+    n, p, entries = design.n_rows, design.n_columns, design.entries
+    side, length = min(n, p), design.mean_row_length() if p <= n else entries / p
+    factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
+    cost = SPARSE_PRODUCT * (length * entries + side**2) + FLOP * factors * side**3 / 3
+    return float(cost / (2 * entries + 8 * (n + p) + CG_STEP))
