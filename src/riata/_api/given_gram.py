@@ -34,7 +34,10 @@ class GivenGram:
 
     def __init__(self, gram: Any, options: dict[str, Any]) -> None:
         _refuse_rows(options)
-        self.matrix = _read_square(gram)
+        self.matrix = floats(gram, "gram")
+        shape = self.matrix.shape
+        if len(shape) != 2 or not 0 < shape[0] == shape[1]:
+            raise ValueError(f"gram must be square (features x features), not of shape {shape}")
         self.deviations = np.sqrt(np.abs(self.matrix.diagonal()))
         self.scale = np.where(self.deviations > 0, self.deviations, 1)
         self.options = options | {"fit_intercept": False}
@@ -150,18 +153,9 @@ def solve_gram(
 def _refuse_rows(options: dict[str, Any]) -> None:
     given = {name: options.get(name) is not None for name in (*BY_ROW, "huber_delta")}
     given["fit_intercept"] = options.get("fit_intercept") not in (None, False)
-    given[f"loss={options.get('loss')!r}"] = options.get("loss") not in (
-        None,
-        *losses_where("is_quadratic"),
-    )
+    loss = options.get("loss")
+    given[f"loss={loss!r}"] = loss not in (None, *losses_where("is_quadratic"))
     refuse("solve_gram, which has no rows of X,", given)
-
-
-def _read_square(gram: Any) -> Floats:
-    matrix = floats(gram, "gram")
-    if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1]:
-        raise ValueError(f"gram must be square (features x features), not of shape {matrix.shape}")
-    return matrix
 
 
 def _read_scores(xy: Any, given: GivenGram) -> Floats:

@@ -21,28 +21,21 @@ EXPECTED_FITS = 1000  # on one handle, which decides if a Gram matrix is worth i
 SILENT: dict[str, Any] = {"n_threads": 1, "progress": False}
 
 
-class Unattended(Session):
-    """A session whose runner never looks for signals, which would need the GIL."""
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self.runner = Runner(1, False)
-
-
 def matrix_source(X: Any, keywords: dict[str, Any]) -> Callable[[], BatchSolver]:
     options = Options(read_data(X), **keywords | SILENT)
     router = Router(options, [options.weights])
     task = Task(options.family, np.zeros((1, options.n_rows)), options.l1_ratio)
+    runner = Runner(1, False)  # it never looks for signals, which would need the GIL
 
     def on_rows(keeps_residuals: bool) -> BatchSolver:
         plan = router.plan(keeps_residuals=keeps_residuals)
-        return router.engine.assembler(plan, session.runner).row_batch_solver(task)
+        return router.engine.assembler(plan, runner).row_batch_solver(task)
 
-    with Unattended(options) as session:
-        router.measurements.moments().arrays(session.runner)  # which checks X
+    with Session(options):
+        router.measurements.moments().arrays(runner)  # which checks X
         if router.suits_batches(EXPECTED_FITS):
-            source = router.batch_source(session.runner)
-            return lambda: source(session.runner).with_fallback(on_rows(True))
+            source = router.batch_source(runner)
+            return lambda: source(runner).with_fallback(on_rows(True))
     return lambda: on_rows(False).with_fallback(on_rows(True))
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from riata._inputs import lazy
+from riata._inputs.lazy import is_lazy
+from riata._kernels.types import Matrix
 
 
 def dask() -> Any:
@@ -15,3 +18,22 @@ def dask() -> Any:
 
 
 lazy.backend = dask
+
+
+def localised(X: Matrix, y: Any, options: dict[str, Any], splitting: Any, *problem: Any) -> Any:
+    """The first four arguments as the solvers take them. `_dask.localise` describes `problem`."""
+    if is_lazy(X):
+        return dask().localise(X, y, options, splitting, *problem)
+    return X, y, options, splitting
+
+
+def computed_by_rows(function: Callable[..., Any], X: Matrix, offset: Any) -> Any:
+    """`function(X, offset)` in memory, for a function that treats each row alone."""
+    if is_lazy(X):
+        return dask().predict_lazily(function, X, {"offset": offset}).compute()
+    return function(X, offset)
+
+
+def template(X: Matrix) -> Matrix:
+    """Something in memory that has the types of X, and the names of its columns."""
+    return X._meta if is_lazy(X) else X

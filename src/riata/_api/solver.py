@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from riata._api.lazy import dask
+from riata._api.lazy import localised
 from riata._engine.tasks import Grid, Outcome, Request, Task
 from riata._inputs.arrays import count, floats, number
 from riata._inputs.data import BY_ROW, read_data
-from riata._inputs.grid import read_alphas
-from riata._inputs.lazy import is_lazy
-from riata._inputs.options import Options
+from riata._inputs.options import Options, read_alphas
 from riata._inputs.response import Response, Targets, read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Callback, Floats, Matrix
@@ -76,9 +73,11 @@ class Solver:
         self._options, self._fetch = Options(data, **options), data.fetch
         self._router = Router(self._options, [self._options.weights])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        X, options = self._given
-        return partial(type(self), **options), (X,)
+    def __getstate__(self) -> tuple[Matrix, dict[str, Any]]:
+        return self._given
+
+    def __setstate__(self, given: tuple[Matrix, dict[str, Any]]) -> None:
+        Solver.__init__(self, given[0], **given[1])
 
     def __repr__(self) -> str:
         n, p = self._options.n_rows, self._options.n_features
@@ -91,7 +90,7 @@ class Solver:
         alpha = number(alpha, "alpha")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        targets = read_targets(self._local(y), self._options)
+        targets = self._targets(y)
         if alpha > 0 and callback is None and self._router.suits_batches(len(targets.values)):
             fit = self._repeat(targets, alpha, coef_init)
             if fit is not None:
@@ -124,20 +123,19 @@ class Solver:
         with Session(self._options) as session:
             return self._router.alpha_max(tasks, session)
 
-    def _local(self, y: Any) -> Any:
+    def _targets(self, y: Any) -> Targets:
         """y in memory, with its rows in the order of a Dask X's."""
-        return y if self._fetch is None else self._fetch({"y": y})["y"]
+        return read_targets(y if self._fetch is None else self._fetch({"y": y})["y"], self._options)
 
     def _response(self, y: Any) -> Response:
-        return split_targets(read_targets(self._local(y), self._options), self._options)
+        return split_targets(self._targets(y), self._options)
 
     def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
         count = len(targets.values)
         starts = None if coef_init is None else self._coef_init(coef_init, count)
         with Session(self._options, count) as session:
-            fits = self._router.batch_pool(session).solve(
-                alpha, targets.values, None, starts, session
-            )
+            pool = self._router.batch_pool(session)
+            fits = pool.solve(alpha, targets.values, None, starts, session)
         if self._router.is_blurred(fits.summaries):
             return None
         check_summaries(fits.summaries, [alpha], self._options)
@@ -166,18 +164,17 @@ class Solver:
         return outcome
 
     def _tasks(self, response: Response, coef_init: Any = None) -> list[Task]:
+        """A task for each independent problem, whose start is features x outputs."""
         parts, l1_ratio = response.parts, self._options.l1_ratio
-        starts = [None] * len(parts) if coef_init is None else self._starts(coef_init, response)
+        starts: Any = [None] * len(parts)
+        if coef_init is not None:
+            outputs = len(parts[0].target)
+            starts = self._coef_init(coef_init, len(parts) * outputs)
+            starts = np.ascontiguousarray(starts.reshape(len(parts), outputs, -1).swapaxes(1, 2))
         return [
             Task(part.family, part.target, l1_ratio, 0, start, part.offset)
             for part, start in zip(parts, starts, strict=True)
         ]
-
-    def _starts(self, coef_init: Any, response: Response) -> list[Any]:
-        """`coef_init` as a features x outputs array for each independent problem."""
-        n_parts, outputs = len(response.parts), len(response.parts[0].target)
-        starts = self._coef_init(coef_init, n_parts * outputs)
-        return list(np.ascontiguousarray(starts.reshape(n_parts, outputs, -1).swapaxes(1, 2)))
 
     def _coef_init(self, coef_init: Any, count: int) -> Floats:
         starts, p = floats(coef_init, "coef_init"), self._options.n_features
@@ -198,8 +195,7 @@ def prepared(
     X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1, eps: float | None = None
 ) -> tuple[Solver, Any]:
     """A solver for this one y, and the y to give it. A tall Dask X may be condensed with y."""
-    if is_lazy(X):
-        X, y, options, _ = dask().localise(X, y, options, alphas, eps)
+    X, y, options, _ = localised(X, y, options, None, alphas, eps)
     return Solver(X, **options), y
 
 

@@ -8,16 +8,15 @@ from itertools import product
 from typing import Any
 
 from riata._api.forms import UNPENALISED, candidates, read_penalty, read_relax
-from riata._api.lazy import dask
+from riata._api.lazy import localised
 from riata._api.solver import Solver
 from riata._cv.classes import check_folds, strata
 from riata._cv.errors import outlier_errors
-from riata._cv.fitting import FoldFitter, Stages
+from riata._cv.fitting import FoldFitter
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
-from riata._cv.trials import Curve, Trials, follow
+from riata._cv.trials import Curve, Trials
 from riata._engine.tasks import Grid, Request
-from riata._inputs.lazy import is_lazy
 from riata._inputs.options import refuse
 from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
@@ -72,12 +71,8 @@ def cross_validate(
     """
     ratios, splitting = candidates(l1_ratio, "l1_ratio"), Splitting(cv, groups, random_state)
     forms = _read_forms(penalty, gamma, q, relax, max_features)
-    if is_lazy(X):
-        needs_rows = scoring not in (None, "deviance")
-        inner = alphas if forms == [None] else UNPENALISED
-        X, y, options, splitting = dask().localise(
-            X, y, options, inner, eps, ratios, splitting, needs_rows
-        )
+    inner = alphas if forms == [None] else UNPENALISED
+    X, y, options, splitting = localised(X, y, options, splitting, inner, eps, ratios, scoring)
     solver = Solver(X, l1_ratio=max(ratios), **options)
     checked = solver._options
     pairs = list(product(ratios, forms))
@@ -91,12 +86,11 @@ def cross_validate(
     folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
     may_extend, results = isinstance(request.alphas, Grid) and eps is None, []
-    session = Stages(checked, len(tasks) * (len(folds) + 1))
-    trials = Trials(checked, tasks, folds, scorer, session)
-    with session:
+    trials = Trials(checked, tasks, folds, scorer)
+    with trials.session:
         for ratio, form in pairs:
             trials.form = form
-            curve = follow(trials, response, ratio, request, may_extend, 1 / len(pairs))
+            curve = trials.follow(response, ratio, request, may_extend, 1 / len(pairs))
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             results.append(_result(trials, curve, model, response))
     trials.check()
@@ -141,11 +135,10 @@ def fold_paths(solver: Solver, y: Any, weights: list[Floats], strengths: Floats)
     for k in batch:
         alike.setdefault(f"{totals[k]:.12g}", []).append(k)  # equal but for rounding
     paths: dict[int, Path] = {}
-    session = Stages(options, len(tasks) * len(batch))
-    fitter = FoldFitter(options, tasks, lambda k: weights[k] / totals[k], session)
-    with session:
+    fitter = FoldFitter(options, tasks, lambda k: weights[k] / totals[k], len(batch))
+    with fitter.session:
         for members in alike.values():
-            session.begin(len(members) / len(batch))
+            fitter.session.begin(len(members) / len(batch))
             request = Request(strengths / totals[members[0]])
             alphas, solved = fitter.solve(batch, members, options.l1_ratio, request, {})
             paths |= {k: make_path(alphas, solved[k], model, response.is_2d) for k in members}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from riata._engine.tasks import Outcome, Request, Solutions, Task
+from riata._engine.tasks import Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
@@ -17,6 +17,7 @@ from riata._solvers.forms.form import Form
 BATCH = 23  # folds whose weights and solutions are in memory at once: with all rows, three waves
 
 Start = tuple[Integers, Floats]  # the non-zeros of a solution
+Weighting = Callable[[int], Floats]  # a fold's row weights, which sum to 1
 
 
 class Stages(Session):
@@ -34,17 +35,14 @@ class Stages(Session):
 class FoldFitter:
     """A fold is a vector of row weights, so folds are tasks of one call, and X is never split.
 
-    `weighting(k)` gives fold k's weights, which sum to 1. Fold -1 is all rows.
+    Fold -1 is all rows.
     """
 
     def __init__(
-        self,
-        options: Options,
-        tasks: Sequence[Task],
-        weighting: Callable[[int], Floats],
-        session: Stages,
+        self, options: Options, tasks: Sequence[Task], weighting: Weighting, n_fits: int
     ) -> None:
-        self.options, self.tasks, self.weighting, self.session = options, tasks, weighting, session
+        self.options, self.tasks, self.weighting = options, tasks, weighting
+        self.session = Stages(options, len(tasks) * n_fits)  # which the caller enters
         self.alone = Router(options, [options.weights])
         self.routers: dict[range, Router] = {}
         self.fitted: list[tuple[Floats, Floats]] = []  # alphas and summaries, for the warning
@@ -90,7 +88,10 @@ class FoldFitter:
         ]
         solve = Router.solve if self.form is None else self.form.solve
         outcome = solve(self.router(batch), tasks, request, self.session)
-        self._note(outcome)
+        summaries = np.concatenate([each.summaries for each in outcome.solutions])
+        self.fitted.append((np.tile(outcome.alphas, len(tasks)), summaries))
+        if has_overflowed(summaries):
+            self.check()  # refuses an overflow, before it is scored
         solved = {k: outcome.solutions[i :: len(members)] for i, k in enumerate(members)}
         return outcome.alphas, solved
 
@@ -98,9 +99,3 @@ class FoldFitter:
         coef = np.zeros(self.options.n_features * outputs)
         coef[start[0]] = start[1]
         return coef.reshape(-1, outputs)
-
-    def _note(self, outcome: Outcome) -> None:
-        summaries = np.concatenate([each.summaries for each in outcome.solutions])
-        self.fitted.append((np.tile(outcome.alphas, len(outcome.solutions)), summaries))
-        if has_overflowed(summaries):
-            self.check()  # refuses an overflow, before it is scored

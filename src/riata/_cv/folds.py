@@ -180,19 +180,15 @@ def _from_pairs(pairs: Iterable[Any], weights: Floats) -> Folds:
         except (TypeError, ValueError):
             raise ValueError(f"cv must be {FORMS}, but its item {k} is not a pair") from None
         train, test = _indices(train, n, k), _indices(test, n, k)
-        if len(train) + len(test) != n or not _covers(n, train, test):
+        seen = np.zeros(n, bool)
+        seen[train] = seen[test] = True
+        if len(train) + len(test) != n or not seen.all():
             listed[k] = train
         tests.append(test)
     if not tests:
         raise ValueError("cv has no folds: if it is an iterator, it may have been used up")
     owners = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
     return Folds(weights, np.concatenate(tests), owners, listed)
-
-
-def _covers(n: int, train: Integers, test: Integers) -> bool:
-    seen = np.zeros(n, bool)
-    seen[train] = seen[test] = True
-    return bool(seen.all())
 
 
 def _indices(value: Any, n: int, fold: int) -> Integers:

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._cv import one_out
 from riata._cv.errors import Errors
-from riata._cv.fitting import BATCH, FoldFitter, Stages, Start
+from riata._cv.fitting import BATCH, FoldFitter, Start
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
 from riata._engine.tasks import Request, Solutions, Task
@@ -48,11 +48,41 @@ class Trials(FoldFitter):
     """Fits the folds in batches, and keeps only their errors and their last solutions."""
 
     def __init__(
-        self, options: Options, tasks: Sequence[Task], folds: Folds, scorer: Scorer, session: Stages
+        self, options: Options, tasks: Sequence[Task], folds: Folds, scorer: Scorer
     ) -> None:
-        super().__init__(options, tasks, folds.weighting, session)
+        super().__init__(options, tasks, folds.weighting, len(folds) + 1)
         self.folds, self.scorer = folds, scorer
         self.weights = folds.shares / folds.shares.sum()  # of the folds, in the mean error
+
+    def follow(
+        self, response: Response, ratio: float, request: Request, may_extend: bool, part: float
+    ) -> Curve:
+        """One ratio's curve, extended while its error falls, in `part` of the progress bar."""
+        spare = part / 8 if may_extend else 0
+        curve = self.run(ratio, request, part - spare)
+        if curve is None:
+            limit = request.max_features
+            raise ValueError(f"even the largest alpha gives more than max_features={limit}")
+        size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
+        while may_extend and len(curve.alphas) > 1:
+            alphas, errors = curve.alphas, weighted_mean(curve.held_out, self.weights)
+            step = alphas[-1] / alphas[-2]
+            count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
+            if not count or alphas[-1] <= least:
+                runner = self.session.runner
+                end = beyond_plateau(alphas, curve.whole, response, self.latest, ratio, runner)
+                if end is None:
+                    break
+                count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
+                size, least = len(alphas) + count, min(least, DEEPEST * end)
+            spare /= 2
+            further = alphas[-1] * step ** np.arange(1, count + 1)
+            more = self.run(ratio, request._replace(alphas=further), spare, curve)
+            may_extend = more is not None and len(more.alphas) == count
+            curve = curve if more is None else curve.followed_by(more)
+        self.session.begin(spare)
+        self.session.report(1.0)
+        return curve
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None
@@ -99,42 +129,6 @@ class Trials(FoldFitter):
 def _last(solutions: Solutions) -> Start:
     entries = slice(*solutions.start[-2:])
     return solutions.indices[entries].copy(), solutions.values[entries].copy()
-
-
-def follow(
-    trials: Trials,
-    response: Response,
-    ratio: float,
-    request: Request,
-    may_extend: bool,
-    part: float,
-) -> Curve:
-    """One ratio's curve, extended while its error falls. It takes `part` of the progress bar."""
-    spare = part / 8 if may_extend else 0
-    curve = trials.run(ratio, request, part - spare)
-    if curve is None:
-        limit = request.max_features
-        raise ValueError(f"even the largest alpha gives more than max_features={limit}")
-    size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
-    while may_extend and len(curve.alphas) > 1:
-        alphas, errors = curve.alphas, weighted_mean(curve.held_out, trials.weights)
-        step = alphas[-1] / alphas[-2]
-        count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
-        if not count or alphas[-1] <= least:
-            runner = trials.session.runner
-            end = beyond_plateau(alphas, curve.whole, response, trials.latest, ratio, runner)
-            if end is None:
-                break
-            count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
-            size, least = len(alphas) + count, min(least, DEEPEST * end)
-        spare /= 2
-        further = alphas[-1] * step ** np.arange(1, count + 1)
-        more = trials.run(ratio, request._replace(alphas=further), spare, curve)
-        may_extend = more is not None and len(more.alphas) == count
-        curve = curve if more is None else curve.followed_by(more)
-    trials.session.begin(spare)
-    trials.session.report(1.0)
-    return curve
 
 
 def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:

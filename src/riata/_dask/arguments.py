@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,44 +15,39 @@ from riata._dask.precision import Precision
 from riata._dask.tall import condense
 from riata._engine.tasks import WAVE
 from riata._inputs.data import BY_ROW, Data
-from riata._inputs.grid import read_alphas
-from riata._inputs.options import Options
+from riata._inputs.options import Options, read_alphas
 from riata._inputs.response import read_targets
 
-
-class Call(NamedTuple):
-    data: Data
-    y: Any
-    options: dict[str, Any]
-    splitting: Any = None
+Call = tuple[Data, Any, dict[str, Any], Splitting | None]  # X, y, the options and the folds
 
 
 def localise(
     X: Any,
     y: Any,
     options: dict[str, Any],
-    alphas: Any = 1,
-    eps: float | None = None,
+    splitting: Splitting | None,
+    alphas: Any,
+    eps: float | None,
     ratios: Sequence[float] = (),
-    splitting: Splitting | None = None,
-    needs_rows: bool = False,
+    scoring: Any = None,
 ) -> Call:
     """Condense a tall least-squares problem. Leave any other X on the workers, and fetch y.
 
-    `ratios` stand in for `l1_ratio`. `needs_rows` is for errors that a covariance cannot give.
+    `ratios` stand in for `l1_ratio`. Of the scorings, a covariance can give only the deviance.
     """
     blocks = Blocks.of_matrix(X)
     by_row = {"y": y} | {name: options[name] for name in BY_ROW if options.get(name) is not None}
     rest = {name: value for name, value in options.items() if name not in BY_ROW}
     checked = Options(blocks.probe(), **rest)
     grid = read_alphas(alphas, eps, checked)
-    if checked.family.is_quadratic and "exposure" not in by_row and not needs_rows:
+    if checked.family.is_quadratic and "exposure" not in by_row and scoring in (None, "deviance"):
         precision = Precision(grid, ratios or [checked.l1_ratio], checked)
         found = condense(blocks, by_row, splitting, precision)
         if found is not None:
+            data, y, weights, folds = found
             # The offset has been taken off y, but the model must still ask for one to predict.
-            rest |= {"sample_weight": found.weights, "offset": 0 if "offset" in by_row else None}
-            return Call(found.data, found.y, rest, Splitting(found.folds, None, None))
+            rest |= {"sample_weight": weights, "offset": 0 if "offset" in by_row else None}
+            return data, y, rest, Splitting(folds, None, None)
     return _for_scanning(blocks, by_row, rest, splitting)
 
 
@@ -71,7 +66,7 @@ def _for_scanning(
     width = targets.width(checked)
     assert isinstance(data.design, RemoteDesign)
     data.design.reserve(len(targets.values) // width * (1 + n_folds), width)
-    return Call(data, y, options, splitting)
+    return data, y, options, splitting
 
 
 def _with_pairs(splitting: Splitting, data: Data, y: Any) -> Splitting:

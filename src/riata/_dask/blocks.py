@@ -49,7 +49,7 @@ class Blocks:
     def of(cls, value: Any) -> Blocks:
         if isinstance(value, Blocks):
             return value
-        if not is_array(value):
+        if not hasattr(type(value), "chunks"):  # a frame itself may have a column of that name
             return cls._of_frame(value)
         is_fixed = len(value.dask.layers) == 1  # as when it is persisted, or read from an array
         if np.isnan(value.shape[1:]).any():
@@ -85,9 +85,6 @@ class Blocks:
     @property
     def shape(self) -> tuple[float, int]:
         return sum(self.heights or [np.nan]), self.n_columns
-
-    def map(self, function: Callable[[Any], Any]) -> Blocks:
-        return replace(self, grid=[[task(function, block) for block in row] for row in self.grid])
 
     def bands(self) -> list[Any]:
         return [row[0] if len(row) == 1 else task(_join, row) for row in self.grid]
@@ -161,7 +158,8 @@ def computed(value: Any) -> Any:
 
 
 def map_blocks(function: Callable[[Any], Any], X: Any) -> Blocks:
-    return Blocks.of_matrix(X).map(function)
+    blocks = Blocks.of_matrix(X)
+    return replace(blocks, grid=[[task(function, block) for block in row] for row in blocks.grid])
 
 
 def check_length(length: int, n_rows: int, name: str) -> None:
@@ -218,11 +216,6 @@ def _join(blocks: list[Any]) -> Any:
     if any(map(is_sparse, blocks)):
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.ma.hstack(blocks) if any(map(np.ma.is_masked, blocks)) else np.hstack(blocks)
-
-
-def is_array(value: Any) -> bool:
-    """Whether it is an array. The type is asked, since a frame may have a column "chunks"."""
-    return hasattr(type(value), "chunks")
 
 
 def height(block: Any) -> int:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from riata._dask.blocks import Blocks, combined, compute, constant, height, spans, task
+from riata._dask.blocks import Blocks, combined, compute, constant, height, map_blocks, spans, task
 from riata._dask.order import Order
-from riata._dask.room import require, vector_bytes
+from riata._dask.room import require, require_vectors
 from riata._design.callback import CallbackDesign
 from riata._inputs.data import Data, check_shape, read_data
 from riata._kernels.types import Floats, Integers
 
 GATHER_ENTRIES = 2**23  # of columns with a large mean, which are measured from copies
 COPIES = 2  # of a gathered column: as it arrives, and in the working set
-FEWER_ROWS = "fit a sample of the rows, or use the squared loss on few features"
 
 
 class RemoteDesign(CallbackDesign):
@@ -30,13 +30,14 @@ class RemoteDesign(CallbackDesign):
         self.grid = [[blocks.grid[i][j] for j in full[1]] for i in full[0]]
         self.rows = spans([size for size in blocks.heights if size])
         self.columns = spans([size for size in blocks.widths if size])
+        self.all_columns = dict.fromkeys(range(len(self.columns)), ())
         self.reserved = 0
 
     def scan(self, vectors: Any, runner: Any = None) -> Floats:
-        return self._down(_scan, vectors, dict.fromkeys(range(len(self.columns)), ()))
+        return self._down(partial(_on_block, "scan"), vectors, self.all_columns)
 
     def sums(self, vectors: Any, runner: Any = None) -> Floats:
-        return self._down(_sums, vectors, dict.fromkeys(range(len(self.columns)), ()))
+        return self._down(partial(_on_block, "sums"), vectors, self.all_columns)
 
     def scan_columns(self, vectors: Floats, features: Integers, shifts: Floats) -> Floats:
         wanted, places = self._locate(features, shifts)
@@ -45,7 +46,7 @@ class RemoteDesign(CallbackDesign):
     def multiply(self, vectors: Any, runner: Any = None) -> Floats:
         parts = [constant(vectors[:, span]) for span in self.columns]
         bands = [
-            [task(_multiply, block, part) for block, part in zip(row, parts, strict=True)]
+            [task(_on_block, "multiply", *pair) for pair in zip(row, parts, strict=True)]
             for row in self.grid
         ]
         return np.hstack(compute([combined(sum, band) for band in bands]))
@@ -56,9 +57,8 @@ class RemoteDesign(CallbackDesign):
             return (sparse.csc_array if self.sparse else np.empty)((self.n_rows, 0))
         shifts = np.zeros(len(features)) if shifts is None else shifts
         wanted, places = self._locate(features, shifts)
-        pieces = compute(
-            [[task(_take, row[j], *chosen) for j, chosen in wanted.items()] for row in self.grid]
-        )
+        take = partial(task, _on_block, "take")
+        pieces = compute([[take(row[j], *wanted[j]) for j in wanted] for row in self.grid])
         if self.sparse:
             grid = [[sparse.csc_array(piece) for piece in band] for band in pieces]
             return sparse.block_array(grid, format="csc")[:, places]
@@ -99,30 +99,13 @@ class RemoteDesign(CallbackDesign):
         return wanted, np.argsort(order)
 
 
-def _scan(block: Any, vectors: Floats) -> Floats:
-    return read_data(block).design.scan(vectors)
+def _on_block(method: str, block: Any, *arguments: Any) -> Any:
+    """Call that method of the block's own design."""
+    return getattr(read_data(block).design, method)(*arguments)
 
 
-def _sums(block: Any, vectors: Floats) -> Floats:
-    return read_data(block).design.sums(vectors)
-
-
-def _multiply(block: Any, vectors: Floats) -> Floats:
-    return read_data(block).design.multiply(vectors)
-
-
-def _take(block: Any, features: Integers, shifts: Floats) -> Any:
-    return read_data(block).design.take(features, shifts)
-
-
-def _scan_columns(block: Any, vectors: Floats, features: Integers, shifts: Floats) -> Floats:
-    return _scan(_take(block, features, shifts), vectors)
-
-
-def require_vectors(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
-    size = vector_bytes(n_rows, n_columns, n_problems, outputs)
-    require(size, f"the residuals of {n_rows:,} rows and {n_columns:,} scores", FEWER_ROWS)
-    return size
+def _scan_columns(block: Any, vectors: Floats, features: Integers, shifts: Floats) -> Any:
+    return _on_block("scan", _on_block("take", block, features, shifts), vectors)
 
 
 def _counts(block: Any) -> Any:
@@ -141,7 +124,7 @@ def remote_data(X: Any, by_row: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
     check_shape(shape)
     order = Order(blocks)
     by_row = order.fetch(by_row)
-    columns = zip(*blocks.map(_counts).grid, strict=True)
+    columns = zip(*map_blocks(_counts, blocks).grid, strict=True)
     found, counts = compute([combined(sum, list(column)) for column in columns]), None
     if any(map(np.ndim, found)):
         counts = np.concatenate(list(map(np.broadcast_to, found, blocks.widths)), dtype=float)

@@ -13,9 +13,12 @@ SETTING = "riata.client-memory"
 PER_ROW, PER_FEATURE = 40, 32
 
 
-def vector_bytes(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
-    """The bytes that a fit by scans needs on the client, besides its working set."""
-    return 8 * min(n_problems, WAVE) * outputs * (PER_ROW * n_rows + PER_FEATURE * n_columns)
+def require_vectors(n_rows: int, n_columns: int, n_problems: int = 1, outputs: int = 1) -> int:
+    """Check and return the bytes that a fit by scans needs, besides its working set."""
+    size = 8 * min(n_problems, WAVE) * outputs * (PER_ROW * n_rows + PER_FEATURE * n_columns)
+    advice = "fit a sample of the rows, or use the squared loss on few features"
+    require(size, f"the residuals of {n_rows:,} rows and {n_columns:,} scores", advice)
+    return size
 
 
 def require(size: float, purpose: str, advice: str) -> None:

@@ -47,10 +47,6 @@ class Summary(NamedTuple):
         parts = (_of_dense(X[band], y[band], weights[band], exact) for band in bands)
         return reduce(lambda a, b: a.joined(b).tidy(), parts)
 
-    @classmethod
-    def merge(cls, parts: list[Summary]) -> Summary:
-        return reduce(cls.joined, parts).tidy()
-
     def joined(self, other: Summary) -> Summary:
         """The summary of both sets of rows, with the heavier one's anchor."""
         if other.weight > self.weight:
@@ -83,7 +79,10 @@ class Summary(NamedTuple):
         They are mean + sqrt(k) H R, where R' R is the covariance and the k x (k - 1) matrix H,
         from a Householder reflection, has orthonormal columns that sum to 0.
         """
-        root = self.root if self.gram is None else _root(self.covariance())
+        root = self.root
+        if self.gram is not None:
+            root, order, spreads = pivoted_cholesky(self.covariance())
+            root = root[:, np.argsort(order)] * spreads
         k, total = len(self.rest) + 1, root.sum(axis=0)
         rows = np.zeros((k, k - 1))
         rows[1 : 1 + len(root)] = np.sqrt(k) * root
@@ -119,8 +118,3 @@ def pivoted_cholesky(covariance: Floats) -> tuple[Floats, Integers, Floats]:
     units = np.where(spreads > 0, spreads, 1)
     packed, pivots, rank, _ = lapack.dpstrf(covariance / units / units[:, None])
     return np.triu(packed[:rank]), pivots.astype(np.intp) - 1, spreads
-
-
-def _root(covariance: Floats) -> Floats:
-    root, order, spreads = pivoted_cholesky(covariance)
-    return np.asarray(root[:, np.argsort(order)] * spreads)

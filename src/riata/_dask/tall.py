@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from riata._inputs.data import Data, Sample, read_data
 from riata._inputs.options import Options
 from riata._inputs.response import read_targets
 from riata._kernels.threads import serial_blas
-from riata._kernels.types import Floats
+from riata._kernels.types import Floats, Integers
 
 SUMMARY_BUDGET = 2**26  # entries in the covariances of all folds
 MOST_FOLDS = 256
@@ -44,20 +45,12 @@ class Tally(NamedTuple):
     is_2d: bool = False
 
 
-class Condensed(NamedTuple):
-    """A small problem with the same objective, on all rows and in each fold."""
-
-    data: Data
-    y: Floats
-    weights: Floats
-    folds: Any
+# X, y, row weights and fold labels of a few rows, with the same objective in all and in each fold.
+Condensed = tuple[Data, Floats, Floats, Integers]
 
 
 def condense(
-    blocks: Blocks,
-    by_row: dict[str, Any],
-    splitting: Splitting | None,
-    precision: Precision,
+    blocks: Blocks, by_row: dict[str, Any], splitting: Splitting | None, precision: Precision
 ) -> Condensed | None:
     """The condensed problem, or None if X is wide or the folds need a list of the rows."""
     p = blocks.n_columns
@@ -91,7 +84,7 @@ def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool, weighted: bool) 
     sample = Sample(tally.total, tally.n_present, weighted)
     data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample, origin=origin)
     weights = np.array([summary.weight for summary in summaries])[folds]
-    return Condensed(data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds)
+    return data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds
 
 
 def _fits(n_folds: int, width: int) -> bool:
@@ -169,5 +162,5 @@ def _merge(parts: list[Tally | Obstacle]) -> Tally | Obstacle:
         return Obstacle.TOO_LARGE
     _, n_rows, n_present, totals, is_2d = zip(*tallies, strict=True)
     with serial_blas:
-        merged = {label: Summary.merge(summaries) for label, summaries in folds.items()}
+        merged = {label: reduce(Summary.joined, each).tidy() for label, each in folds.items()}
     return Tally(merged, sum(n_rows), sum(n_present), sum(totals), any(is_2d))

@@ -15,17 +15,8 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from riata._api.lazy import dask
-from riata._inputs.arrays import (
-    choice,
-    count,
-    filled,
-    flag,
-    floats,
-    is_a,
-    real_array,
-    vector,
-)
+from riata._api.lazy import computed_by_rows, dask, template
+from riata._inputs.arrays import choice, count, filled, flag, floats, is_a, real_array, vector
 from riata._inputs.data import read_data
 from riata._inputs.frames import as_frame, categories_as_numbers, column_names, row_index
 from riata._inputs.lazy import is_lazy
@@ -120,10 +111,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Fit the model."""
+        return self._fit(X, y, sample_weight, offset)
+
     @rows_together
-    def _fit(self, X: Matrix, y: Any, **given: Any) -> Self:
+    def _fit(self, X: Matrix, y: Any, sample_weight: Any, offset: Any, **given: Any) -> Self:
         """The body of every `fit`. Its other arguments reach `_solve` among the options."""
         X = self._matrix(X)
+        given |= {"sample_weight": sample_weight, "offset": offset}
         given = {name: by_position(each) for name, each in given.items() if each is not None}
         with unchanged_on_error(self), warning_as_both():
             self._note_features(X, y)
@@ -136,7 +132,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _matrix(self, X: Matrix) -> Matrix:
-        X = as_matrix(X)
+        if (frame := as_frame(X)) is not None:
+            X = frame
+        elif not hasattr(X, "shape"):
+            X = real_array(X, "X")
+        if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
+            check_array(X, accept_sparse=True, input_name="X")  # raises, in words that users know
         return without_categories(X) if self._takes_categories else X
 
     def _note_features(self, X: Matrix, y: Any) -> None:
@@ -167,6 +168,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _options(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in SHARED_OPTIONS}
         options["bounds"] = with_sign(self.bounds, self.positive)
+        options["l1_ratio"] = getattr(self, "l1_ratio", 0.0)
         return options
 
     def _for_engine(self, y: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -193,10 +195,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
         offset = self._bound_offset if offset is None else offset
         product = functools.partial(self._product, coefs, intercepts)
-        if is_lazy(X):
-            eta = dask().predict_lazily(product, X, {"offset": offset}).compute()
-        else:
-            eta = product(X, offset)
+        eta = computed_by_rows(product, X, offset)
         if _is_float32(self.coef_) and _is_float32(X):
             eta = eta.astype(np.float32)
         return eta if coef.ndim == 2 else eta[:, 0]
@@ -250,16 +249,6 @@ def row_weights(y: Any, options: dict[str, Any]) -> Floats:
     return weights
 
 
-def as_matrix(X: Matrix) -> Matrix:
-    if (frame := as_frame(X)) is not None:
-        X = frame
-    elif not hasattr(X, "shape"):
-        X = real_array(X, "X")
-    if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
-        check_array(X, accept_sparse=True, input_name="X")  # raises, in the words that users know
-    return X
-
-
 def without_categories(X: Matrix) -> Matrix:
     """X, with each categorical column whose levels are numbers turned into those numbers."""
     if not is_lazy(X):
@@ -274,7 +263,7 @@ def by_position(value: Any) -> Any:
 
 
 def _names(X: Matrix) -> tuple[Any, ...]:
-    frame = as_frame(_header(X))
+    frame = as_frame(template(X))
     return () if frame is None else column_names(frame)
 
 
@@ -286,7 +275,7 @@ def _header(X: Matrix) -> Matrix:
 
 
 def _is_float32(X: Matrix) -> bool:
-    X = X._meta if is_lazy(X) else X
+    X = template(X)
     if is_a(X, "pandas", "DataFrame"):
         if len(X) and not isinstance(X.iat[0, 0], np.float32):
             return False  # pandas is slow to list its types

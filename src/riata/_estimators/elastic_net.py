@@ -24,9 +24,18 @@ class Descent(Regressor):
     random_state: Any = None
     selection: str = "cyclic"
 
+    path = staticmethod(enet_path)
+
     def _options(self) -> dict[str, Any]:
         choice(self.selection, "selection", ("cyclic", "random"))
-        return super()._options() | {"l1_ratio": self.l1_ratio}
+        return super()._options()
+
+
+class OnlyL1:
+    """The lasso's estimators, for which `l1_ratio` is no parameter."""
+
+    l1_ratio = 1.0
+    path = staticmethod(lasso_path)
 
 
 @parameters
@@ -46,7 +55,7 @@ class OneAlpha(Descent):
         offset: Any = None,
     ) -> Self:
         """Fit the model. The checks cost next to nothing, so they run whatever `check_input` is."""
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset)
+        return self._fit(X, y, sample_weight, offset)
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         start = self._start(*y.shape[1:], X.shape[1])
@@ -80,18 +89,13 @@ class ElasticNet(OneAlpha):
     positive: bool = False
     precompute: Any = False
 
-    path = staticmethod(enet_path)
-
 
 @parameters
-class Lasso(OneAlpha):
+class Lasso(OnlyL1, OneAlpha):
     """Least squares with an L1 penalty: `ElasticNet` with `l1_ratio=1`."""
 
     positive: bool = False
     precompute: Any = False
-
-    l1_ratio = 1.0
-    path = staticmethod(lasso_path)
 
 
 @parameters
@@ -104,12 +108,7 @@ class MultiTaskElasticNet(MultiTask, OneAlpha):
 
     l1_ratio: float = 0.5
 
-    path = staticmethod(enet_path)
-
 
 @parameters
-class MultiTaskLasso(MultiTask, OneAlpha):
+class MultiTaskLasso(OnlyL1, MultiTask, OneAlpha):
     """`MultiTaskElasticNet` with `l1_ratio=1`."""
-
-    l1_ratio = 1.0
-    path = staticmethod(lasso_path)

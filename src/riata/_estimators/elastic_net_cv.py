@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_scalar
 
 from riata._api.validate import cross_validate
 from riata._estimators.base import parameters, with_jobs
-from riata._estimators.elastic_net import Descent
-from riata._estimators.paths import enet_path, lasso_path, with_count
+from riata._estimators.elastic_net import Descent, OnlyL1
+from riata._estimators.paths import with_count
 from riata._estimators.regressor import MultiTask, SingleTarget
 from riata._estimators.tuning import Metadata, Tuned
 from riata._inputs.arrays import real_array
@@ -96,15 +96,10 @@ class ElasticNetCV(OneTarget):
 
     l1_ratio: Any = 0.5
 
-    path = staticmethod(enet_path)
-
 
 @parameters
-class LassoCV(OneTarget):
+class LassoCV(OnlyL1, OneTarget):
     """`ElasticNetCV` with `l1_ratio=1`."""
-
-    l1_ratio = 1.0
-    path = staticmethod(lasso_path)
 
 
 @parameters
@@ -113,12 +108,7 @@ class MultiTaskElasticNetCV(MultiTask, PathSearch):
 
     l1_ratio: Any = 0.5
 
-    path = staticmethod(enet_path)
-
 
 @parameters
-class MultiTaskLassoCV(MultiTask, PathSearch):
+class MultiTaskLassoCV(OnlyL1, MultiTask, PathSearch):
     """`MultiTaskElasticNetCV` with `l1_ratio=1`."""
-
-    l1_ratio = 1.0
-    path = staticmethod(lasso_path)

@@ -39,9 +39,6 @@ class GLM(LinearModel):
 
     _takes_categories = False
 
-    def _options(self) -> dict[str, Any]:
-        return super()._options() | {"l1_ratio": self.l1_ratio}
-
     def _solve_or_choose(self, X: Matrix, y: Any, options: dict[str, Any], start: Any) -> Fit:
         groups, cv = options.pop("groups", None), options.pop("cv", None)
         self.__dict__.pop("cross_validation_", None)
@@ -99,15 +96,7 @@ class GLMRegressor(Regressor, GLM):
         groups: Any = None,
     ) -> Self:
         """Fit the model. Rows with one label in `groups` are held out together."""
-        return self._fit(
-            X,
-            y,
-            sample_weight=sample_weight,
-            offset=offset,
-            exposure=exposure,
-            groups=groups,
-            cv=self.cv,
-        )
+        return self._fit(X, y, sample_weight, offset, exposure=exposure, groups=groups, cv=self.cv)
 
     @rows_together
     def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
@@ -172,9 +161,7 @@ class GLMClassifier(Classifier, GLM):
         groups: Any = None,
     ) -> Self:
         """Fit the model. Rows with one label in `groups` are held out together."""
-        return self._fit(
-            X, y, sample_weight=sample_weight, offset=offset, groups=groups, cv=self.cv
-        )
+        return self._fit(X, y, sample_weight, offset, groups=groups, cv=self.cv)
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         if self.loss in TWO_CLASSES_ONLY and len(self.classes_) > 2:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import brier_score_loss, log_loss, make_scorer
+from sklearn.metrics import brier_score_loss, get_scorer, log_loss, make_scorer
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from riata._api.solver import solve
@@ -77,10 +77,6 @@ class LogisticRegression(LogisticModel):
     C: float = 1.0
     l1_ratio: Any = 0.0
     warm_start: bool = False
-
-    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
-        """Fit the model."""
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset)
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         C = np.inf if self.penalty is None or np.inf == self.C else number(self.C, "C")
@@ -236,7 +232,7 @@ class LogisticRegressionCV(LogisticModel, ScoredFolds):
         if len(classes) == 2 and 1 not in classes.tolist():
             model.classes_ = np.arange(2)
             labels = np.select([labels == each for each in classes], [0, 1], -1)
-        scorer = self._scorer("accuracy")
+        scorer = get_scorer(self.scoring or "accuracy")
         if self.scoring in LABELLED_LOSSES:  # told the labels, it can judge rows that lack some
             scorer = make_scorer(
                 LABELLED_LOSSES[self.scoring],

@@ -20,7 +20,8 @@ from riata._results.fits import Fit
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = not isinstance(self, MultiTask)
+        tags.target_tags.multi_output = not isinstance(self, SingleTarget)
         return tags
 
     def predict(self, X: Matrix, offset: Any = None) -> Any:
@@ -46,11 +47,6 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 
 
 class SingleTarget(Regressor):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags
-
     def _read_y(self, y: Any) -> Any:
         y = super()._read_y(y)
         return y if y.ndim == 1 else column_or_1d(y, warn=True)
@@ -58,11 +54,6 @@ class SingleTarget(Regressor):
 
 class MultiTask(Regressor):
     """Gives the targets one support."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.single_output = False
-        return tags
 
     def _read_y(self, y: Any) -> Any:
         y = super()._read_y(y)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer
 
 from riata._api.solver import Solver, solve
 from riata._estimators.base import parameters, row_weights, with_solver
@@ -22,7 +23,7 @@ PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "c
 
 class RidgeModel(Regressor):
     def _options(self) -> dict[str, Any]:
-        return with_solver(super()._options(), RIDGE_SOLVERS) | {"l1_ratio": 0.0}
+        return with_solver(super()._options(), RIDGE_SOLVERS)
 
     def _keep(self, fit: Fit, dtype: type) -> None:
         super()._keep(fit, dtype)
@@ -43,9 +44,7 @@ class Ridge(RidgeModel):
         **options: The other parameters are those of `riata.Solver`.
 
     Attributes:
-        coef_: (features,), or (targets, features).
-        intercept_: A number, or one per target.
-        dual_gap_: As for `ElasticNet`, whose objective is the one above over 2 n.
+        coef_, intercept_, dual_gap_: As for `ElasticNet`, whose objective is this one over 2 n.
         n_iter_: The number of steps, for each target.
         solver_: The solver of riata's that was used.
     """
@@ -55,17 +54,12 @@ class Ridge(RidgeModel):
     copy_X: bool = True
     random_state: Any = None
 
-    def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
-        """Fit the model."""
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset)
-
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         self.solver_ = options["solver"]
         total = row_weights(y, options).sum()
         if isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0:
-            return _solve_each(
-                *_solver_for_each(X, y, options), read_grid(self.alpha, "alpha") / total
-            )
+            solver, rest = _solver_for_each(X, y, options)
+            return _solve_each(solver, rest, read_grid(self.alpha, "alpha") / total)
         return solve(X, y, number(self.alpha, "alpha") / total, **options)
 
 
@@ -151,7 +145,8 @@ class RidgeCV(RidgeModel, ScoredFolds):
             return np.nan
         scores = _plain_r2(etas, y, **keywords) if self.scoring is None else None
         if scores is None:
-            return [self._scorer("r2")(Predicted(), eta, y, **keywords) for eta in etas]
+            scorer = get_scorer(self.scoring or "r2")
+            return [scorer(Predicted(), eta, y, **keywords) for eta in etas]
         return scores
 
 

@@ -59,7 +59,7 @@ class StreamingElasticNet(SingleTarget):
         validation: Any = None,
     ) -> Self:
         """Start afresh, and run epochs on these rows. `partial_fit` can go on from the result."""
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset, validation=validation)
+        return self._fit(X, y, sample_weight, offset, validation=validation)
 
     def partial_fit(
         self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None
@@ -86,7 +86,7 @@ class StreamingElasticNet(SingleTarget):
         self._publish(stream)
 
     def _options(self) -> dict[str, Any]:
-        options = super()._options() | {"l1_ratio": self.l1_ratio}
+        options = super()._options()
         if options.pop("solver") != "auto":
             raise ValueError("StreamingElasticNet has no choice of solver: see optimizer")
         if options.pop("feature_groups") is not None:

@@ -29,13 +29,6 @@ from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit, Path
 
 
-class HeldOut(NamedTuple):
-    """The rows that a score is for, and the scorer's keywords for them."""
-
-    rows: Integers
-    keywords: dict[str, Any]
-
-
 class Metadata(NamedTuple):
     """Keywords for the splitter and for the scorer, and the weights that the user gave."""
 
@@ -43,15 +36,15 @@ class Metadata(NamedTuple):
     score: dict[str, Any]
     weights: Any
 
-    def held_out(self, rows: Integers, n_rows: int) -> HeldOut:
-        """A row of no weight is absent, even for a scorer that takes no weights."""
+    def held_out(self, rows: Integers, n_rows: int) -> tuple[Integers, dict[str, Any]]:
+        """The rows to score, without any of no weight, and the scorer's keywords for them."""
         keywords = dict(self.score)
         if self.weights is not None:
             weights = row_weights(range(n_rows), {"sample_weight": self.weights})
             rows = rows[weights[rows] > 0]
             if keywords.get("sample_weight") is self.weights:
                 keywords["sample_weight"] = weights
-        return HeldOut(rows, {name: _cut(each, rows, n_rows) for name, each in keywords.items()})
+        return rows, {name: _cut(each, rows, n_rows) for name, each in keywords.items()}
 
 
 @parameters
@@ -66,7 +59,7 @@ class Tuned(LinearModel):
     ) -> Self:
         """Choose the penalty and fit all rows. `params` are routed to the splitter and scorer."""
         metadata = self._route("fit", sample_weight, params)
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset, metadata=metadata)
+        return self._fit(X, y, sample_weight, offset, metadata=metadata)
 
     def get_metadata_routing(self) -> Any:
         """A scorer object gets the metadata that it asks for, and a named one the weights."""
@@ -122,19 +115,19 @@ class ScoredFolds(Tuned):
         The folds come in any order. A score that the held-out rows leave undefined is NaN.
         """
         data, rows = X if is_lazy(X) else read_data(X), np.arange(len(y))
-        order = np.argsort(-strengths)
+        order, offset = np.argsort(-strengths), options.get("offset")
         places = np.argsort(order)  # of the strengths in a path
         for own, weights in self._batches(y, options, [train for train, _ in folds]):
             paths = fold_paths(Solver(data, **own), y, list(weights.values()), strengths[order])
             for k, path in zip(weights, paths, strict=True):
-                held = metadata.held_out(rows[folds[k][1]], len(rows))
+                held, keywords = metadata.held_out(rows[folds[k][1]], len(rows))
                 scores = np.full(len(path), np.nan)
-                with self._excusing(y[held.rows]):
-                    if len(held.rows) and callable(self.scoring):  # it may look at X and the model
-                        scores[:] = self._score_models(path, X, y, options.get("offset"), held)
-                    elif len(held.rows):
-                        etas = self._predictors(path, data, own.get("offset"), held.rows)
-                        scores[:] = self._score_linear(etas, y[held.rows], held.keywords)
+                with self._excusing(y[held]):
+                    if len(held) and callable(self.scoring):  # it may look at X and the model
+                        scores[:] = self._score_models(path, X, y, offset, held, keywords)
+                    elif len(held):
+                        etas = self._predictors(path, data, own.get("offset"), held)
+                        scores[:] = self._score_linear(etas, y[held], keywords)
                 yield k, map(path.__getitem__, places), scores[places]
 
     def _batches(
@@ -173,11 +166,13 @@ class ScoredFolds(Tuned):
         """A score for each of the linear predictors."""
         raise NotImplementedError
 
-    def _score_models(self, path: Path, X: Matrix, y: Any, offset: Any, held: HeldOut) -> Any:
-        X, offset = _scored_rows(X, held.rows), _cut(offset, held.rows, len(y))
-        y = self.classes_[y[held.rows]] if is_classifier(self) else y[held.rows]
+    def _score_models(
+        self, path: Path, X: Matrix, y: Any, offset: Any, held: Integers, keywords: dict[str, Any]
+    ) -> Any:
+        X, offset = _scored_rows(X, held), _cut(offset, held, len(y))
+        y = self.classes_[y[held]] if is_classifier(self) else y[held]
         models = (with_offset(self._candidate(fit), offset) for fit in path)
-        return [self.scoring(model, X, y, **held.keywords) for model in models]
+        return [self.scoring(model, X, y, **keywords) for model in models]
 
     def _candidate(self, fit: Fit) -> Any:
         """The estimator for one penalty, as if fitted to this one's X with the result `fit`."""
@@ -187,9 +182,6 @@ class ScoredFolds(Tuned):
         model._keep(fit, np.float64)
         model._needs_offset = fit.model.needs_offset
         return model
-
-    def _scorer(self, default: str) -> Any:
-        return get_scorer(default if self.scoring is None else self.scoring)
 
 
 def with_offset(model: LinearModel, offset: Any) -> LinearModel:

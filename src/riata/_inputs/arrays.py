@@ -51,7 +51,8 @@ def dense_array(value: Any) -> NDArray[Any]:
     value = from_pydata(value)
     if is_sparse(value):
         return np.asarray(value.toarray())
-    if is_a(value, "pandas", "Series") and _omits_na(value.dtype) and value.hasnans:
+    fill = getattr(value.dtype, "fill_value", None) if is_a(value, "pandas", "Series") else None
+    if type(fill).__name__ == "NAType" and value.hasnans:  # a sparse series that omits `pd.NA`
         return np.fromiter(value, object)
     if is_a(value, "polars", "Series") and str(value.dtype) in WIDE_INTEGERS:
         return np.array(value.to_list())
@@ -60,10 +61,6 @@ def dense_array(value: Any) -> NDArray[Any]:
     if is_lazy(value) and value.ndim:
         return dense_array(lazy.backend().computed(value))
     return np.asarray(value)
-
-
-def _omits_na(dtype: Any) -> bool:
-    return type(getattr(dtype, "fill_value", None)).__name__ == "NAType"
 
 
 def real_array(value: Any, name: str) -> NDArray[Any]:

@@ -87,15 +87,13 @@ def read_data(X: Matrix) -> Data:
     frame = as_frame(X)
     if frame is None:
         return _read_operator(X) if is_operator(X) else _read_values(from_pydata(X))
-    return _read_frame(frame)._replace(feature_names=column_names(frame), index=row_index(frame))
-
-
-def _read_frame(frame: Any) -> Data:
     parts = frame_parts(frame)
     if len(parts) == 1:
-        return _read_values(parts[0])
-    check_shape(frame.shape)
-    return Data(DenseDesign.side_by_side([np.asfortranarray(_readable(part)) for part in parts]))
+        data = _read_values(parts[0])
+    else:
+        check_shape(frame.shape)
+        data = Data(DenseDesign.side_by_side([np.asfortranarray(_readable(a)) for a in parts]))
+    return data._replace(feature_names=column_names(frame), index=row_index(frame))
 
 
 def _read_values(X: Matrix) -> Data:

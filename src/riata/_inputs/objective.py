@@ -3,19 +3,55 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riata._families import FAMILIES, LOSSES, losses_where
-from riata._inputs.arrays import choice, flag, floats, number, vector
+from riata._inputs.arrays import choice, flag, floats, label_array, number, vector
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
-from riata._inputs.groups import Groups
 from riata._inputs.rows import Rows
 from riata._kernels.types import Floats, Integers
 from riata._kernels.values import extremes
 from riata._penalties import PenaltySpec
+
+
+class Groups(NamedTuple):
+    """Groups are numbered in the sorted order of their labels."""
+
+    of_feature: NDArray[np.int32]
+    features: NDArray[np.int32]  # in order of group
+    start: NDArray[np.int32]  # of each group in `features`, and then the end
+
+    @classmethod
+    def read(cls, labels: Any, n_features: int) -> Groups:
+        if isinstance(labels, list) and labels and isinstance(labels[0], list | np.ndarray):
+            raise ValueError(
+                "feature_groups takes a label per feature, not a list of features per group"
+            )
+        array = label_array(labels, "feature_groups")
+        if array.shape != (n_features,):
+            raise ValueError(
+                f"feature_groups needs one label per feature ({n_features}), "
+                f"but has shape {array.shape}"
+            )
+        try:
+            _, numbers, sizes = np.unique(array, return_inverse=True, return_counts=True)
+        except TypeError:
+            raise TypeError("feature_groups needs labels that can be sorted") from None
+        arrays = numbers, np.argsort(numbers, kind="stable"), np.cumsum(np.append(0, sizes))
+        return cls(*(array.astype(np.int32) for array in arrays))
+
+    @classmethod
+    def singletons(cls, n_features: int) -> Groups:
+        start = np.arange(n_features + 1, dtype=np.int32)
+        return cls(start[:-1], start[:-1], start)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.start) - 1
 
 
 class Objective(Rows):
@@ -61,8 +97,12 @@ class Objective(Rows):
         self.bounded = self.lower is not None  # by the user, and not only by excluded features
         if penalty_factor is not None:
             self._set_factor(self._factor(penalty_factor))
-        if feature_groups is not None:
-            _check_group_order(row_index(penalty_factor), feature_groups)
+        # A pandas series of factors is matched to the groups by position.
+        index = None if feature_groups is None else row_index(penalty_factor)
+        if index is not None and list(index) != np.unique(feature_groups).tolist():
+            raise ValueError(
+                "penalty_factor has a pandas index that differs from the sorted feature_groups"
+            )
         if self.standardize:
             self.data = data.measuring()
 
@@ -169,11 +209,3 @@ class Objective(Rows):
             rest = np.clip(0.0, lower, upper)
             self.lower, self.upper = np.where(held, rest, lower), np.where(held, rest, upper)
             self.factor = np.where(held, 1.0, factor)
-
-
-def _check_group_order(index: Any, feature_groups: Any) -> None:
-    """A pandas series of factors is matched to the groups by position."""
-    if index is not None and list(index) != np.unique(feature_groups).tolist():
-        raise ValueError(
-            "penalty_factor has a pandas index that differs from the sorted feature_groups"
-        )

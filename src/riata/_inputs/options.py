@@ -11,11 +11,14 @@ from collections.abc import Container
 from difflib import get_close_matches
 from typing import Any, Self
 
-from riata._engine.tasks import METHODS
-from riata._inputs.arrays import choice, count, flag, number
+import numpy as np
+
+from riata._engine.tasks import METHODS, Grid
+from riata._inputs.arrays import choice, count, flag, floats, number
 from riata._inputs.data import Data
 from riata._inputs.objective import Objective
 from riata._inputs.rows import Rows
+from riata._kernels.types import Floats
 
 SOLVERS = ("auto", *METHODS)
 DEFAULT_MAX_ITER = dict.fromkeys(SOLVERS, 100_000) | {"fista": 1_000_000, "ista": 1_000_000}
@@ -78,6 +81,22 @@ def _keywords(kind: Any) -> tuple[str, ...]:
 
 ROW_OPTIONS = _keywords(Rows)
 NAMES = dict.fromkeys((*_keywords(Objective), *ROW_OPTIONS, *_keywords(Options)))
+
+
+def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Grid:
+    """The given values in decreasing order, or the function that makes a grid from alpha_max."""
+    if eps is not None and not number(eps, "eps", 0, 1) > 0:
+        raise ValueError("eps must be greater than 0")
+    if isinstance(alphas, int | np.integer):
+        depth = 1e-2 if options.n_features > options.n_rows else 1e-4
+        return Grid(count(alphas, "alphas"), eps, depth)
+    values = floats(alphas, "alphas")
+    if values.ndim != 1 or len(values) == 0:
+        raise ValueError("alphas must be a count, or a list of one or more values")
+    values = np.sort(values)[::-1].copy()
+    if values[-1] < 0:
+        raise ValueError("alphas must not be negative")
+    return values
 
 
 def refuse(what: str, given: dict[str, Any]) -> None:

@@ -55,7 +55,9 @@ class Targets(NamedTuple):
 
 def read_targets(y: Any, options: Objective) -> Targets:
     classes = None
-    array = _labels(y) if options.family.is_classifier else _numbers(y)
+    if options.family.is_classifier and (y is None or np.ma.is_masked(y)):
+        raise ValueError("y must give a label for every row")
+    array = label_array(y, "y") if options.family.is_classifier else _numbers(y)
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
         raise ValueError(
             f"y needs one value or row for each of the {options.n_rows} rows of X, "
@@ -80,12 +82,6 @@ def _numbers(y: Any) -> Floats:
     except ValueError as error:
         hint = "for labels, use loss='logistic' or 'multinomial', or a classifier"
         raise ValueError(str(error).replace(ENCODING_HINT, hint)) from None
-
-
-def _labels(y: Any) -> NDArray[Any]:
-    if y is None or np.ma.is_masked(y):
-        raise ValueError("y must give a label for every row")
-    return label_array(y, "y")
 
 
 def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[Any]]:

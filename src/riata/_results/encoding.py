@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,27 +24,23 @@ COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 JSON_TYPES = frozenset({type(None), bool, int, float, str})
 
 
-class Label(NamedTuple):
-    """A type that a feature name or a class may have."""
-
-    parts: Callable[[Any], list[Any]]
-    constructor: str = ""  # a class method that takes the parts, if the class itself does not
-
-
-LABELS = {
-    "builtins.bytes": Label(lambda value: [value.hex()], "fromhex"),
-    "datetime.date": Label(lambda value: [value.isoformat()], "fromisoformat"),
-    "datetime.datetime": Label(lambda value: [value.isoformat()], "fromisoformat"),
-    "datetime.time": Label(lambda value: [value.isoformat()], "fromisoformat"),
-    "datetime.timedelta": Label(lambda value: [value.days, value.seconds, value.microseconds]),
-    "decimal.Decimal": Label(lambda value: [str(value)]),
-    "fractions.Fraction": Label(lambda value: [str(value)]),
-    "pandas.Interval": Label(lambda value: [value.left, value.right, value.closed]),
-    "pandas.Period": Label(lambda value: [value.start_time, value.freqstr]),
-    "pandas.Timedelta": Label(lambda value: [value.to_timedelta64()]),
-    "pandas.Timestamp": Label(lambda value: [value.isoformat()]),
-    "uuid.UUID": Label(lambda value: [str(value)]),
+# The types that a feature name or a class may have, and the arguments that build each again.
+LABELS: dict[str, Callable[[Any], list[Any]]] = {
+    "builtins.bytes": lambda value: [value.hex()],
+    "datetime.date": lambda value: [value.isoformat()],
+    "datetime.datetime": lambda value: [value.isoformat()],
+    "datetime.time": lambda value: [value.isoformat()],
+    "datetime.timedelta": lambda value: [value.days, value.seconds, value.microseconds],
+    "decimal.Decimal": lambda value: [str(value)],
+    "fractions.Fraction": lambda value: [str(value)],
+    "pandas.Interval": lambda value: [value.left, value.right, value.closed],
+    "pandas.Period": lambda value: [value.start_time, value.freqstr],
+    "pandas.Timedelta": lambda value: [value.to_timedelta64()],
+    "pandas.Timestamp": lambda value: [value.isoformat()],
+    "uuid.UUID": lambda value: [str(value)],
 }
+# The class method that takes those arguments, where the class itself does not.
+PARSERS = {"bytes": "fromhex", **dict.fromkeys(("date", "datetime", "time"), "fromisoformat")}
 MISSING = {"pandas.NAType": "NA", "pandas.NaTType": "NaT"}
 
 
@@ -116,7 +112,7 @@ def _take_apart(value: Any, field: str) -> tuple[str, Any]:
     if name in MISSING:
         return name, []
     if name in LABELS:
-        return name, LABELS[name].parts(value)
+        return name, LABELS[name](value)
     raise TypeError(
         f"cannot save {value!r} in {field}: its type, {type(value).__name__}, would need pickle. "
         "Use strings, numbers, dates or tuples of them"
@@ -155,43 +151,29 @@ def _record(kind: str, fields: dict[str, Any]) -> Any:
 
 
 def _put_together(kind: str, parts: list[Any]) -> Any:
+    """The inverse of `_take_apart`."""
     if kind in COLLECTIONS:
         return COLLECTIONS[kind](parts)
-    if kind in NUMERIC:
-        return NUMERIC[kind](*parts)
+    if kind == "objects":
+        shape, dtype, *items = parts
+        return np.fromiter(items, object).astype(dtype).reshape(shape)
+    if kind == "sparse":
+        shape, positions, values = parts
+        array = np.zeros(shape, values.dtype)
+        array.put(positions, values)
+        return array
+    if kind == "csr":
+        shape, data, indices, indptr = parts
+        matrix = sparse.csr_array((data, indices, indptr), shape)
+        matrix.check_format()
+        return matrix
+    if kind == "scalar":
+        dtype, digits = parts
+        return np.frombuffer(bytes.fromhex(digits), dtype)[0]
     if kind not in LABELS and kind not in MISSING:
         raise UnknownError(kind)
     module, name = kind.split(".")
     found = getattr(importlib.import_module(module), MISSING.get(kind, name))
     if kind in MISSING:
         return found
-    constructor = LABELS[kind].constructor
-    return (getattr(found, constructor) if constructor else found)(*parts)
-
-
-def _objects(shape: tuple[int, ...], dtype: str, *items: Any) -> NDArray[Any]:
-    return np.fromiter(items, object).astype(dtype).reshape(shape)
-
-
-def _sparse(shape: tuple[int, ...], positions: Any, values: Any) -> NDArray[Any]:
-    array = np.zeros(shape, values.dtype)
-    array.put(positions, values)
-    return array
-
-
-def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
-    matrix = sparse.csr_array((data, indices, indptr), shape)
-    matrix.check_format()
-    return matrix
-
-
-def _scalar(dtype: str, digits: str) -> Any:
-    return np.frombuffer(bytes.fromhex(digits), dtype)[0]
-
-
-NUMERIC: dict[str, Callable[..., Any]] = {
-    "objects": _objects,
-    "sparse": _sparse,
-    "csr": _csr,
-    "scalar": _scalar,
-}
+    return (getattr(found, PARSERS[name]) if name in PARSERS else found)(*parts)

@@ -36,7 +36,8 @@ class Result(Saveable):
     @property
     def feature_names(self) -> list[Any] | None:
         """The columns of X, if it was a data frame."""
-        return self.model.names
+        names = self.model.feature_names
+        return None if names is None else list(names)
 
     @property
     def classes(self) -> Any:

@@ -63,7 +63,9 @@ def plot_path(
     if x == "df":
         positions, label = df.reshape(len(alphas), -1).sum(axis=1), "degrees of freedom"
     elif x == "norm":
-        positions, label = _norms(coefs, 1 if model.l1_ratio > 0 else 2)
+        order, rows = 1 if model.l1_ratio > 0 else 2, np.split(coefs.data, coefs.indptr[1:-1])
+        positions = np.array([np.linalg.norm(row, order) for row in rows])
+        label = f"L{order} norm of coefficients"
     top, is_ours = count(top, "top", 0), ax is None
     # The area under a curve favours the features that enter early and stay large.
     areas = np.bincount(coefs.indices, np.abs(coefs.data))
@@ -88,11 +90,6 @@ def plot_path(
     ax.set(xlabel=label, ylabel=effect_label(model))
     _title(ax, f"{model} path{shown}")
     return ax
-
-
-def _norms(coefs: Any, order: int) -> tuple[Floats, str]:
-    rows = np.split(coefs.data, coefs.indptr[1:-1])
-    return np.array([np.linalg.norm(row, order) for row in rows]), f"L{order} norm of coefficients"
 
 
 def _curve_labels(model: Model, outputs: tuple[int, ...], columns: Any) -> list[str]:

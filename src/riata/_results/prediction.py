@@ -79,10 +79,6 @@ class Model(NamedTuple):
     def family(self) -> Family:
         return FAMILIES[self.loss]
 
-    @property
-    def names(self) -> list[Any] | None:
-        return None if self.feature_names is None else list(self.feature_names)
-
     def named(self, names: Any) -> Model:
         """The model with the `feature_names` that a user gives, if any."""
         if names is None:

@@ -46,7 +46,7 @@ class CrossValidation(Saveable):
 
     @property
     def feature_names(self) -> list[object] | None:
-        return self.path.model.names
+        return self.path.feature_names
 
     @property
     def by_l1_ratio(self) -> dict[float, CrossValidation]:
