@@ -24,6 +24,12 @@ def poisson(y, eta):
     return mu - y + special.xlogy(y, y) - y * eta, mu - y
 
 
+def gamma(y, eta):
+    log_ratio = np.log(y) - eta
+    excess = np.expm1(np.minimum(log_ratio, 200))
+    return excess - np.minimum(log_ratio, 200), -excess
+
+
 def logistic(sign, eta):
     return np.logaddexp(0, -sign * eta), -sign * special.expit(-sign * eta)
 
@@ -38,7 +44,8 @@ def multinomial(indicators, eta):
     return -indicators * log_share, np.exp(log_share) - indicators
 
 
-LOSSES = {f.__name__: f for f in (squared, huber, poisson, logistic, squared_hinge, multinomial)}
+FORMULAS = squared, huber, poisson, gamma, logistic, squared_hinge, multinomial
+LOSSES = {formula.__name__: formula for formula in FORMULAS}
 
 
 def encode(y, loss):
@@ -158,6 +165,8 @@ class Oracle:
             return self.weights @ (self.y - self.offset) * self.fit_intercept
         if self.formula is poisson:
             return np.log(self.weights @ self.y / (self.weights @ np.exp(self.offset + 0 * self.y)))
+        if self.formula is gamma:
+            return np.log(self.weights @ (self.y / np.exp(self.offset)))
         return minimise(function, self.weights @ self.y, -np.inf, np.inf)
 
     @cached_property

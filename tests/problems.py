@@ -6,7 +6,17 @@ import numpy as np
 from oracle import Oracle
 from scipy import sparse
 
-SOLVERS = ["auto", "cd", "fista", "ista"]
+SOLVERS = ["auto", "cd", "fista", "ista"]  # those that take every problem
+RIDGE_SOLVERS = ["cholesky", "svd", "cg"]
+
+
+def solvers_for(options):
+    """Each `solver=` that suits these options, on a small stored X and with no callback."""
+    if options.get("loss", "squared") != "squared":
+        return SOLVERS
+    is_bounded = "bounds" in options
+    is_ridge = options.get("l1_ratio", 1) == 0 and not is_bounded
+    return [*SOLVERS, "gram", *RIDGE_SOLVERS * is_ridge]
 
 
 def strided(X):
@@ -140,6 +150,9 @@ def random_response(rng, signal, loss):
         return labels
     if loss == "poisson":
         return rng.poisson(np.exp(np.minimum(signal, 3) + rng.normal())) + np.eye(*signal.shape)
+    if loss == "gamma":
+        shape = pick(rng, [0.5, 2, 20])
+        return rng.gamma(shape, np.exp(np.minimum(signal, 3) + rng.normal()) / shape)
     if loss in ("logistic", "squared_hinge"):
         later = signal + rng.logistic(size=signal.shape) > rng.normal(0, 0.7)
         later[0], later[1] = False, True
@@ -177,7 +190,7 @@ def random_model(shape, seed, loss, blocks=""):
         options["offset"] = rng.normal(0, 0.3, (n, outputs))
     if loss == "huber":
         options["huber_delta"] = pick(rng, [0.1, 0.7, 3])
-    if loss == "poisson" and rng.random() < 0.5:
+    if loss in ("poisson", "gamma") and rng.random() < 0.5:
         options["exposure"] = rng.uniform(0.2, 3, n)
     if "penalty_factor" in options and loss not in ("squared", "huber") and shape != "large":
         # With few rows, unpenalised features often leave the problem with no minimiser.

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from problems import SOLVERS
+from problems import solvers_for
 
 import riata
 
@@ -42,7 +42,7 @@ def assert_promise(fit, oracle, tol=1e-4):
 def check_short_fits(case, oracle):
     """A fit with few iterations has a true gap, and either keeps the promise or warns once."""
     X, y, alpha, options = case
-    for solver, max_iter in itertools.product(SOLVERS, (1, 2, 5)):
+    for solver, max_iter in itertools.product(solvers_for(options), (1, 2, 5)):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", riata.ConvergenceWarning)
             fit = riata.solve(X, y, alpha, solver=solver, max_iter=max_iter, **options)

@@ -3,20 +3,14 @@
 The probe is compiled against the declarations as first released, as a user's older module was.
 """
 
-import importlib
-import os
 import shutil
-import subprocess
-import sys
-import sysconfig
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from installed import wheel_files
+from installed import build_and_import, wheel_files
 from oracle import Oracle
 from problems import long_indices, random_matrix, random_signal, strided
 from scipy import sparse
@@ -24,7 +18,6 @@ from scipy import sparse
 TESTS = Path(__file__).parents[1]
 EXAMPLE = TESTS.parent / "docs" / "examples" / "sparse_coding"
 RELEASED = TESTS / "saved" / "abi1"
-BUILD = "import mesonpy; mesonpy.build_wheel('.', {'setup-args': ['-Doptimization=0']})"
 LAYOUTS = {
     "C": ("dense", np.ascontiguousarray),
     "strided": ("dense", strided),
@@ -35,11 +28,9 @@ LAYOUTS = {
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    pytest.importorskip("mesonpy")
-    pytest.importorskip("Cython")
     if not wheel_files():  # Cython cannot see into an editable install
         pytest.skip("riata is not installed from a wheel")
-    source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
+    source = tmp_path_factory.mktemp("source")
     shutil.copytree(EXAMPLE, source, dirs_exist_ok=True)
     # Cython looks for riata/cython_api.pxd beside a source file before the installed packages.
     shutil.copytree(RELEASED, source / "probe" / "riata")
@@ -47,15 +38,7 @@ def built(tmp_path_factory):
     shutil.copy(TESTS / "api_probe.pyx", source / "probe")
     with (source / "meson.build").open("a") as file:
         file.write("py.extension_module('api_probe', 'probe/api_probe.pyx', install: true)\n")
-    tools = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    subprocess.run(
-        [sys.executable, "-c", BUILD], cwd=source, env=os.environ | {"PATH": tools}, check=True
-    )
-    with zipfile.ZipFile(next(source.glob("*.whl"))) as wheel:
-        wheel.extractall(site)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(site)
-        example, probe = map(importlib.import_module, ("sparse_coding", "api_probe"))
+    example, probe = build_and_import(source, "sparse_coding", "api_probe")
     return SimpleNamespace(Coder=example.Coder, probe=probe, Probe=probe.Probe, **probe.STATUSES)
 
 

@@ -92,7 +92,9 @@ def random_units(rng, case):
         return Units(columns, y, y, y * y)
     if mixed and not standardize:
         columns[:] = 1
-    return Units(columns, y, 1, y) if options["loss"] == "poisson" else Units(columns, 1, 1, 1)
+    if options["loss"] in ("poisson", "gamma"):  # an exposure takes up the units of y
+        return Units(columns, y, 1, y if options["loss"] == "poisson" else 1)
+    return Units(columns, 1, 1, 1)
 
 
 def rescaled(case, units):
@@ -114,7 +116,7 @@ def rescaled(case, units):
         options["bounds"] = tuple(side * units.eta / units.columns for side in options["bounds"])
     for name in {"offset", "huber_delta"} & set(options):
         options[name] = options[name] * units.eta
-    if options["loss"] == "poisson":
+    if options["loss"] in ("poisson", "gamma"):
         options["exposure"] = np.full(len(y), units.y)
     return Case(X * units.columns, y if units.y == 1 else y * units.y, alpha, options)
 

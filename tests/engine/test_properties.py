@@ -13,13 +13,13 @@ import pytest
 from oracle import LOSSES, Oracle
 from problems import (
     LAYOUTS,
-    SOLVERS,
     pick,
     random_blocks,
     random_matrix,
     random_options,
     random_response,
     random_signal,
+    solvers_for,
 )
 
 import riata
@@ -73,7 +73,8 @@ def hard_problem(rng):
 
 def fits_of(rng, X, y, options):
     """Some fits by one of the functions, and whether it warned."""
-    task, solver = pick(rng, ["fit"] * 4 + ["path"] * 2 + ["cv"]), pick(rng, SOLVERS + ["auto"] * 4)
+    task = pick(rng, ["fit"] * 4 + ["path"] * 2 + ["cv"])
+    solver = pick(rng, solvers_for(options) + ["auto"] * 4)
     X, alpha = LAYOUTS[pick(rng, LAYOUTS)](X), 10 ** -rng.uniform(0.7, pick(rng, [3, 3, 8]))
     alphas, options = np.geomspace(0.5, alpha, 12), options | {"solver": solver, "max_iter": 3000}
     with warnings.catch_warnings(record=True) as caught:

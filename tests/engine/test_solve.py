@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Oracle
-from problems import SHAPES, SOLVERS, random_case, random_signal
+from problems import SHAPES, SOLVERS, random_case, random_signal, solvers_for
 from promise import assert_gap_is_a_bound, assert_promise, check_short_fits
 
 import riata
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("shape", SHAPES)
 def test_every_solver_keeps_the_promise(shape, seed):
     X, y, alpha, options = case = random_case(shape, seed)
     oracle = case.oracle()
-    for solver in SOLVERS:
+    for solver in solvers_for(options):
         assert_promise(riata.solve(X, y, alpha, solver=solver, **options), oracle)
 
 
@@ -27,7 +27,7 @@ def test_every_solver_keeps_the_promise(shape, seed):
 def test_the_promise_scales_with_tol(shape, seed, tol):
     X, y, alpha, options = case = random_case(shape, seed)
     oracle = case.oracle()
-    for solver in SOLVERS:
+    for solver in solvers_for(options):
         assert_promise(riata.solve(X, y, alpha, solver=solver, tol=tol, **options), oracle, tol)
 
 
@@ -43,7 +43,7 @@ def test_any_start_leads_to_the_optimum(shape, seed):
     X, y, alpha, options = case = random_case(shape, seed)
     oracle = case.oracle()
     start = np.random.default_rng(seed).normal(size=X.shape[1])  # often outside the bounds
-    for solver in SOLVERS:
+    for solver in solvers_for(options):
         assert_promise(riata.solve(X, y, alpha, coef_init=start, solver=solver, **options), oracle)
 
 
@@ -113,7 +113,7 @@ def test_the_gap_bounds_a_fit_that_ran_out_of_iterations(shape, seed):
 def test_every_gap_that_a_callback_sees_is_a_bound(shape, seed):
     X, y, alpha, options = case = random_case(shape, seed)
     oracle = case.oracle()
-    for solver in SOLVERS:
+    for solver in solvers_for(options):
         seen = []
         watch = lambda *state, seen=seen: seen.append(state)  # noqa: E731
         fit = riata.solve(X, y, alpha, solver=solver, callback=watch, **options)

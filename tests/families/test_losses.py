@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from oracle import LOSSES
-from problems import SHAPES, SOLVERS, random_model
+from problems import SHAPES, random_model, solvers_for
 from promise import assert_promise, check_short_fits
 
 import riata
@@ -19,7 +19,7 @@ pytestmark = [
 def test_every_solver_keeps_the_promise_and_bounds_short_fits(loss, blocks, shape):
     X, y, alpha, options = case = random_model(shape, 0, loss, blocks)
     oracle = case.oracle()
-    for solver in SOLVERS:
+    for solver in solvers_for(options):
         assert_promise(riata.solve(X, y, alpha, solver=solver, **options), oracle)
     check_short_fits(case, oracle)
 

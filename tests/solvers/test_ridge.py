@@ -26,17 +26,23 @@ def refuse(*_):
     raise symmetric.IllConditioned
 
 
-@pytest.fixture(params=["squared", "singular", "blocks", "krylov"])
+@pytest.fixture(params=["cholesky", "svd", "svd in blocks", "cg"])
 def method(request, monkeypatch):
-    if request.param == "blocks":
+    """A value for `solver`."""
+    if request.param == "svd in blocks":
         monkeypatch.setattr(methods, "LARGEST_COPY", 0)
         monkeypatch.setattr(standard, "BLOCK_ENTRIES", 128)
-    if request.param in ("singular", "blocks"):
+    return request.param.split()[0]
+
+
+@pytest.fixture
+def each_default_method(method, monkeypatch):
+    """For calls that mix ridge with other problems, so that `solver` cannot name its method."""
+    if method == "svd":
         monkeypatch.setattr(symmetric.Symmetric, "solve", refuse)
         monkeypatch.setattr(symmetric, "LARGEST_CONDITION", 0.5)
-    if request.param == "krylov":
+    if method == "cg":
         monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    return request.param
 
 
 def data(n, p, seed=0):
@@ -89,17 +95,17 @@ def test_every_mix_of_options(method, shape, seed):
     options = random_options(*X.shape, seed)
     stored = list(STORES.values())[seed % 7 % 4](X)
     alphas = [*np.geomspace(100, 1e-3, 12 if seed % 3 else 2), 0]
-    path = riata.path(stored, y, alphas=alphas, l1_ratio=0, tol=1e-9, **options)
+    path = riata.path(stored, y, alphas=alphas, l1_ratio=0, solver=method, tol=1e-9, **options)
     for fit, df in zip(path, path.df, strict=True):
         w, b, objective, true_df = exact(X, y, fit.alpha, **options)
         assert_allclose(np.r_[fit.coef, fit.intercept], np.r_[w, b], atol=1e-6)
         assert_allclose(fit.objective, objective, atol=1e-10)
-        assert_allclose(df, true_df, rtol=0.35 if method == "krylov" else 1e-6)
+        assert_allclose(df, true_df, rtol=0.35 if method == "cg" else 1e-6)
         assert fit.converged
 
 
 @each("shape", SHAPES)
-def test_targets_folds_and_ratios_in_one_call(method, shape):
+def test_targets_folds_and_ratios_in_one_call(each_default_method, shape):
     X, y = data(*SHAPES[shape])
     Y = np.array([y, np.ones_like(y), *(y[:, None] + X[:, :8]).T])
     options = riata.Solver(X, tol=1e-10, standardize=shape == "tall")._options
@@ -127,7 +133,7 @@ def test_targets_folds_and_ratios_in_one_call(method, shape):
 @each("store", ["C", "csr"])
 @each("shape", SHAPES)
 @each("options", [{}, {"l1_ratio": 0.5, "solver": "fista"}])
-def test_alpha_zero_has_the_least_norm(method, shape, store, options):
+def test_alpha_zero_has_the_least_norm(each_default_method, shape, store, options):
     X, y = data(*SHAPES[shape])
     X = np.c_[X, 3 * X[:, 0], np.ones(len(y)), np.eye(4)[np.arange(len(y)) % 4]]
     X[1] = X[5]
@@ -186,7 +192,7 @@ def test_uneven_column_scales(shape, spread, count):
 def test_large_means_and_narrow_types(method, shape, store, dtype, mean):
     X, y = data(*SHAPES[shape])
     X = (2 * X + mean * (np.arange(X.shape[1]) < 2)).astype(dtype)
-    fit = riata.solve(STORES[store](X), y, 0.01, l1_ratio=0, tol=1e-10)
+    fit = riata.solve(STORES[store](X), y, 0.01, l1_ratio=0, solver=method, tol=1e-10)
     assert_allclose(fit.coef, exact(X - X[0].astype(float), y, 0.01)[0], atol=1e-7)
     assert_allclose(fit.predict(X).mean(), y.mean(), atol=1e-5)
 
@@ -195,8 +201,8 @@ def test_large_means_and_narrow_types(method, shape, store, dtype, mean):
 @each("x_unit,y_unit", [(1e140, 1e140), (1e-140, 1e-140), (1e70, 1e-70), (1e-70, 1e70)])
 def test_units_do_not_matter(method, shape, x_unit, y_unit):
     X, y = data(*SHAPES[shape])
-    plain = riata.path(X, y, alphas=12, l1_ratio=0, tol=1e-9)
-    path = riata.path(X * x_unit, y * y_unit, alphas=12, l1_ratio=0, tol=1e-9)
+    plain = riata.path(X, y, alphas=12, l1_ratio=0, solver=method, tol=1e-9)
+    path = riata.path(X * x_unit, y * y_unit, alphas=12, l1_ratio=0, solver=method, tol=1e-9)
     assert_allclose(path.alphas / x_unit**2, plain.alphas)
     assert_allclose(path.coefs.toarray() * x_unit / y_unit, plain.coefs.toarray(), atol=1e-6)
 
@@ -205,7 +211,10 @@ def test_units_do_not_matter(method, shape, x_unit, y_unit):
 @each("store", ["C", "csc"])
 def test_nothing_to_fit(method, X, store):
     X, y = STORES[store](X), np.arange(X.shape[0]) + 1.0
-    for fit in [*riata.path(X, y, alphas=3, l1_ratio=0), riata.solve(X, y, 0)]:
+    for fit in [
+        *riata.path(X, y, alphas=3, l1_ratio=0, solver=method),
+        riata.solve(X, y, 0, solver=method),
+    ]:
         assert not fit.coef.any()
         assert fit.intercept == pytest.approx(y.mean())
 
@@ -213,7 +222,7 @@ def test_nothing_to_fit(method, X, store):
 @each("shape", SHAPES)
 def test_no_feature_is_penalised(method, shape):
     X, y = data(*SHAPES[shape])
-    fit = riata.solve(X, y, 1, l1_ratio=0, penalty_factor=np.zeros(X.shape[1]))
+    fit = riata.solve(X, y, 1, l1_ratio=0, solver=method, penalty_factor=np.zeros(X.shape[1]))
     assert_allclose(fit.coef, np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y, atol=1e-9)
 
 
@@ -239,25 +248,26 @@ def test_max_features():
 @each("shape", SHAPES)
 @each("alpha", [0, 1e-3, 1])
 @each("max_iter", [1, 4])
-def test_gap_bounds_a_fit_that_was_cut_short(monkeypatch, shape, alpha, max_iter):
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
+def test_gap_bounds_a_fit_that_was_cut_short(shape, alpha, max_iter):
     X, y = data(*SHAPES[shape])
     options = random_options(*X.shape, 13)
     with pytest.warns(riata.ConvergenceWarning, match="max_iter"):
-        fit = riata.solve(X, y, alpha, l1_ratio=0, max_iter=max_iter, tol=1e-8, **options)
+        fit = riata.solve(
+            X, y, alpha, l1_ratio=0, max_iter=max_iter, tol=1e-8, solver="cg", **options
+        )
     assert 0 < fit.objective - exact(X, y, alpha, **options)[2] <= fit.dual_gap
 
 
 @each("shape", SHAPES)
 def test_a_solver_serves_new_targets_and_alphas(method, shape):
     X, y = data(*SHAPES[shape])
-    solver = riata.Solver(X, l1_ratio=0, tol=1e-10)
+    solver = riata.Solver(X, l1_ratio=0, solver=method, tol=1e-10)
     for k, alpha in enumerate(np.geomspace(1e-3, 1, 14).repeat(2)):
         target = y + k * X[:, 5] ** 2 / 10
         assert_allclose(solver.solve(target, alpha).coef, exact(X, target, alpha)[0], atol=1e-6)
 
 
-@each("method", ["squared", "singular", "blocks"], indirect=True)
+@each("method", ["cholesky", "svd", "svd in blocks"], indirect=True)
 @each("shape", SHAPES)
 @each("seed", [0, 1, 5, 12, 13])
 def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
@@ -265,7 +275,7 @@ def test_leave_one_out_equals_leaving_each_row_out(method, shape, seed):
     options, alphas = random_options(*X.shape, seed), [0.01, 1, 0]
     s = options.pop("sample_weight", np.ones(len(y)))
     stored = STORES["csr" if seed & 1 else "F"](X)
-    found = leave_one_out(stored, np.c_[y, -y], alphas, sample_weight=s, **options)
+    found = leave_one_out(stored, np.c_[y, -y], alphas, solver=method, sample_weight=s, **options)
     for alpha, residuals in zip(alphas, found, strict=True):
         for i, rest in enumerate(s * (1 - np.eye(len(y)))):
             w, b, *_ = exact(X, y, alpha * s.sum() / rest.sum(), sample_weight=rest, **options)
@@ -315,23 +325,21 @@ def test_uneven_scales_too_wide_to_copy(monkeypatch, spread):
     assert_allclose(riata.solve(X, y, 0.01, l1_ratio=0).coef, rational_ridge(X, y, 0.01), rtol=1e-5)
 
 
-def test_heavy_columns_cost_few_steps(monkeypatch):
+def test_heavy_columns_cost_few_steps():
     X, y = data(200, 600)
     X[:, :40] *= np.geomspace(10, 1e4, 40)
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0)
+    fit = riata.solve(sparse.csr_array(X), y, 0.01, l1_ratio=0, solver="cg")
     assert fit.n_iter < 30
     assert_allclose(fit.coef, exact(X, y, 0.01)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("mean", [0, 1e9])
-def test_uneven_rows_cost_few_steps(monkeypatch, store, mean):
+def test_uneven_rows_cost_few_steps(store, mean):
     X, y = data(60, 400)
     X = (X - X.mean(axis=0)) * np.geomspace(0.01, 1, 60)[:, None]
     X[:, :5] *= 100
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    fit = riata.solve(STORES[store](X + mean), y, 1e-4, l1_ratio=0)
+    fit = riata.solve(STORES[store](X + mean), y, 1e-4, l1_ratio=0, solver="cg")
     assert fit.n_iter < 40
     assert_allclose(fit.coef, exact(X, y, 1e-4)[0], atol=2e-3)
 
@@ -346,26 +354,26 @@ def test_sparse_fit_changes_to_a_decomposition_when_steps_cost_more(monkeypatch)
 
 @each("noise", [systems.SINGULAR_NOISE, 0])
 def test_least_norm_steps_end_on_one_hot_columns(monkeypatch, noise):
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
     monkeypatch.setattr(systems, "SINGULAR_NOISE", noise)
     rng, n = np.random.default_rng(0), 20_000
     levels = [(size ** rng.random(n)).astype(int) for size in (3, 12, 150)]
     X = sparse.hstack([sparse.csr_array((np.ones(n), (np.arange(n), each))) for each in levels])
     y, means = rng.standard_normal(n) + levels[0], X.mean(axis=0)
     gram = (X.T @ X).toarray() / n - np.outer(means, means)
-    fit = riata.solve(X, y, 0)
+    fit = riata.solve(X, y, 0, solver="cg")
     assert_allclose(fit.coef, np.linalg.pinv(gram, 1e-10) @ ((y - y.mean()) @ X) / n, atol=1e-7)
 
 
 @each("shape", [(600, 300), (300, 700)])
-def test_estimates_without_a_decomposition(monkeypatch, shape):
+def test_estimates_without_a_decomposition(shape):
     X, y = data(*shape)
     alphas = np.geomspace(100, 0.01, 12)
     errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
     path = riata.path(X, y, alphas=alphas, l1_ratio=0)
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    assert_allclose(np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.2)
-    estimated = riata.path(X, y, alphas=alphas, l1_ratio=0)
+    assert_allclose(
+        np.mean(leave_one_out(X, y, alphas, solver="cg") ** 2, axis=(1, 2)), errors, rtol=0.2
+    )
+    estimated = riata.path(X, y, alphas=alphas, l1_ratio=0, solver="cg")
     assert_allclose(estimated.df, path.df, rtol=0.1)
     assert (estimated.objectives - path.objectives <= 1e-6 * path.null_objective).all()
 
@@ -408,22 +416,21 @@ def test_exact_dependence_among_many_rows():
     assert_allclose(fit.coef, np.array([2, -1, -1, 0, 0, 0, 0]) / 3, atol=0.01)
 
 
-def test_least_norm_beside_uneven_columns(monkeypatch):
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
+def test_least_norm_beside_uneven_columns():
     rng, n = np.random.default_rng(0), 1000
     dense = rng.standard_normal((n, 100))
     levels = [one_hot((size ** rng.random(n)).astype(int) - 1) for size in (4, 30)]
     X, units = sparse.hstack([dense, *levels]).toarray(), np.ones(132)
     units[:100] = np.geomspace(1e-3, 1e5, 100)
     y = X.sum(axis=1) + X[:, -1] + rng.standard_normal(n)
-    fit = riata.solve(sparse.csc_array(X * units), y, 0)
+    fit = riata.solve(sparse.csc_array(X * units), y, 0, solver="cg")
     assert fit.n_iter < 1200
     assert_allclose(fit.coef * units, np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y, atol=1e-6)
 
 
 @each("shape,wrap", [((200, 25), aslinearoperator), ((100, 200), sparse.csc_array)])
 @each("kind", ["one long", "many long", "powers"])
-def test_estimates_do_not_depend_on_units(monkeypatch, shape, kind, wrap):
+def test_estimates_do_not_depend_on_units(shape, kind, wrap):
     X, y = data(*shape)
     if kind == "powers":
         X[:, -8:] = np.vander(np.linspace(20, 70, len(y)), 9)[:, :-1]
@@ -432,9 +439,10 @@ def test_estimates_do_not_depend_on_units(monkeypatch, shape, kind, wrap):
     alphas = np.array([1.0])
     errors = np.mean(leave_one_out(X, y, alphas) ** 2, axis=(1, 2))
     df = riata.path(X, y, alphas=alphas, l1_ratio=0).df
-    monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    assert_allclose(np.mean(leave_one_out(wrap(X), y, alphas) ** 2, axis=(1, 2)), errors, rtol=0.25)
-    estimated = riata.path(wrap(X), y, alphas=alphas, l1_ratio=0).df
+    assert_allclose(
+        np.mean(leave_one_out(wrap(X), y, alphas, solver="cg") ** 2, axis=(1, 2)), errors, rtol=0.25
+    )
+    estimated = riata.path(wrap(X), y, alphas=alphas, l1_ratio=0, solver="cg").df
     assert (np.abs(estimated - df) < 3 * np.sqrt(df / 2)).all()
 
 

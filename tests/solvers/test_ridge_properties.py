@@ -15,14 +15,22 @@ from scipy.sparse.linalg import aslinearoperator
 
 import riata
 from riata._solvers import costs
-from riata._solvers.ridge import methods, symmetric
+from riata._solvers.ridge import methods
 
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 120)))
 # Unpenalised near twins, a path whose alpha is lost beside huge entries, steps that diverge,
 # and an objective that rounding blurs.
 RARE_SEEDS = [62, 390, 503, 1541, 5196]
-METHODS = ["squared", "singular", "blocks", "krylov", "krylov first", "operator"]
+# The ways to reach each method, and the `solver` that each passes.
+METHODS = {
+    "cholesky": ["auto", "cholesky"],
+    "svd": ["svd"],
+    "svd in blocks": ["svd"],
+    "cg": ["cg"],
+    "cg first": ["auto"],
+    "operator": ["auto"],
+}
 LONG = np.longdouble
 DEPENDENT = 3e-12  # safely above the 13 digits to which riata tells columns apart
 
@@ -105,19 +113,11 @@ def random_case(rng):
     return X, y, options
 
 
-def refuse(*_):
-    raise symmetric.IllConditioned
-
-
 def stored_for(method, X, rng, monkeypatch):
     """X, in a form and with limits that lead to this method."""
-    if method in ("singular", "blocks"):
-        monkeypatch.setattr(symmetric.Symmetric, "solve", refuse)
-    if method == "blocks":
+    if method == "svd in blocks":
         monkeypatch.setattr(methods, "LARGEST_COPY", 0)
-    if method == "krylov":
-        monkeypatch.setattr(methods, "GRAM_BUDGET", 0)
-    if method == "krylov first":
+    if method == "cg first":
         monkeypatch.setattr(costs, "CG_STEP", 0)
         monkeypatch.setattr(costs, "SPARSE_PRODUCT", 200)
         return sparse.csc_array(X)
@@ -141,11 +141,13 @@ def test_no_false_gap_and_no_silent_miss(seed, monkeypatch, record_property):
     rng = np.random.default_rng(seed)
     X, y, options = random_case(rng)
     exact, tol = Exact(X, y, **options), pick(rng, [1e-4, 1e-4, 1e-6])
-    stored = stored_for(METHODS[seed % len(METHODS)], X, rng, monkeypatch)
+    turn, place = divmod(seed, len(METHODS))
+    method, solvers = list(METHODS.items())[place]
+    stored, solver = stored_for(method, X, rng, monkeypatch), solvers[turn % len(solvers)]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("error")
         warnings.simplefilter("always", riata.ConvergenceWarning)
-        fits = fits_of(rng, stored, y, options | {"l1_ratio": 0, "tol": tol})
+        fits = fits_of(rng, stored, y, options | {"l1_ratio": 0, "tol": tol, "solver": solver})
     record_property("warned", len(caught))
     assert len(caught) <= 1
     for fit in fits[::-3] if len(fits) > 3 else fits:
