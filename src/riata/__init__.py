@@ -48,7 +48,7 @@ __all__ = [
 
 __version__ = "0.1.0"
 
-_pickles.publish(globals()[name] for name in __all__)
+_pickles.publish([*map(globals().get, __all__), *_pickles.PRIVATE.values()])
 _pickles.answer_to_released_names(globals())
 
 # The estimators need scikit-learn, which is optional and slow to import, so they load on first use.

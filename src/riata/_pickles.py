@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copyreg
 import sys
 from collections.abc import Iterable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from riata._inputs.data import Sample
@@ -47,6 +48,23 @@ def answer_to_released_names(public: dict[str, Any]) -> None:
 
 
 def publish(objects: Iterable[Any]) -> None:
-    """Have these pickled as `riata.<name>`, which no later move can break."""
+    """Have these functions, and these classes' instances, pickled by names that no move can break.
+
+    A class keeps its `__module__`, by which `inspect` and `typing` find its source and its types.
+    """
     for each in objects:
-        each.__module__ = "riata"
+        if isinstance(each, FunctionType):
+            each.__module__ = "riata"
+        elif not issubclass(each, Warning):
+            copyreg.pickle(each, _by_name)
+
+
+def _by_name(instance: Any) -> Any:
+    _, (kind, *arguments), *state = instance.__reduce_ex__(2)
+    return new, (kind.__name__, *arguments), *state
+
+
+def new(name: str, *arguments: Any) -> Any:
+    """An instance that awaits its state. Pickles name this function, so it must never move."""
+    kind: Any = PRIVATE.get(name) or getattr(sys.modules["riata"], name)
+    return kind.__new__(kind, *arguments)

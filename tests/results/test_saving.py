@@ -3,12 +3,14 @@ import datetime
 import decimal
 import enum
 import fractions
+import inspect
 import io
 import json
 import os
 import pickle
 import subprocess
 import sys
+import typing
 import uuid
 
 import numpy as np
@@ -105,8 +107,17 @@ def test_a_released_pickle_opens_before_riata_is_imported(reader, name):
     subprocess.run([sys.executable, "-c", code, FOLDER / "v1" / f"{name}.pickle"], check=True)
 
 
-def test_public_names_are_pickled_as_public():
-    assert b"riata._" not in pickle.dumps(public_names())
+def test_pickles_name_no_module_that_may_move():
+    functions = [each for each in public_names().values() if inspect.isfunction(each)]
+    things = [opened(file) for file in FIXTURES if file.suffix == ".pickle"]
+    instances = [each for each in things if not isinstance(each, dict | Warning)]
+    assert b"riata._" not in pickle.dumps([functions, instances]).replace(b"riata._pickles", b"")
+
+
+def test_public_names_lead_to_their_source_and_types():
+    for name, each in public_names().items():
+        assert name in inspect.getsource(each)
+        typing.get_type_hints(each)
 
 
 def test_every_result_type_has_a_fixture():
