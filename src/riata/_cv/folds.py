@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._inputs.arrays import count, generator, label_array
+from riata._inputs.data import Data
 from riata._inputs.rows import Rows
 from riata._kernels.types import Floats, Integers, Matrix
 
@@ -84,6 +85,8 @@ class Splitting(NamedTuple):
             labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, rng)
             return _from_labels(labels, weights)
         if is_splitter(cv):
+            if isinstance(X, Data):  # which stays on Dask's workers: a splitter wants its shape
+                X = np.broadcast_to(0.0, (data.n_rows, data.n_features))
             extra = {} if groups is None else {"groups": self.groups}
             return _from_pairs(cv.split(X, y, **extra), weights)
         if not (isinstance(cv, Iterable) or getattr(cv, "shape", ())[1:] == (1,)):

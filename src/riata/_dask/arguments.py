@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from riata._cv.folds import Splitting, is_splitter
+from riata._cv.folds import Splitting
 from riata._dask.blocks import Blocks
 from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
@@ -59,7 +57,7 @@ def _for_scanning(
     y, options = given["y"], rest | {name: given[name] for name in by_row if name != "y"}
     n_folds = 0
     if splitting is not None:
-        splitting = _with_pairs(Splitting(*(given[name] for name in Splitting._fields)), data, y)
+        splitting = Splitting(*(given[name] for name in Splitting._fields))
         n_folds = splitting.cv if is_count(splitting) else WAVE
     checked = Options(data, **options)
     targets = read_targets(y, checked)
@@ -67,12 +65,3 @@ def _for_scanning(
     assert isinstance(data.design, RemoteDesign)
     data.design.reserve(len(targets.values) // width * (1 + n_folds), width)
     return data, y, options, splitting
-
-
-def _with_pairs(splitting: Splitting, data: Data, y: Any) -> Splitting:
-    """A splitter wants X only for its shape, so it is shown one that takes no memory."""
-    if not is_splitter(splitting.cv):
-        return splitting
-    X = np.broadcast_to(0.0, (data.design.n_rows, data.design.n_columns))
-    extra = {} if splitting.groups is None else {"groups": splitting.groups}
-    return Splitting(splitting.cv.split(X, y, **extra), None, None)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
 from riata._families import FAMILIES, losses_where
-from riata._inputs.arrays import choice, floats, is_sparse, label_array, number, real_array, vector
+from riata._inputs.arrays import choice, floats, is_sparse, label_array, number, real_array
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit
 
@@ -166,11 +166,6 @@ def _class_factors(given: Any, classes: list[Any]) -> Floats:
 
 def present_rows(coef: Any, y: Integers, options: dict[str, Any]) -> Any:
     """The rows of `coef`, one for each class of a multinomial, whose class has some weight."""
-    if (
-        coef is None
-        or not FAMILIES[options["loss"]].is_multiclass
-        or "sample_weight" not in options
-    ):
+    if coef is None or not FAMILIES[options["loss"]].is_multiclass:
         return coef
-    weights = vector(options["sample_weight"], "sample_weight", len(y), "row of X")
-    return coef[np.bincount(y, weights) > 0]
+    return coef[np.bincount(y, row_weights(y, options)) > 0]

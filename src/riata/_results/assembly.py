@@ -37,6 +37,7 @@ def gather_fits(alpha: float, fits: Fits, model: Model, is_2d: bool) -> Fit:
         model = model.using(fits.coefs.nonzero()[1])
     summary = fits.summaries.T.copy() if is_2d else fits.summaries[0].tolist()
     objective, null, gap, converged, n_iter, method, reason = FIT_FIELDS(summary)
+    intercept: Any
     if is_2d:
         coef, intercept, n_iter = fits.coefs, fits.intercepts, n_iter.astype(int)
         method, reason = METHOD_NAMES[method.astype(int)], REASON_NAMES[reason.astype(int)]
