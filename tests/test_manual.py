@@ -55,6 +55,21 @@ def test_an_example_runs_and_its_picture_is_in_the_gallery(example):
     assert is_shown == bool(pyplot.get_fignums())
 
 
+def test_the_example_of_a_loss_is_the_source():
+    (block,) = re.findall(r"(?s)```cython\n(.*?)```", (DOCS / "source.md").read_text("utf-8"))
+    source = (DOCS.parent / "src/riata/_families/gamma.pyx").read_text("utf-8")
+    assert all(part.strip() in source for part in block.split("\n\n"))
+
+
+def test_the_files_that_the_manual_names_exist():
+    files = [
+        file.as_posix() for top in ("src", "tests") for file in (DOCS.parent / top).rglob("*.p*")
+    ]
+    for page in ("source.md", "testing.md", "saving.md"):
+        for name in re.findall(r"[\w/]+\.(?:pyx?|pxd)\b", (DOCS / page).read_text("utf-8")):
+            assert any(file.endswith(f"/{name}") for file in files), (page, name)
+
+
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^::: riata\.(\w+)", (DOCS / "api.md").read_text("utf-8"), re.MULTILINE)
     assert {*riata.__all__, *riata._estimators.__all__} - {*listed} == set()
