@@ -6,7 +6,7 @@ from numpy cimport NPY_FLOAT64, NPY_INT32
 
 from riata._design.columns cimport Columns
 from riata._design.dense cimport DenseDesign
-from riata._design.design cimport MULTIPLY, SCAN, Batch, Product
+from riata._design.design cimport MULTIPLY, SCAN, Batch, Design, Product
 from riata._kernels.memory cimport address, to_array
 from riata._kernels.runner cimport Runner
 from riata._design.sparse cimport SparseDesign
@@ -20,6 +20,9 @@ cdef class CallbackDesign(Design):
     They may be called from several threads at once, and what they raise reaches the caller.
     `counts` has the number of entries in each column, and makes the design sparse.
     """
+
+    cdef object counts_owner
+    cdef const double* counts  # of each column's entries; NULL if all are full
 
     def __init__(self, shape, double gather_entries, counts=None):
         self.n_rows, self.n_columns = shape
@@ -73,6 +76,9 @@ cdef class CallbackDesign(Design):
 
 cdef class Selection(Design):
     """Stands for a design and for the columns last gathered from it, which it never copies."""
+
+    cdef CallbackDesign whole
+    cdef object features, shifts
 
     def __init__(self, CallbackDesign whole):
         self.whole, self.n_rows, self.gather_entries = whole, whole.n_rows, INFINITY

@@ -3,7 +3,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from riata._design.design import Design
-from riata._kernels.types import Floats
 
 FEATURES_PER_PASS: int
 
@@ -13,4 +12,3 @@ class DenseDesign(Design):
     def __init__(self, X: NDArray[Any] | None = None) -> None: ...
     @staticmethod
     def side_by_side(arrays: list[NDArray[Any]]) -> DenseDesign: ...
-    def pick(self, rows: Any, features: Any) -> Floats: ...

@@ -14,9 +14,7 @@ from riata._kernels.types import Floats
 
 PROBES = 6
 ROUNDING = 1e-28  # of a square, under which another may be nothing but its rounding error
-SWAMPED = (
-    1e-11  # the least variance, as a share of the mean square, for centring to leave some digits
-)
+SWAMPED = 1e-11  # the least variance, as a share of the mean square, for centring to leave digits
 SAMPLE = 4096  # columns that are enough to find the quartiles
 QUARTILES = np.array([0.25, 0.5, 0.75])
 SEED = 0x5D1C_93E7_0B64_A8F2_47C9_E310_6FAD_2B85

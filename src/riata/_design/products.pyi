@@ -8,11 +8,9 @@ MAX_CLASSES: int
 
 class CrossProducts:
     shift: Floats
-    weights: Floats
     def __init__(
         self, design: Design, weights: Floats, shifted: bool, shift: Floats | None = None
     ) -> None: ...
-    def reweighted(self, weights: Floats) -> CrossProducts: ...
     def sums(
         self,
         targets: Floats,

@@ -40,10 +40,6 @@ cdef class CrossProducts(Workspace):
             reserve(self, &self.whole, n * p + max(n, p))
             read_band(self, 0, n, NULL, self.whole + n * p, self.whole)
 
-    def reweighted(self, weights):
-        """With other weights and the same shift."""
-        return CrossProducts(self.design, weights, True, self.shift)
-
     def sums(self, targets, Runner runner, classes=None, Py_ssize_t n_classes=1, bint gram=True):
         """The lower triangles (classes x p x p, or None) and products (classes x targets x p)."""
         n, p = self.design.n_rows, self.design.n_columns

@@ -79,8 +79,14 @@ class Statistics:
     def _products(self, targets: dict[int, Floats], runner: Runner) -> dict[int, Products]:
         """Those of the last call are kept, since the next often has the same targets."""
         known = self.latest
-        if not targets.keys() <= known.keys():
-            known = self.latest = self._pass(list(targets.values()), runner)
+        if targets.keys() <= known.keys():
+            return known
+        centred = [centred_targets(y, self.weightings[0], self.centred) for y in targets.values()]
+        sums, known, first = self._sums_with([y for y, _ in centred], runner), {}, 1
+        for given, (y, means) in zip(targets.values(), centred, strict=True):
+            known[id(given)] = Products(given, y, means, sums[:, first : first + len(y)])
+            first += len(y)
+        self.latest = known
         return known
 
     def whole(self, runner: Runner) -> Gram:
@@ -89,15 +95,6 @@ class Statistics:
             self._sums_with([], runner)
         assert isinstance(self.grams[0], Gram)
         return self.grams[0]
-
-    def _pass(self, targets: list[Floats], runner: Runner) -> dict[int, Products]:
-        centred = [centred_targets(y, self.weightings[0], self.centred) for y in targets]
-        sums = self._sums_with([y for y, _ in centred], runner)
-        found, first = {}, 1
-        for given, (y, means) in zip(targets, centred, strict=True):
-            found[id(given)] = Products(given, y, means, sums[:, first : first + len(y)])
-            first += len(y)
-        return found
 
     def _sums_with(self, targets: list[Floats], runner: Runner) -> Floats:
         """For a row of ones and then the targets. The first pass also makes the Gram matrices."""
@@ -155,7 +152,8 @@ class DenseStatistics(Statistics):
         if len(self.weightings) == 1:
             return self.source.sums(targets, runner, gram=gram)
         if self.classes is None:
-            sources = map(self.source.reweighted, self.weightings)
+            rows = self.design.by_rows()
+            sources = (CrossProducts(rows, own, True, self.shift) for own in self.weightings)
             each = [source.sums(targets, runner, gram=gram) for source in sources]
             return [g[0] for g, _ in each if gram], np.concatenate([part for _, part in each])
         classes, shares = self.classes

@@ -18,6 +18,7 @@ from riata._inputs.response import Response, Targets
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
+from riata._solvers.forms.point import Point
 
 MOST_ROUNDS, MOST_ITERATIONS = 30, 2000
 SETTLED = 0.93  # of the last spread, above which a round has gained too little to go on
@@ -33,13 +34,12 @@ MEASURED_SIDE = 256  # of an operator, up to which measuring its columns costs n
 
 def split_targets(targets: Targets, options: Options) -> Response:
     """The independent problems in y. The Huber loss's deltas come from a pilot fit if need be."""
-    return targets.split(options, _huber_deltas(targets, options))
+    deltas = _huber_deltas(targets, options) if options.family.is_robust else ()
+    return targets.split(options, deltas)
 
 
 def _huber_deltas(targets: Targets, options: Options) -> tuple[float, ...]:
-    """One for each independent problem, or none for another loss."""
-    if not options.family.is_robust:
-        return ()
+    """One for each independent problem."""
     width, given = targets.width(options), options.huber_delta
     n_parts = len(targets.values) // width
     if given is not None:
@@ -129,12 +129,8 @@ class Pilot:
 
     def _fit(self, y: Floats, spread: float, level: float, tol: float, start: Floats) -> Floats:
         options = self.options.with_factor(self.factor).with_method(tol=tol)
-        router = self.router.repenalised(options)
-        task = Task(
-            options.family.with_parameter(HUBER_WIDTH * spread), y[None], 1.0, 0, start[:, None]
-        )
+        family = options.family.with_parameter(HUBER_WIDTH * spread)
+        task = Task(family, y[None], 1.0, 0, start[:, None])
         request = Request(np.array([CLIPPED_STD * spread * level]))
-        (solution,) = router.solve([task], request, self.session).solutions
-        coef = np.zeros(len(start))
-        coef[solution.indices] = solution.values
-        return coef
+        outcome = self.router.repenalised(options).solve([task], request, self.session)
+        return Point.of(outcome.solutions[0], 0, len(start)).coef[:, 0]

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._engine.tasks import Solutions
-from riata._inputs.options import Options
-from riata._inputs.response import Part, Response
+from riata._inputs.response import Response
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.choice import Router
@@ -47,18 +46,14 @@ def beyond_plateau(
         is_saturated = end.df >= SATURATED * options.sample.rows * len(part.target)
         if is_saturated or not end.converged or end.loss <= EXACT * end.null_objective:
             continue
-        residuals = _residuals(end, part, options, runner)
+        eta = options.data.design.multiply(end.coef.T, runner) + end.intercepts[:, None]
+        eta += 0 if part.offset is None else part.offset
+        residuals = part.family.residuals(part.target, eta)
         recent = _recent_gain(alphas, solutions.summary("loss"))
         for coef, rest in zip(end.coef.T, residuals, strict=True):
             entries += columns.entries(coef, rest, alphas[-1], recent)
     entries = [each for each in entries if each < FREE * alphas[-1]]
     return MARGIN * min(*entries, alphas[-1]) if entries else None
-
-
-def _residuals(end: Point, part: Part, options: Options, runner: Runner) -> Floats:
-    eta = options.data.design.multiply(end.coef.T, runner) + end.intercepts[:, None]
-    eta += 0 if part.offset is None else part.offset
-    return part.family.residuals(part.target, eta)
 
 
 def _recent_gain(alphas: Floats, losses: Floats) -> float:

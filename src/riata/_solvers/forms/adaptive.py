@@ -42,8 +42,8 @@ class Adaptive:
             alphas = alphas(max(inner.alpha_max(factor) for inner, factor in whole))
         solutions = []
         for (inner, factor), task in zip(pairs, tasks, strict=True):
-            wants_df = request.wants_df and task.fold == 0
-            solutions.append(inner.path(alphas, factor, inner.task.coef_init, wants_df=wants_df))
+            own = Request(alphas, wants_df=request.wants_df and task.fold == 0)
+            solutions.append(inner.path(own, task.l1_ratio, factor, task.coef_init))
             session.report(len(solutions) / len(tasks))
         return Outcome(alphas, solutions)
 

@@ -125,12 +125,9 @@ def _descend(loop: Reweighting, sizes: Floats, start: Point) -> Step:
     return loop.evaluate(narrow.widen(step.point), weights)
 
 
-def _halvings(features: Integers) -> Iterator[Integers]:
+def _halvings(features: Integers) -> list[Integers]:
     """All of them, the first half, and so on down to the first."""
-    count = len(features)
-    while count:
-        yield features[:count]
-        count //= 2
+    return [features[: len(features) >> k] for k in range(len(features).bit_length())]
 
 
 def _with(array: Floats, places: Integers, values: Floats | float) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from riata._design.centring import centred_targets
-from riata._engine.tasks import Solutions
+from riata._engine.tasks import Request, Solutions
 from riata._engine.tolerance import estimate_share, gap_target
 from riata._kernels.types import Floats
 from riata._solvers.forms.inner import Inner
@@ -209,7 +209,7 @@ def _walk(ball: Ball, alphas: Floats, start: Floats | None) -> None:
             alphas[n_noted:] = _next_alpha(ball) * STRIDES[: len(alphas) - n_noted]
         return ball.outside is not None
 
-    ball.inner.path(alphas, start=start, until=has_left)
+    ball.inner.path(Request(alphas, until=has_left), ball.inner.task.l1_ratio, None, start)
 
 
 def _next_alpha(ball: Ball) -> float:

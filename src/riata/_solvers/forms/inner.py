@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -36,9 +35,7 @@ class Inner:
     def __init__(self, router: Router, task: Task, session: Session) -> None:
         self.options, self.weights = router.options, router.weightings[task.fold]
         self.all_weights = self.options.weights
-        if (
-            task.fold and not router.measurements.has_gram
-        ):  # then a fold has nothing to share with the others
+        if task.fold and not router.measurements.has_gram:  # then the folds have nothing to share
             self.options = router.options.with_weights(self.weights)
             router, task = Router(self.options, [self.weights]), task._replace(fold=0)
         self.router, self.task, self.session = router, task, Opening(session, 0)
@@ -72,23 +69,16 @@ class Inner:
         means, deviations = self.moments
         lengths = deviations if self.options.fit_intercept else np.hypot(means, deviations)
         mean = float(self.task.target[0] @ self.weights)
-        return np.asarray(
-            (self.task.family.typical_curvature(mean) or 1.0) * (lengths / self.scale) ** 2
-        )
-
-    @cached_property
-    def members(self) -> Any:
-        """The number of features in each feature's unit."""
-        groups = self.options.groups
-        return 1 if groups is None else np.diff(groups.start)[groups.of_feature]
+        typical = self.task.family.typical_curvature(mean) or 1.0
+        return np.asarray(typical * (lengths / self.scale) ** 2)
 
     def sizes(self, coef: Floats) -> Floats:
-        """Of each feature's unit, over the root of `members`, so that they add up to the lasso."""
+        """Of each feature's unit, over the root of its width, so that they add up to the lasso."""
         groups = self.options.groups
         if groups is None:
             return np.asarray(np.abs(coef).sum(axis=1) * self.scale)
         squares = np.bincount(groups.of_feature, (coef * coef).sum(axis=1) * self.scale**2)
-        return np.asarray(np.sqrt(squares[groups.of_feature] / self.members))
+        return np.asarray(np.sqrt(squares / np.diff(groups.start))[groups.of_feature])
 
     def solve(
         self,
@@ -100,7 +90,7 @@ class Inner:
     ) -> Point:
         """`factor` replaces the user's. Where it is infinite, a feature rests at or nearest 0."""
         request = Request(np.array([alpha]), wants_df=wants_df)
-        return Point.of(self._run(request, l1_ratio, factor, start), 0, self.options.n_features)
+        return Point.of(self.path(request, l1_ratio, factor, start), 0, self.options.n_features)
 
     def solve_as_given(self, alpha: float, start: Floats | None) -> Point:
         """With the user's own penalty. On a small X, a batch solver saves building a problem."""
@@ -115,15 +105,13 @@ class Inner:
         return point
 
     def path(
-        self,
-        alphas: Floats,
-        factor: Floats | None = None,
-        start: Floats | None = None,
-        until: Callable[[Solutions], bool] | None = None,
-        wants_df: bool = False,
+        self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
     ) -> Solutions:
-        request = Request(alphas, wants_df=wants_df, until=until)
-        return self._run(request, self.task.l1_ratio, factor, start)
+        task = self.task._replace(l1_ratio=l1_ratio, coef_init=start)
+        (solutions,) = self._router(factor).solve([task], request, self.session).solutions
+        self.unbounded |= NO_MINIMISER in solutions.summary("reason")
+        self.n_iter += int(solutions.summary("n_iter").sum())
+        return solutions
 
     def alpha_max(self, factor: Floats | None = None) -> float:
         task = self.task._replace(l1_ratio=self.task.l1_ratio or 1.0)
@@ -153,15 +141,6 @@ class Inner:
         features = np.flatnonzero(wanted)
         is_few = 0 < len(features) <= 0.75 * self.options.n_features
         return Narrow(self, features) if is_few and not self.router.measurements.has_gram else None
-
-    def _run(
-        self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
-    ) -> Solutions:
-        task = self.task._replace(l1_ratio=l1_ratio, coef_init=start)
-        outcome = self._router(factor).solve([task], request, self.session)
-        self.unbounded |= NO_MINIMISER in outcome.solutions[0].summary("reason")
-        self.n_iter += int(outcome.solutions[0].summary("n_iter").sum())
-        return outcome.solutions[0]
 
     def _router(self, factor: Floats | None) -> Router:
         options = self.options if factor is None else self.options.with_factor(factor)

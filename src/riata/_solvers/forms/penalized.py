@@ -64,9 +64,8 @@ class Reweighted:
         assert not callable(alphas)
         solutions: list[Solutions] = []
         for task, start in zip(tasks, starts, strict=True):
-            inner, wants_df = Inner(router, task, session), request.wants_df
-            fits = self._fits(inner, alphas, start, wants_df and task.fold == 0)
-            solutions.append(as_solutions(fits))
+            inner, wants_df = Inner(router, task, session), request.wants_df and task.fold == 0
+            solutions.append(as_solutions(self._fits(inner, alphas, start, wants_df)))
             session.report(0.1 + 0.9 * len(solutions) / len(tasks))
         return Outcome(alphas, solutions)
 
@@ -74,7 +73,6 @@ class Reweighted:
         self, inner: Inner, alphas: Floats, lasso: Solutions | None, df: bool
     ) -> Iterator[Point]:
         penalty, point = self.penalty, None
-        is_convex = isinstance(penalty, Bridge) and penalty.q > 1
         starts = iter(()) if lasso is None else each_point(lasso, inner.options.n_features)
         for alpha in alphas.tolist():
             start = next(starts, None)
@@ -86,7 +84,7 @@ class Reweighted:
                 loop = Reweighting(inner, penalty, alpha)
                 step = loop.minimise(start, loop.level)
                 point = _stationary(inner.judged(step.point, loop.is_stationary(step)))
-            elif is_convex:
+            elif penalty.q > 1:
                 point = bridge.convex(inner, penalty, alpha, point, df)
             else:
                 point = _stationary(bridge.concave(inner, penalty, alpha))

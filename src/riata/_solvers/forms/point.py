@@ -64,16 +64,10 @@ def each_point(solutions: Solutions, n_features: int) -> Iterator[Point]:
 
 def as_solutions(points: Iterable[Point]) -> Solutions:
     """Each point is made sparse as it comes."""
-    values, indices, intercepts, summaries = [], [], [], []
+    rows = []
     for point in points:
-        indices.append(np.flatnonzero(point.coef))
-        values.append(point.coef.ravel()[indices[-1]])
-        intercepts.append(point.intercepts)
-        summaries.append(_as_summary(point))
-    return Solutions(
-        np.concatenate(values),
-        np.concatenate(indices),
-        np.cumsum([0, *map(len, indices)]),
-        np.concatenate(intercepts),
-        np.array(summaries, float),
-    )
+        used = np.flatnonzero(point.coef)
+        rows.append((point.coef.ravel()[used], used, point.intercepts, [_as_summary(point)]))
+    values, indices, intercepts, summaries = map(np.concatenate, zip(*rows, strict=True))
+    start = np.cumsum([0, *(len(row[0]) for row in rows)])
+    return Solutions(values, indices, start, intercepts, summaries.astype(float))

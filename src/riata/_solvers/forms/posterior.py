@@ -23,13 +23,8 @@ from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
 from riata._solvers.ridge.decomposition import Decomposition
 from riata._solvers.ridge.methods import Methods, RidgeMethod
-from riata._solvers.ridge.standard import (
-    BLOCK_ENTRIES,
-    NOISE,
-    StandardForm,
-    StandardTargets,
-    squares,
-)
+from riata._solvers.ridge.numerics import NOISE, squares
+from riata._solvers.ridge.standard import BLOCK_ENTRIES, StandardForm, StandardTargets
 
 TINY = float(np.finfo(float).tiny)
 OVERHANG = 1e10  # the factor by which the search for alpha passes each end of the spectrum
@@ -188,8 +183,7 @@ def decompose(
         directions = np.ascontiguousarray(method.right_vectors(alpha, runner))
         return form, Spectrum(method.eigenvalues(alpha), directions, energies, totals)
 
-    (batch,) = methods.prepare(tasks, None, runner)
-    return methods.run(batch, work, runner)
+    return methods.run_direct(tasks, work, runner)
 
 
 def prior_scale(form: StandardForm) -> Floats:

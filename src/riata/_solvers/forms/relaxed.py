@@ -15,7 +15,7 @@ from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
 from riata._solvers.forms.form import Form, Opening
-from riata._solvers.forms.inner import Inner
+from riata._solvers.forms.inner import Inner, Narrow
 from riata._solvers.forms.point import Point, as_solutions, each_point
 
 
@@ -25,15 +25,13 @@ def relaxed(inner: Inner, coef: Floats, intercepts: Floats, gamma: float) -> Poi
     return _mix(inner, refit._replace(coef=coef, intercepts=intercepts), refit, gamma)
 
 
-def _refit(inner: Inner, coef: Floats) -> Point:
+def _refit(inner: Inner, coef: Floats, narrow: Narrow | None = None) -> Point:
     """Classes that are not tied by `multi_task` are refitted on the union of their supports."""
     used = np.asarray(coef.any(axis=1))
-    narrow = inner.narrowed(used)
-    if narrow is None:
-        point = inner.solve(0.0, factor=np.where(used, 1.0, np.inf), start=coef)
-    else:
-        held = np.where(used[narrow.features], 1.0, np.inf)
-        point = narrow.widen(narrow.solve(0.0, factor=held, start=coef[narrow.features]))
+    narrow = narrow or inner.narrowed(used)
+    if narrow is not None:
+        return narrow.widen(_refit(narrow, coef[narrow.features]))
+    point = inner.solve(0.0, factor=np.where(used, 1.0, np.inf), start=coef)
     return point._replace(df=int(np.count_nonzero(point.coef)))
 
 
@@ -73,8 +71,7 @@ class TwoStages:
         if len(first.alphas) == 0:
             return first, refits
         for task, solutions in zip(tasks, first.solutions, strict=True):
-            inner = Inner(router, task, session)
-            refits.append(as_solutions(_refits(inner, solutions)))
+            refits.append(as_solutions(_refits(Inner(router, task, session), solutions)))
             session.report(0.2 + 0.8 * len(refits) / len(tasks))
         return first, refits
 
@@ -86,11 +83,7 @@ def _refits(inner: Inner, solutions: Solutions) -> Iterator[Point]:
     last, refit = np.empty(0), None
     for first in each_point(solutions, p):
         if refit is None or not np.array_equal(first.used, last):
-            last = first.used
-            if narrow is None:
-                refit = _refit(inner, first.coef)
-            else:
-                refit = narrow.widen(_refit(narrow, narrow.narrow(first).coef))
+            last, refit = first.used, _refit(inner, first.coef, narrow)
         yield refit._replace(reason=refit.reason or first.reason)
 
 

@@ -47,10 +47,8 @@ class Reweighting:
             if narrow is None:
                 return self.settle(step)
             part = Reweighting(narrow, self.penalty, self.alpha)
-            near = part.settle(
-                part.evaluate(narrow.narrow(step.point), step.weights[narrow.features])
-            )
-            point = narrow.widen(near.point)
+            near = part.evaluate(narrow.narrow(step.point), step.weights[narrow.features])
+            point = narrow.widen(part.settle(near).point)
             step = self.step(self.inner.sizes(point.coef), point)
             if not (step.point.used & ~seen).any():
                 return self.settle(step)
@@ -82,9 +80,8 @@ class Reweighting:
     def evaluate(self, point: Point, weights: Floats) -> Step:
         sizes = self.inner.sizes(point.coef)
         objective = point.loss + float(self.penalty.value(sizes, self.level).sum())
-        return Step(
-            point._replace(objective=objective), weights, sizes, self._drift(weights, sizes)
-        )
+        drift = self._drift(weights, sizes)
+        return Step(point._replace(objective=objective), weights, sizes, drift)
 
     def is_stationary(self, step: Step) -> bool:
         return step.point.keeps_promise and step.drift <= kkt_share(self.goal)

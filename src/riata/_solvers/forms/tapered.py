@@ -45,14 +45,9 @@ def solve(
 def _stationary(solutions: Solutions, alphas: Floats) -> Solutions:
     """Those at `alphas`, which come last, with no claim to a gap."""
     first = len(solutions.summaries) - len(alphas)
-    entries = slice(solutions.start[first], None)
-    kept = Solutions(
-        solutions.values[entries],
-        solutions.indices[entries],
-        solutions.start[first:] - solutions.start[first],
-        solutions.intercepts[first:],
-        solutions.summaries[first:],
-    )
+    values, indices, start, intercepts, summaries = solutions
+    own, start = slice(start[first], None), start[first:] - start[first]
+    kept = Solutions(values[own], indices[own], start, intercepts[first:], summaries[first:])
     kept.summary("gap")[alphas > 0] = np.nan
     kept.summary("converged")[:] = kept.summary("reason") == CONVERGED
     return kept

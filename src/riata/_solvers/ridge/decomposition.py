@@ -10,16 +10,9 @@ import numpy as np
 from riata._engine.tolerance import gap_target
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
-from riata._solvers.ridge.standard import (
-    NOISE,
-    Answer,
-    StandardForm,
-    StandardTargets,
-    allowed_excess,
-)
+from riata._solvers.ridge.numerics import NOISE, PESSIMISM, allowed_excess
+from riata._solvers.ridge.standard import Answer, StandardForm, StandardTargets
 from riata._solvers.ridge.symmetric import IllConditioned
-
-PESSIMISM = 4  # how many times a bound on rounding exceeds the likely error
 
 
 class Decomposition:
@@ -60,8 +53,7 @@ class Decomposition:
     def df(self, alphas: Floats) -> Floats:
         """The trace of Z (Z' Z + alpha I)^-1 Z'."""
         values = self.eigenvalues(alphas[-1])
-        result: Floats = (values / (values + alphas[:, None])).sum(axis=1)
-        return result
+        return np.asarray((values / (values + alphas[:, None])).sum(axis=1))
 
     def accept(self, answer: Answer, targets: StandardTargets) -> Answer:
         """Refuse an answer that is too blurred by rounding to keep the promise."""

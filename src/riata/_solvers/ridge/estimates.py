@@ -14,8 +14,9 @@ from riata._design.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.krylov import LANES, Krylov
-from riata._solvers.ridge.standard import EPSILON, NOISE, StandardForm, squares
-from riata._solvers.ridge.systems import FAINT, Dual, Primal
+from riata._solvers.ridge.numerics import EPSILON, NOISE, squares
+from riata._solvers.ridge.standard import FAINT, StandardForm
+from riata._solvers.ridge.systems import Dual, Primal
 
 TRACE_PROBES, LEVERAGE_PROBES = 4, 32
 CHECKS = (16, 32, 64, 128, 256, 512, 1024)  # the Lanczos steps after which to form an estimate
@@ -107,8 +108,7 @@ def _odds(method: Krylov, alpha: float, runner: Runner) -> Floats:
         residual = method.residuals(t, alpha, runner)
         fitted += squares((z - residual).T)
         left += squares(residual.T)
-    result: Floats = fitted / left
-    return result
+    return np.asarray(fitted / left)
 
 
 def largest_eigenvalue(form: StandardForm, runner: Runner) -> float:
@@ -143,7 +143,7 @@ def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tup
         length = np.sqrt(squares(vector))[:, None]
         length *= length > 1e3 * NOISE * diagonal.max()  # else the probe's space is exhausted
         vector = np.divide(vector, length, out=np.zeros_like(vector), where=length > 0)
-        product = system.apply(vector, runner) / system.typical - length * before
+        product = system.apply(vector, runner) / form.typical - length * before
         diagonal[:, step], beside[:, step] = (vector * product).sum(axis=1), length[:, 0]
         before, vector = vector, product - diagonal[:, step, None] * vector
         if step + 1 in CHECKS:
@@ -151,4 +151,4 @@ def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tup
             values, vectors = zip(*(linalg.eigh_tridiagonal(*pair) for pair in pairs), strict=True)
             nodes, weights = np.array(values), np.array([each[0] ** 2 for each in vectors])
             positive = nodes > 1e3 * NOISE * nodes.max()
-            yield nodes[positive] * system.typical, (weights * mass[:, None] / count)[positive]
+            yield nodes[positive] * form.typical, (weights * mass[:, None] / count)[positive]

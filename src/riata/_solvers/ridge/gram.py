@@ -11,16 +11,9 @@ from riata._design.statistics import Gram
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition
-from riata._solvers.ridge.standard import (
-    EPSILON,
-    NOISE,
-    Answer,
-    StandardForm,
-    StandardTargets,
-    objective_rounding,
-    squares,
-)
-from riata._solvers.ridge.symmetric import LARGEST_CONDITION, IllConditioned, Symmetric, times
+from riata._solvers.ridge.numerics import EPSILON, NOISE, squares, times
+from riata._solvers.ridge.standard import Answer, StandardForm, StandardTargets
+from riata._solvers.ridge.symmetric import LARGEST_CONDITION, IllConditioned, Symmetric
 
 REFINEMENTS = 3  # steps of iterative refinement on X, where Z' Z has lost too many digits
 
@@ -78,8 +71,7 @@ class GramDecomposition(Decomposition):
                 residual = targets.t - form.multiply(at_alpha, runner)
                 loss[k], unexplained[k] = squares(residual) / 2, form.scan(residual, runner)
             step, gap = self._newton(u[..., form.live], unexplained[..., form.live], alphas)
-        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
-        return Answer(u, loss, 2 * gap, rounding)  # doubled, since H is itself inexact
+        return form.answer(u, loss, 2 * gap, targets.null)  # doubled, since H is itself inexact
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.system.spectrum(alpha)[0]

@@ -8,18 +8,13 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
+from riata._design.design import slices
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.decomposition import Decomposition
-from riata._solvers.ridge.standard import (
-    BLOCK_ENTRIES,
-    NOISE,
-    Answer,
-    StandardForm,
-    StandardTargets,
-    squares,
-)
-from riata._solvers.ridge.symmetric import Symmetric, times
+from riata._solvers.ridge.numerics import NOISE, squares, times
+from riata._solvers.ridge.standard import BLOCK_ENTRIES, Answer, StandardForm, StandardTargets
+from riata._solvers.ridge.symmetric import Symmetric
 
 LEAST_WIDTH = 1024  # columns in a block, so that its product outweighs adding that to the sum
 DENSE_SHARE = 0.05  # of its entries non-zero, past which a column is quicker to multiply in full
@@ -30,22 +25,21 @@ def kernel_matrix(form: StandardForm, runner: Runner) -> Floats:
     design, features = form.design, form.live
     n = design.n_rows
     total = np.zeros((n, n))
-    if design.sparse:
+    if not design.has_dense_rows:
         is_thin = design.column_sizes()[features] < DENSE_SHARE * n
         is_thin &= form.plain_scale[features] > 0
         thin, features = features[is_thin], features[~is_thin]
         for own in design.column_runs(thin, n * n):
             columns = design.take(thin[own]) @ sparse.diags_array(form.scale[thin[own]])
             total += (columns.tocsr() @ columns.T).toarray()
-    width = max(LEAST_WIDTH, BLOCK_ENTRIES // 8 // n)
-    blocks = [features[first : first + width] for first in range(0, len(features), width)]
+    blocks = slices(len(features), max(LEAST_WIDTH, BLOCK_ENTRIES // 8 // n))
 
-    def product(chosen: Integers) -> Floats:
-        block = form.columns(chosen)
+    def product(some: slice) -> Floats:
+        block = form.columns(features[some])
         return block @ block.T
 
-    for first in range(0, len(blocks), runner.n_threads):  # summed in order, whatever the threads
-        for part in runner.map(product, blocks[first : first + runner.n_threads]):
+    for wave in slices(len(blocks), runner.n_threads):  # summed in order, whatever the threads
+        for part in runner.map(product, blocks[wave]):
             total += part
     return total
 

@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from riata._design.design import slices
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
-from riata._solvers.ridge.standard import (
-    NOISE,
-    Answer,
-    StandardForm,
-    StandardTargets,
-    allowed_excess,
-    squares,
-)
-from riata._solvers.ridge.systems import ACCURACY, Dual, Primal, Scaled, System, Test
+from riata._solvers.ridge.numerics import NOISE, allowed_excess, squares
+from riata._solvers.ridge.standard import Answer, StandardForm, StandardTargets
+from riata._solvers.ridge.systems import ACCURACY, NULL, Dual, Primal, System, Test
 from riata._solvers.ridge.whitened import Whitened
 
 LANES = 8  # vectors that share one pass over X
@@ -37,57 +32,44 @@ class Krylov:
     def __init__(self, form: StandardForm, budget: float = np.inf) -> None:
         self.form, self.budget = form, budget
         self.proof_budget = 2 * budget
-        self.primal, self.scaled = Primal(form), Scaled(form)
+        self.primal = Primal(form)
         self.dual = Dual(form) if form.shape[0] < form.shape[1] else None
         self.whitened, self.plain_steps = Whitened(form), PLAIN_STEPS
         self.latest: tuple[Floats, History, Floats] | None = None  # t, and x at its last alpha
 
-    def system(self, alpha: float) -> System:
-        return self.primal if self.dual is None or self.dual.is_faint(alpha) else self.dual
-
     def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         sizes = np.sqrt(2 * targets.null)
         t = self._normalised(targets.t, sizes)
-        parts = [
-            self._path(t[k : k + LANES], alphas, targets.is_warm, runner)
-            for k in range(0, len(t), LANES)
-        ]
-        u, loss, gap, rounding, *rest = (
-            np.concatenate(each, 1) for each in zip(*parts, strict=True)
-        )
+        lanes = slices(len(t), LANES)
+        parts = [self._path(t[some], alphas, targets.is_warm, runner) for some in lanes]
+        u, loss, gap, rounding, *rest = map(np.hstack, zip(*parts, strict=True))
         u *= sizes[:, None]
         return Answer(u, loss * sizes**2, gap * sizes**2, rounding * sizes**2, *rest)
 
     def residuals(self, t: Floats, alpha: float, runner: Runner) -> Floats:
         """t - Z u, accurate beside its own size, even where that is far below t's."""
-        system, sizes = self.dual or self.scaled, np.sqrt(squares(t))
+        system, sizes = self.dual or Primal(self.form, least_norm=False), np.sqrt(squares(t))
         t = self._normalised(t, sizes)
         b = system.right_side(t, runner)
         x = np.zeros_like(b)
         self.iterate(system, alpha, x, b.copy(), system.residual_test(b, alpha), runner)
         result = system.residuals(t, x, alpha, runner)
-        _, loss, gap, _ = system.certify(t, x, alpha, runner)
+        _, loss, gap, *_ = system.certify(t, x, alpha, runner)
         for k in np.flatnonzero(~(gap <= ACCURACY * loss)):
             u, _ = self.whitened.solve(t[k], alpha, runner)
             result[k] = t[k] - self.form.multiply(u[None], runner)
-        return result * sizes[:, None]
+        return np.asarray(result * sizes[:, None])
 
     def iterate(
-        self,
-        system: System,
-        alpha: float,
-        x: Floats,
-        residual: Floats,
-        is_done: Test,
-        runner: Runner,
+        self, system: System, alpha: float, x: Floats, residual: Floats, test: Test, runner: Runner
     ) -> Floats:
         """Preconditioned conjugate gradients on x and its residual, in place. Counts the steps."""
-        steps, active = np.zeros(len(x)), ~is_done(x, residual)
+        steps, active = np.zeros(len(x)), ~test(x, residual)
         direction, last = np.zeros_like(x), np.ones(len(x))
         if not active.any():
             return steps
         precondition, runaway = system.preconditioner(alpha), np.full(len(x), np.inf)
-        best = Best(x, residual) if self.primal.is_faint(alpha) else None
+        best = Best(x, residual) if self.form.is_faint(alpha) else None
         for step in range(self.form.options.max_iter):
             self.budget -= 1
             if self.budget < 0:
@@ -108,7 +90,7 @@ class Krylov:
             product *= length
             residual -= product
             steps, last = steps + active, energy
-            active &= ~is_done(x, residual) & (energy < runaway)
+            active &= ~test(x, residual) & (energy < runaway)
             if best is not None:
                 active &= ~best.restore_diverged(x, residual)
             if not active.any():
@@ -124,8 +106,9 @@ class Krylov:
         answers, history = [], self._resume(t, runner) if is_warm else None
         margin = MARGIN if len(alphas) > 1 else 1.0
         for position, alpha in enumerate(alphas.tolist()):
-            system = self.system(alpha)
-            if history is None or history.system is not system or system.is_faint(alpha):
+            is_faint = self.form.is_faint(alpha)
+            system = self.primal if self.dual is None or is_faint else self.dual
+            if history is None or history.system is not system or is_faint:
                 history = History(system, system.right_side(t, runner))
             x, residual = history.start(alpha)
             steps = np.zeros(len(t))
@@ -135,7 +118,8 @@ class Krylov:
                 if position + 1 < len(alphas):
                     history.add(x, runner)
             settled = system.test(history.b, alpha, 1.0)(x, residual)
-            answers.append(Answer(*system.certify(t, x.copy(), alpha, runner), steps, settled))
+            answer = system.certify(t, x.copy(), alpha, runner)
+            answers.append(answer._replace(n_iter=steps, settled=settled))
             self._prove(answers[-1], t, alpha, runner)
             self.latest = (t, history, x) if len(alphas) == 1 else None
         return Answer(*map(np.array, zip(*answers, strict=True)))
@@ -143,7 +127,7 @@ class Krylov:
     def _prove(self, answer: Answer, t: Floats, alpha: float, runner: Runner) -> None:
         """Where alpha is too small to prove an answer, use X's own curvature, or solve again."""
         options, whitened = self.form.options, self.whitened
-        allowed = allowed_excess(options.tol, 0.5, answer.rounding)
+        allowed = allowed_excess(options.tol, NULL, answer.rounding)
         is_proven = (answer.gap <= allowed) & answer.settled
         for k in np.flatnonzero(~is_proven & (answer.n_iter < options.max_iter)).tolist():
             whitened.prepare(alpha, runner, self.proof_budget)
@@ -156,10 +140,10 @@ class Krylov:
         if self.budget < np.inf:
             raise OverBudget
         u, steps = self.whitened.solve(t, alpha, runner)
-        if self.primal.is_faint(alpha):
+        if self.form.is_faint(alpha):
             u = self.whitened.shortened(u, runner)
-        _, (loss,), (gap,), (rounding,) = self.primal.certify(t[None], u[None], alpha, runner)
-        allowed = allowed_excess(self.form.options.tol, 0.5, rounding)
+        _, (loss,), (gap,), (rounding,), *_ = self.primal.certify(t[None], u[None], alpha, runner)
+        allowed = allowed_excess(self.form.options.tol, NULL, rounding)
         gap = min(gap, self.whitened.gap(t, u, allowed, runner))
         if not gap + rounding > answer.gap[k] + answer.rounding[k]:
             answer.u[k], answer.loss[k], answer.gap[k], answer.rounding[k] = u, loss, gap, rounding
@@ -239,5 +223,4 @@ class History:
 
 def _ratio(top: Floats, bottom: Floats, active: Any) -> Floats:
     """A column, with 0 for the rows that are not active."""
-    result: Floats = np.divide(top, bottom, out=np.zeros_like(top), where=active)[:, None]
-    return result
+    return np.asarray(np.divide(top, bottom, out=np.zeros_like(top), where=active)[:, None])

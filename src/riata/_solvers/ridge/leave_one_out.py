@@ -12,8 +12,9 @@ from riata._solvers.ridge.decomposition import Decomposition
 from riata._solvers.ridge.estimates import estimate_left_out
 from riata._solvers.ridge.kernel import KernelDecomposition
 from riata._solvers.ridge.krylov import Krylov
-from riata._solvers.ridge.standard import StandardForm, StandardTargets, squares
-from riata._solvers.ridge.symmetric import IllConditioned, times
+from riata._solvers.ridge.numerics import squares, times
+from riata._solvers.ridge.standard import StandardTargets
+from riata._solvers.ridge.symmetric import IllConditioned
 
 INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fitted exactly
 
@@ -25,7 +26,9 @@ def residuals(
 
     A row is NaN if rounding hides its 1 - h, as a huge entry does. Only a refit can score it.
     """
-    form, alone = method.form, _alone(method.form)
+    form = method.form
+    # The rows that the intercept and the unpenalised features fit whatever y is.
+    alone = 1 - squares(form.basis.T) <= INTERPOLATED
     if isinstance(method, Krylov):
         out = estimate_left_out(method, targets.t, alphas, runner)
     elif isinstance(method, KernelDecomposition) and method.system.prefers_factors(2 * len(alphas)):
@@ -39,20 +42,14 @@ def residuals(
         return out
     coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets.centred)
     influence = form.free_inverse.T @ form.free_basis[:, alone]  # on the free coefficients
+    lengths = squares(influence.T) * form.roots[alone]
     for at_alpha, coef in zip(out, coefs, strict=True):
         # A row without weight was never in the fit. For the others, r / (1 - h) is 0 / 0, and
         # this is its limit as a penalty on the free features vanishes.
         levels = (targets.means - coef @ form.means)[:, None]
         at_alpha[:, unused] = (targets.y - form.design.multiply(coef, runner) - levels)[:, unused]
-        at_alpha[:, alone] = (
-            coef[:, form.free] @ influence / squares(influence.T) / form.roots[alone]
-        )
+        at_alpha[:, alone] = coef[:, form.free] @ influence / lengths
     return out
-
-
-def _alone(form: StandardForm) -> Any:
-    """Marks the rows that the intercept and the unpenalised features fit whatever y is."""
-    return 1 - squares(form.basis.T) <= INTERPOLATED
 
 
 def _by_inverses(

@@ -28,6 +28,7 @@ from riata._solvers.ridge.symmetric import IllConditioned
 
 T = TypeVar("T")
 RidgeMethod: TypeAlias = Decomposition | Krylov
+Work: TypeAlias = Callable[[RidgeMethod, StandardTargets], T]
 
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
@@ -82,16 +83,18 @@ class Methods:
                 batches[task.fold].scores.append(target.scores.T)
         return list(batches.values())
 
-    def run(
-        self, batch: FoldTasks, work: Callable[[RidgeMethod, StandardTargets], T], runner: Runner
-    ) -> T:
+    def run_direct(self, tasks: Sequence[Task], work: Work[T], runner: Runner) -> T:
+        """As `run`, for the tasks of one fold, and by a decomposition if there is room for one."""
+        (batch,) = self.prepare(tasks, None, runner)
+        return self.run(batch, work, runner)
+
+    def run(self, batch: FoldTasks, work: Work[T], runner: Runner) -> T:
         """Do `work` by the cheapest method that is accurate enough."""
         fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
         y = np.concatenate([task.target for task in tasks])
         scores = np.concatenate(batch.scores) if batch.scores else None
-        targets = StandardTargets(
-            form, y, scores, any(task.coef_init is not None for task in tasks)
-        )
+        is_warm = any(task.coef_init is not None for task in tasks)
+        targets = StandardTargets(form, y, scores, is_warm)
         if min(form.shape) == 0:  # there is nothing to decompose, and no step will be needed
             return work(Krylov(form), targets)
         if not self.direct:
@@ -153,15 +156,14 @@ class Methods:
     def _squared(self, fold: int, runner: Runner) -> Decomposition:
         if fold not in self.squared:
             form = self._form(fold, runner)
-            if not self.is_tall:
-                # A fold can use the whole's kernel unless a column counts in it alone.
-                shared = self.kernel is not None and np.isin(form.live, self.forms[0].live).all()
-                kernel = self.kernel if shared else kernel_matrix(form, runner)
-                assert kernel is not None
-                self.squared[fold] = KernelDecomposition(form, kernel)
-            else:
+            if self.is_tall:
                 gram = self.grams.get(fold) or form.statistics().whole(runner)
                 self.squared[fold] = GramDecomposition(form, gram)
+            # A fold can use the whole's kernel unless a column counts in it alone.
+            elif self.kernel is not None and np.isin(form.live, self.forms[0].live).all():
+                self.squared[fold] = KernelDecomposition(form, self.kernel)
+            else:
+                self.squared[fold] = KernelDecomposition(form, kernel_matrix(form, runner))
         return self.squared[fold]
 
     def _singular(self, fold: int, targets: StandardTargets, runner: Runner) -> Decomposition:

@@ -16,7 +16,8 @@ from riata._design.design import slices
 from riata._inputs.data import read_data
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
-from riata._solvers.ridge.standard import BLOCK_ENTRIES, NOISE, StandardForm, squares
+from riata._solvers.ridge.numerics import NOISE, squares
+from riata._solvers.ridge.standard import BLOCK_ENTRIES, StandardForm
 
 HEAVY = 2.0  # a column is heavy if its square is over so many times the mean of D
 WIDTH = 40  # heavy columns per root of the entries in a row: their product costs about ten steps

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from riata._design.design import slices
 from riata._engine import Measurements
 from riata._engine.tasks import (
     CONVERGED,
@@ -25,20 +26,18 @@ from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
-from riata._solvers.ridge.decomposition import PESSIMISM
 from riata._solvers.ridge.estimates import estimate_df
 from riata._solvers.ridge.krylov import Krylov
 from riata._solvers.ridge.leave_one_out import residuals
 from riata._solvers.ridge.methods import FoldTasks, Methods, RidgeMethod
-from riata._solvers.ridge.standard import (
+from riata._solvers.ridge.numerics import (
     EPSILON,
-    Answer,
-    StandardForm,
-    StandardTargets,
+    PESSIMISM,
     allowed_excess,
     objective_rounding,
     squares,
 )
+from riata._solvers.ridge.standard import StandardForm, StandardTargets
 
 
 class RidgeRoute:
@@ -59,18 +58,14 @@ class RidgeRoute:
             def work(method: RidgeMethod, targets: StandardTargets) -> list[Solutions]:
                 wants_df = request.wants_df and batch.fold == 0
                 df = _df(method, alphas, runner) if wants_df else 0
-                answer = method.solve(targets, alphas, runner)
-                penalty = squares(np.sqrt(alphas / 2)[:, None, None] * answer.u)
-                coefs = method.form.coefficients(answer.u, targets.centred)
-                answer = answer._replace(gap=np.minimum(answer.gap, answer.loss + penalty))
-                answer = _with_unpenalised_rounding(answer, method.form, coefs)
-                summaries = _summaries(answer, penalty, targets, df, len(batch.tasks), method)
-                return _solutions(method.form, coefs, targets, summaries)
+                coefs, table = _solve(method, targets, alphas, df, runner)
+                by_task = table.reshape(len(table), len(alphas), len(batch.tasks), -1)
+                return _solutions(method.form, coefs, targets, _summaries(by_task, method))
 
             solved.update(zip(batch.tasks, self.methods.run(batch, work, runner), strict=True))
 
-        for first in range(0, len(batches), runner.n_threads):
-            runner.map(solve_fold, batches[first : first + runner.n_threads])
+        for wave in slices(len(batches), runner.n_threads):
+            runner.map(solve_fold, batches[wave])
             session.report(len(solved) / len(tasks))
         count = len(alphas)
         for place, task in enumerate(tasks):
@@ -85,20 +80,16 @@ class RidgeRoute:
         The other rows keep their weights, so alpha times the total weight is held fixed.
         """
         options, runner, order = self.options, session.runner, np.argsort(-alphas)
-        out = _by_formula(self.methods, tasks, alphas[order], runner)
+        work = partial(residuals, alphas=alphas[order], runner=runner)
+        out = self.methods.run_direct(tasks, work, runner)
         for row in np.flatnonzero(np.isnan(out[0, 0])):
             weights = options.weights * (np.arange(options.n_rows) != row)
             rest, design = [weights / weights.sum()], options.data.design
             scaling = options.fit_intercept, options.standardize
             methods = Methods(options, Measurements(design, rest, *scaling))
-            refit = _by_formula(methods, tasks, alphas[order] / weights.sum(), runner)
-            out[..., row] = refit[..., row]
+            work = partial(work, alphas=alphas[order] / weights.sum())
+            out[..., row] = methods.run_direct(tasks, work, runner)[..., row]
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
-
-
-def _by_formula(methods: Methods, tasks: Sequence[Task], alphas: Floats, runner: Runner) -> Floats:
-    (batch,) = methods.prepare(tasks, None, runner)
-    return methods.run(batch, partial(residuals, alphas=alphas, runner=runner), runner)
 
 
 def _df(method: RidgeMethod, alphas: Floats, runner: Runner) -> Floats:
@@ -106,37 +97,35 @@ def _df(method: RidgeMethod, alphas: Floats, runner: Runner) -> Floats:
     return df + len(method.form.free_basis)
 
 
-def _with_unpenalised_rounding(answer: Answer, form: StandardForm, coefs: Floats) -> Answer:
-    """The standard form takes the intercept and the free coefficients as exact. They are not."""
-    excess = rounding = (EPSILON * (np.abs(coefs) @ np.abs(form.means))) ** 2 / 2
+def _solve(
+    method: RidgeMethod, targets: StandardTargets, alphas: Floats, df: Floats | int, runner: Runner
+) -> tuple[Floats, Floats]:
+    """The coefficients, and the quantities that `_summaries` reads, each as alphas x targets."""
+    u, loss, gap, rounding, n_iter, settled = method.solve(targets, alphas, runner)
+    form, penalty = method.form, squares(np.sqrt(alphas / 2)[:, None, None] * u)
+    coefs = form.coefficients(u, targets.centred)
+    # The standard form takes the intercept and the free coefficients as exact. They are not.
+    excess = (EPSILON * (np.abs(coefs) @ np.abs(form.means))) ** 2 / 2
+    gap, rounding = np.minimum(gap, loss + penalty) + excess, rounding + excess
     if len(form.free):
-        magnitude = np.abs(coefs[..., form.free]) @ form.free_norms
-        rounding = excess + objective_rounding(magnitude, answer.loss)
-    return answer._replace(gap=answer.gap + excess, rounding=answer.rounding + rounding)
+        rounding += objective_rounding(np.abs(coefs[..., form.free]) @ form.free_norms, loss)
+    table = np.empty((8, *penalty.shape))
+    table[:4], table[4], table[5].T[...] = (loss, penalty, gap, rounding), targets.null, df
+    table[6], table[7] = n_iter, np.logical_not(settled)
+    return coefs, table
 
 
-def _summaries(
-    answer: Answer,
-    penalty: Floats,
-    targets: StandardTargets,
-    df: Floats | int,
-    n_tasks: int,
-    method: RidgeMethod,
-) -> Floats:
-    """tasks x alphas x SUMMARY. The outputs of a task add up."""
-    table, tol = np.empty((8, *penalty.shape)), method.form.options.tol
-    table[:4] = answer.loss, penalty, answer.gap, answer.rounding
-    table[4], table[5].T[...] = targets.null, df
-    table[6], table[7] = answer.n_iter, np.logical_not(answer.settled)
-    table = table.reshape(8, len(penalty), n_tasks, -1)
+def _summaries(table: Floats, method: RidgeMethod) -> Floats:
+    """tasks x alphas x SUMMARY, from quantities x alphas x tasks x outputs. The outputs add up."""
+    options, tol = method.form.options, method.form.options.tol
     loss, penalty, gap, rounding, null, total_df = table[:6].sum(axis=-1)
     n_iter, unsettled = table[6:].max(axis=-1)
     objective = loss + penalty
-    likely = rounding / (PESSIMISM * targets.t.shape[1] ** 0.5)  # the rows' errors mostly cancel
+    likely = rounding / (PESSIMISM * options.n_rows**0.5)  # the rows' errors mostly cancel
     is_close = gap + likely <= allowed_excess(tol, null, rounding)
     gap = gap + rounding
     converged = gap <= gap_target(tol, null, 0, rounding)
-    obstacle = np.where(n_iter < method.form.options.max_iter, ROUNDING, MAX_ITER)
+    obstacle = np.where(n_iter < options.max_iter, ROUNDING, MAX_ITER)
     fields = {
         "objective": objective,
         "loss": loss,

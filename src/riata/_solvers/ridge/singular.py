@@ -15,17 +15,9 @@ from riata._design.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition
-from riata._solvers.ridge.standard import (
-    DEPENDENT,
-    NOISE,
-    Answer,
-    StandardForm,
-    StandardTargets,
-    objective_rounding,
-    rank_of,
-    squares,
-)
-from riata._solvers.ridge.symmetric import IllConditioned, times
+from riata._solvers.ridge.numerics import DEPENDENT, NOISE, rank_of, squares, times
+from riata._solvers.ridge.standard import Answer, StandardForm, StandardTargets
+from riata._solvers.ridge.symmetric import IllConditioned
 
 NEWTON_STEPS = 3  # the first solves, and the others restore digits that uneven scales cost
 MOST_REFINEMENTS = 8
@@ -38,9 +30,8 @@ class SingularDecomposition(Decomposition):
     name = "svd"
 
     def __init__(self, form: StandardForm, targets: StandardTargets) -> None:
-        self.form = form
+        self.form, self.targets = form, targets
         self.triangle, *self.reduced = triangulate(form, targets.t)
-        self.targets = targets
         norms = form.norms[form.live]
         basis, pivoted, order = linalg.qr(self.triangle / norms, mode="economic", pivoting=True)
         # Columns had length 1 before Q was taken out of them, which may have left only rounding.
@@ -64,9 +55,8 @@ class SingularDecomposition(Decomposition):
             # H^-1/2 g, where g is the gradient. As for a Gram matrix, the gap is half its square.
             step = sizes / lengths * times(residual, self.left)
             step -= alpha / lengths * times(u, self.right)
-        loss, u = (squares(residual) + outside) / 2, self.spread(u)
-        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
-        return Answer(u, loss, squares(step) / 2, rounding)
+        loss = (squares(residual) + outside) / 2
+        return form.answer(self.spread(u), loss, squares(step) / 2, targets.null)
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.sizes**2
@@ -123,12 +113,9 @@ class WideDecomposition(Decomposition):
             raise IllConditioned
 
     def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
-        form, t = self.form, targets.t
-        u, loss, gap = map(
-            np.array, zip(*(self._refine(t, alpha, runner) for alpha in alphas), strict=True)
-        )
-        rounding = objective_rounding(form.magnitude(u, 2 * targets.null), loss)
-        return self.accept(Answer(u, loss, gap, rounding), targets)
+        refined = [self._refine(targets.t, alpha, runner) for alpha in alphas]
+        u, loss, gap = map(np.array, zip(*refined, strict=True))
+        return self.accept(self.form.answer(u, loss, gap, targets.null), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.values

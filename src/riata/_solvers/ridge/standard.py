@@ -19,16 +19,15 @@ from riata._design.centring import centred_targets
 from riata._design.design import slices
 from riata._design.moments import LARGE_MEAN, Moments
 from riata._design.statistics import Statistics, statistics_of
-from riata._engine.tolerance import estimate_share, gap_target
 from riata._inputs.arrays import filled
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
+from riata._solvers.ridge.numerics import HARMLESS, objective_rounding, rank_of, squares
 
-EPSILON = float(np.finfo(float).eps)
-NOISE = 16 * EPSILON  # a bound on the relative rounding error of a sum
-DEPENDENT = 1e-13  # columns of length 1 with a combination this short count as dependent
-HARMLESS = 1e-8  # a relative change in the fitted values whose square is under rounding
+# An alpha is *faint* below this share of a typical column's square. As far as conjugate gradients
+# can tell, the problem is then unpenalised, and may be singular.
+FAINT = 1e-9
 BLOCK_ENTRIES = 2**21  # in a dense copy of some rows or columns
 # Standard deviations, past which a mean would cost a product with X in place over two digits. Such
 # an *offset* column is copied and centred for each product.
@@ -59,30 +58,6 @@ class Answer(NamedTuple):
     rounding: Floats  # what float64 leaves unknown about the objective
     n_iter: Any = 1
     settled: Any = True
-
-
-def squares(vectors: Floats) -> Floats:
-    result: Floats = np.einsum("...i,...i->...", vectors, vectors)
-    return result
-
-
-def rank_of(sizes: Floats, shape: tuple[int, ...]) -> int:
-    """How many singular values or pivots, of a matrix with unit columns, are more than rounding."""
-    likely = EPSILON * np.sqrt(max(shape))  # which passes DEPENDENT at 200,000 rows
-    limit = min(16 * likely * sizes.max(initial=0), max(likely, DEPENDENT))
-    return int(np.count_nonzero(sizes > limit))
-
-
-def allowed_excess(tol: float, null: Floats | float, rounding: Floats) -> Any:
-    """The promised share of the null objective, or as little as rounding can show."""
-    return np.maximum(estimate_share(tol) * null, gap_target(0, null, 0, rounding))
-
-
-def objective_rounding(magnitude: Floats, loss: Floats) -> Floats:
-    """What float64 leaves unknown about a loss whose residuals sum terms of this magnitude."""
-    error = NOISE * magnitude
-    result: Floats = error * (error + np.sqrt(2 * loss))
-    return result
 
 
 class StandardForm:
@@ -120,6 +95,15 @@ class StandardForm:
         """The lengths of the columns as products read them, most of which are not yet centred."""
         return np.hypot(self.norms, self.means * self.plain_scale)
 
+    @cached_property
+    def typical(self) -> float:
+        """The median square of a live column."""
+        sample = self.live[:: 1 + len(self.live) // 1024]
+        return float(np.median(self.norms[sample] ** 2)) if len(sample) else 1.0
+
+    def is_faint(self, alpha: float) -> bool:
+        return alpha < FAINT * self.typical
+
     def statistics(self) -> Statistics:
         """The source of a Gram matrix for this weighting alone."""
         return statistics_of(self.design, [self.weights], self.options.fit_intercept)
@@ -141,10 +125,13 @@ class StandardForm:
         """Z' v."""
         return self._scan(self.project(vectors.copy()), runner)
 
-    def magnitude(self, u: Floats, target_squares: Floats) -> Floats:
+    def magnitude(self, u: Floats, target_squares: Floats | float) -> Floats:
         """The size of the terms that are summed in t - Z u, which sets its rounding error."""
-        result: Floats = np.sqrt(target_squares) + np.abs(u) @ self.norms
-        return result
+        return np.asarray(np.sqrt(target_squares) + np.abs(u) @ self.norms)
+
+    def answer(self, u: Floats, loss: Floats, gap: Floats, null: Floats | float) -> Answer:
+        """With the rounding error of a loss that was computed from t - Z u."""
+        return Answer(u, loss, gap, objective_rounding(self.magnitude(u, 2 * null), loss))
 
     def coefficients(self, u: Floats, centred: Floats) -> Floats:
         """w, in the place of u, given the targets as sqrt(S) (y - mean)."""
@@ -164,10 +151,8 @@ class StandardForm:
         self, features: Integers, least: int = 1
     ) -> Iterator[tuple[Integers, Floats]]:
         """Pairs of some of the features and their `columns`, at least `least` at a time."""
-        width = max(least, BLOCK_ENTRIES // len(self.roots))
-        for first in range(0, len(features), width):
-            chosen = features[first : first + width]
-            yield chosen, self.columns(chosen)
+        for some in slices(len(features), max(least, BLOCK_ENTRIES // len(self.roots))):
+            yield features[some], self.columns(features[some])
 
     def sparse_columns(self, features: Integers) -> Any:
         """A CSC copy of these columns of Z, but for multiples of Q's columns."""
@@ -177,12 +162,6 @@ class StandardForm:
         block.data *= np.repeat(scale, np.diff(block.indptr))
         block.data *= self.roots[block.indices]
         return block
-
-    def copy_columns(self, features: Integers) -> Any:
-        """As `sparse_columns`, but an array where the design's own copies are."""
-        if self.design.sparse:
-            return self.sparse_columns(features)
-        return self.columns(features) * self.roots[:, None]
 
     def beside_basis(self, features: Integers) -> Any:
         """The `sparse_columns`, with Q's columns after them."""

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy.linalg import lapack
 
 from riata._kernels.types import Floats
 from riata._solvers.costs import FACTORS_PER_SPECTRUM
-from riata._solvers.ridge.standard import NOISE
+from riata._solvers.ridge.numerics import NOISE, times
 
 LARGEST_CONDITION = 1e10  # which leaves six digits in the coefficients and twelve in the objective
 
@@ -77,8 +75,7 @@ class Symmetric:
         if self.factor is None or self.factor[0] != alpha:
             self.factor = alpha, *self._cholesky(alpha)
         _, lower, unit = self.factor
-        result: Floats = lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit
-        return result
+        return np.asarray(lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit)
 
     def _cholesky(self, alpha: float, clean: bool = False) -> tuple[Floats, Floats]:
         """The factor of M + alpha I scaled to a unit diagonal, and that scaling.
@@ -101,9 +98,3 @@ class Symmetric:
         if not (is_safe or lapack.dpocon(lower, norm, uplo="L")[0] > 1 / LARGEST_CONDITION):
             raise IllConditioned
         return lower, unit
-
-
-def times(vectors: Floats, matrix: Floats) -> Floats:
-    """`vectors @ matrix` as one product, however many axes come before the last."""
-    *front, length = vectors.shape
-    return (vectors.reshape(math.prod(front), length) @ matrix).reshape(*front, matrix.shape[1])

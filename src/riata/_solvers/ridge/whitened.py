@@ -21,7 +21,8 @@ from scipy import linalg
 from riata._design.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
-from riata._solvers.ridge.standard import DEPENDENT, EPSILON, HARMLESS, NOISE, StandardForm, squares
+from riata._solvers.ridge.numerics import DEPENDENT, EPSILON, HARMLESS, NOISE, squares
+from riata._solvers.ridge.standard import StandardForm
 
 FIRST_STEPS = 256  # that a probe is given before the block is widened; then four times as many
 RESTARTS = 4  # of a probe, from a fresh residual, since the one that the steps update drifts

@@ -14,7 +14,7 @@ from riata._inputs.session import Session
 from riata._kernels.types import Floats
 from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry
-from riata._solvers.stochastic.optimizers import Settings
+from riata._solvers.stochastic.optimizers import VELOCITIES, Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
 
 # Factors on the learning rate.
@@ -42,12 +42,7 @@ class StochasticDescent:
     """`best` is the iterate of least objective: an epoch that raises it is undone."""
 
     def __init__(
-        self,
-        part: Part,
-        alpha: float,
-        settings: Settings,
-        moments: Moments,
-        session: Session,
+        self, part: Part, alpha: float, settings: Settings, moments: Moments, session: Session
     ) -> None:
         options, runner = session.options, session.runner
         means, deviations = moments.arrays(runner)
@@ -96,14 +91,13 @@ class StochasticDescent:
             factor = self.growth if given else min(_best_length(self.best, trial), self.growth)
             self.best, self.is_anchored = trial, False
             self.rate = min(rate * factor, given or LARGEST_RATE)
-        else:
-            self._retreat(rate, diverged=not trial.objective <= 2 * self.best.objective)
+        elif trial.objective <= 2 * self.best.objective:
+            self.memory[:, VELOCITIES] = 0
+            self.rate, self.growth = min(rate * CUT, LARGEST_RATE), GROWTH
+        else:  # after divergence, the gradients' sizes mislead as well
+            self.memory[:] = 0
+            self.rate, self.growth = min(rate * DEEP_CUT, LARGEST_RATE), GROWTH
         return kept, rate
-
-    def _retreat(self, rate: float, diverged: bool) -> None:
-        """Cut the rate and forget velocities; after divergence, the gradients' sizes as well."""
-        self.memory[:, : MEMORY_SIZE if diverged else MEMORY_SIZE // 2] = 0
-        self.rate, self.growth = min(rate * (DEEP_CUT if diverged else CUT), LARGEST_RATE), GROWTH
 
     def _first_rate(self, order: Any, rng: Any) -> float:
         weights = self.options.weights

@@ -70,7 +70,8 @@ def run_epochs(
         held_out_loss = np.nan if held_out is None else held_out.loss
         size = np.count_nonzero(best.coef)
         history.append((best.objective, best.loss, held_out_loss, rate, size, kept))
-        objectives += [best.objective] * kept
+        if kept:
+            objectives.append(best.objective)
         # Even where the error falls only as 1 / epochs, the later half gains as much as is left.
         gain = objectives[len(objectives) // 2] - best.objective
         slack = LATE_SLACK if epoch * descent.n_batches >= LATE_STEPS else 1

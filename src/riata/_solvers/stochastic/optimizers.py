@@ -8,6 +8,7 @@ from riata._inputs.arrays import choice, count, number
 from riata._solvers.stochastic import rules
 
 DEFAULT_BATCH = 32
+VELOCITIES = slice(rules.MEMORY_SIZE // 2)  # of a coordinate's memory; the rest is gradients' sizes
 
 
 class Optimizer(NamedTuple):

@@ -17,12 +17,11 @@ from riata._design.moments import ColumnError, Moments
 from riata._design.reader import RowReader
 from riata._inputs.options import Options
 from riata._inputs.session import Session
-from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._penalties import Penalty, PenaltySpec
 from riata._solvers.stochastic.epochs import Epochs, RowLoss
 from riata._solvers.stochastic.geometry import Geometry, are_common, chances
-from riata._solvers.stochastic.optimizers import Settings
+from riata._solvers.stochastic.optimizers import VELOCITIES, Settings
 from riata._solvers.stochastic.rules import MEMORY_SIZE
 
 WARM_UP = 10  # rows: the moments of fewer are too rough for a full step
@@ -52,6 +51,7 @@ class Chunk(NamedTuple):
     y: Floats
     weights: Floats  # over the stream's mean weight and the number of rows, so they sum to about 1
     rows: Integers  # of positive weight
+    n_batches: int
     tally: Tally
     target: Tally
     own_counts: Floats  # of each column's non-zeros, in these rows and in all
@@ -73,28 +73,18 @@ class Stream:
     def observe(self, y: Floats, options: Options, settings: Settings, epochs: int) -> None:
         """Count in rows on which `coef` has already been fitted, for so many epochs."""
         with Session(options) as session:
-            chunk = self._read(y, options, session.runner)
-            n_batches = settings.n_batches(len(chunk.rows))
-            self._count_in(chunk, n_batches, options, session.runner)
-        self.time += epochs * n_batches / self.curvature
+            chunk = self._read(y, settings, session)
+            self._count_in(chunk, session)
+        self.time += epochs * chunk.n_batches / self.curvature
 
     def learn(self, y: Floats, alpha: float, options: Options, settings: Settings) -> None:
         """One pass over a chunk, in shuffled batches."""
         with Session(options) as session:
-            chunk, runner = self._read(y, options, session.runner), session.runner
-            n_batches = settings.n_batches(len(chunk.rows))
+            chunk = self._read(y, settings, session)
             if self.n_rows == 0:
                 self._start(chunk, options)
-            geometry = self._count_in(chunk, n_batches, options, runner)
-            row_loss, penalty = RowLoss(options.family, y, chunk.weights), _penalty(chunk, options)
-            level = 0 if options.fit_intercept else chunk.target.mean
-            spread = float(np.hypot(np.sqrt(chunk.target.variance), level)) or 1.0
-            rule = settings.optimizer.rule()
-            epochs = Epochs(geometry.sums, row_loss, penalty, alpha, rule, spread, spread, runner)
-            rates = self._rates(settings, geometry, len(chunk.rows), n_batches)
-            with np.errstate(all="ignore"):  # what has overflowed is not kept
-                self._pass(chunk, geometry, row_loss, epochs, n_batches, rates, spread**2 / 2)
-        self.time += n_batches / self.curvature
+            self._pass(chunk, self._count_in(chunk, session), alpha, settings, session)
+        self.time += chunk.n_batches / self.curvature
 
     def _start(self, chunk: Chunk, options: Options) -> None:
         if options.lower is not None:
@@ -102,7 +92,8 @@ class Stream:
         if options.fit_intercept:
             self.intercept = float(chunk.target.mean - chunk.tally.mean @ self.coef[chunk.columns])
 
-    def _read(self, y: Floats, options: Options, runner: Runner) -> Chunk:
+    def _read(self, y: Floats, settings: Settings, session: Session) -> Chunk:
+        options, runner = session.options, session.runner
         columns, design = options.data.design.used_by_rows(self.common)
         try:
             moments = Moments(design, options.weights, options.fit_intercept).arrays(runner)
@@ -115,51 +106,47 @@ class Stream:
         mean = y[rows[0]] + options.weights @ (y - y[rows[0]])
         target = self.target.merged(Tally(weight, mean, options.weights @ (y - mean) ** 2))
         weights = options.weights * (weight / target.weight * (self.n_rows / len(rows) + 1))
-        own = RowReader(design).count_entries(rows)
-        return Chunk(
-            columns, design, y, weights, rows, tally, target, own, self.counts[columns] + own
-        )
+        own, n_batches = RowReader(design).count_entries(rows), settings.n_batches(len(rows))
+        counts = self.counts[columns] + own
+        return Chunk(columns, design, y, weights, rows, n_batches, tally, target, own, counts)
 
-    def _count_in(self, chunk: Chunk, n_batches: int, options: Options, runner: Runner) -> Geometry:
-        n_rows, size = self.n_rows + len(chunk.rows), len(chunk.rows) / n_batches
+    def _count_in(self, chunk: Chunk, session: Session) -> Geometry:
+        n_rows, size = self.n_rows + len(chunk.rows), len(chunk.rows) / chunk.n_batches
         moments = chunk.tally.mean, np.sqrt(chunk.tally.variance)
-        geometry = Geometry(
-            RowReader(chunk.design), moments, chunk.counts, n_rows, size, options.fit_intercept
-        )
+        reader, fit_intercept = RowReader(chunk.design), session.options.fit_intercept
+        geometry = Geometry(reader, moments, chunk.counts, n_rows, size, fit_intercept)
         order = self.rng.permutation(chunk.rows)
-        curvature = geometry.curvature(order, n_batches, chunk.weights, self.rng, runner)
+        found = geometry.curvature(order, chunk.n_batches, chunk.weights, self.rng, session.runner)
         memory = CURVATURE_MEMORY ** len(chunk.rows) ** 0.5 if self.curvature else 0
-        self.curvature = memory * self.curvature + (1 - memory) * curvature
+        self.curvature = memory * self.curvature + (1 - memory) * found
         self.tallies[:, chunk.columns], self.counts[chunk.columns] = chunk.tally, chunk.counts
         self.common = chunk.columns[are_common(chunk.counts / n_rows, size)]
         self.target, self.n_rows = chunk.target, n_rows
         return geometry
 
-    def _rates(
-        self, settings: Settings, geometry: Geometry, n_rows: int, n_batches: int
-    ) -> tuple[float, Floats | None]:
+    def _rates(self, chunk: Chunk, shares: Floats, settings: Settings) -> tuple[float, Any]:
         """The rate, and each coordinate's factor on it, which falls with the steps that it takes.
 
         Noise then dies out, yet the steps add up to any distance (Robbins and Monro, 1951).
         """
         if settings.learning_rate is not None:
             return settings.learning_rate, None
-        rate = settings.optimizer.first_rate(self.curvature, n_rows // n_batches)
+        rate = settings.optimizer.first_rate(self.curvature, len(chunk.rows) // chunk.n_batches)
         rate *= self.n_rows / (self.n_rows + WARM_UP)
-        times = (self.time + n_batches / self.curvature / 2) / np.append(geometry.shares, 1)
+        times = (self.time + chunk.n_batches / self.curvature / 2) / np.append(shares, 1)
         return rate, (1 + times / DECAY_TIME) ** -settings.optimizer.decay
 
+    @np.errstate(all="ignore")  # what has overflowed is not kept
     def _pass(
-        self,
-        chunk: Chunk,
-        geometry: Geometry,
-        row_loss: RowLoss,
-        epochs: Epochs,
-        n_batches: int,
-        rates: tuple[float, Floats | None],
-        null_loss: float,
+        self, chunk: Chunk, geometry: Geometry, alpha: float, settings: Settings, session: Session
     ) -> None:
         """A pass that leaves its own rows far worse off has diverged, and is redone more slowly."""
+        options, runner, rule = session.options, session.runner, settings.optimizer.rule()
+        penalty = _penalty(chunk, options)
+        row_loss = RowLoss(options.family, chunk.y, chunk.weights)
+        level = 0 if options.fit_intercept else chunk.target.mean
+        spread = float(np.hypot(np.sqrt(chunk.target.variance), level)) or 1.0
+        epochs = Epochs(geometry.sums, row_loss, penalty, alpha, rule, spread, spread, runner)
 
         def loss(point: Floats) -> float:
             eta = chunk.design.multiply(point[None, :-1])[0] + geometry.intercept(point)
@@ -167,23 +154,23 @@ class Stream:
 
         start = geometry.point(self.coef[chunk.columns], self.intercept)
         before, places = loss(start), np.append(chunk.columns, -1)
-        epochs.anchor(start, _anchor_scores(chunk, geometry, row_loss.residuals, n_batches))
-        memory, (rate, paces) = self.memory[places], rates
+        epochs.anchor(start, _anchor_scores(chunk, geometry, row_loss.residuals))
+        memory, (rate, paces) = self.memory[places], self._rates(chunk, geometry.shares, settings)
         for _ in range(MAX_CUTS):
-            point = start.copy()
-            epochs.run(point, memory, self.rng.permutation(chunk.rows), n_batches, rate, paces)
-            if loss(point) <= before + null_loss:
+            point, order = start.copy(), self.rng.permutation(chunk.rows)
+            epochs.run(point, memory, order, chunk.n_batches, rate, paces)
+            if loss(point) <= before + spread**2 / 2:  # which is the null model's loss
                 self.coef[chunk.columns], self.memory[places] = point[:-1], memory
                 self.intercept = geometry.intercept(point)
                 return
             memory, rate = self.memory[places], min(rate * CUT, 1.0)
-            memory[:, : MEMORY_SIZE // 2] = 0
+            memory[:, VELOCITIES] = 0
 
 
-def _anchor_scores(chunk: Chunk, geometry: Geometry, residuals: Floats, n_batches: int) -> Floats:
+def _anchor_scores(chunk: Chunk, geometry: Geometry, residuals: Floats) -> Floats:
     """A rare feature's share is the stream's, but its score is spread over this chunk's batches."""
     n = len(chunk.rows)
-    listed = chances(np.maximum(chunk.own_counts, 1) / n, n, n / n_batches) * geometry.shares
+    listed = chances(np.maximum(chunk.own_counts, 1) / n, n, n / chunk.n_batches) * geometry.shares
     scores = chunk.design.scan(residuals[None])[0]
     return np.asarray(scores / np.where(geometry.shares == 1, 1, listed))
 

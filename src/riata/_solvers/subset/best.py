@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riata._engine.tasks import Request, Task
+from riata._inputs.data import read_data
+from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers
 from riata._results.fits import Fit
@@ -70,7 +72,8 @@ def choose(problem: Regression, y: Floats, k: int, budget: float, session: Sessi
 
 
 def _branch(factor: Floats, k: int, budget: float, session: Session) -> Choice:
-    small, order = Regression.from_factor(factor, session.runner), _candidates(factor)
+    options = Options(read_data(factor[:, :-1]), fit_intercept=False)  # the problem on few rows
+    small, order = Regression(options, factor[:, -1], session.runner), _candidates(factor)
     p, start = len(order), fit_subset(small, np.empty(0, int))
     if math.comb(p, min(k - 1, p // 2)) * p * p > min(SMALL_TREE, budget / 1000):
         start = swap(small, threshold(small, k, budget), k, budget)

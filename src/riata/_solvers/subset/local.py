@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
+from riata._design.statistics import as_array
 from riata._kernels.types import Floats, Integers
-from riata._solvers.subset.regression import ChosenColumns, Regression
+from riata._solvers.subset.regression import Regression
 
 DEPENDENT = 1e-12  # the squared length left of a column, under which a Gram matrix cannot see it
 LEAST_GAIN = 1e-9  # the share of the error by which a subset must beat another
@@ -34,11 +35,14 @@ def fit_subset(problem: Regression, features: Integers) -> Subset:
     """Leaves out the features that depend on the others."""
     if len(features) == 0:
         return Subset(features, np.empty(0), np.empty((0, 0)), problem.y, 1.0)
-    chosen, coef = ChosenColumns(problem, features), np.zeros(len(features))
-    factor, pivots, rank, _ = lapack.dpstrf(chosen.gram(), tol=DEPENDENT, lower=True)
+    columns, coef = problem.columns(features), np.zeros(len(features))
+    problem.work += columns.size * len(features) + len(features) ** 3 / 3
+    means = problem.form.basis @ columns
+    gram = as_array(columns.T @ columns) - means.T @ means
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=DEPENDENT, lower=True)
     kept, factor = pivots[:rank] - 1, factor[:rank, :rank]
-    coef[kept] = cho_solve((factor, True), (problem.y @ chosen.columns)[kept])
-    residuals = problem.y - chosen.times(coef)
+    coef[kept] = cho_solve((factor, True), (problem.y @ columns)[kept])
+    residuals = problem.y - problem.form.project(columns @ coef)
     return Subset(features[kept], coef[kept], factor, residuals, float(residuals @ residuals))
 
 

@@ -9,7 +9,6 @@ from scipy.linalg import lapack
 
 from riata._design.design import slices
 from riata._design.statistics import as_array
-from riata._inputs.data import read_data
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
@@ -32,10 +31,11 @@ class Regression:
         self.null = targets.null.item()
         self.y = self.form.project(targets.t)[0] / np.sqrt(2 * self.null or 1)
 
-    @classmethod
-    def from_factor(cls, factor: Floats, runner: Runner) -> Regression:
-        """The same problem on few rows, from the result of `factor`."""
-        return cls(Options(read_data(factor[:, :-1]), fit_intercept=False), factor[:, -1], runner)
+    def columns(self, features: Integers) -> Any:
+        """A copy of these columns. If X is sparse, so is the copy, and it is not yet centred."""
+        if self.form.design.has_dense_rows:
+            return self.form.columns(features) * self.form.roots[:, None]
+        return self.form.sparse_columns(features)
 
     def scores(self, vectors: Floats) -> Floats:
         """The products of each row of `vectors` with every column."""
@@ -44,8 +44,8 @@ class Regression:
 
     def cross(self, features: Integers, others: Integers) -> Floats:
         """The products of the columns `features` with the columns `others`."""
-        parts = (ChosenColumns(self, features[some]) for some in slices(len(features), LANES))
-        return np.vstack([self.scores(as_array(part.columns).T)[:, others] for part in parts])
+        parts = (self.columns(features[some]) for some in slices(len(features), LANES))
+        return np.vstack([self.scores(as_array(part).T)[:, others] for part in parts])
 
     def factor(self) -> Floats:
         """The R of a QR decomposition of the usable columns and y."""
@@ -64,20 +64,3 @@ class Regression:
         factor, failed = lapack.dpotrf(matrix)
         inverse_condition = 0 if failed else lapack.dpocon(factor, np.linalg.norm(matrix, 1))[0]
         return factor if inverse_condition > 1 / LARGEST_CONDITION else None
-
-
-class ChosenColumns:
-    """A copy of a few of a `Regression`'s columns. If X is sparse, so are they, and uncentred."""
-
-    def __init__(self, problem: Regression, features: Integers) -> None:
-        self.problem, form = problem, problem.form
-        self.columns: Any = form.copy_columns(features)
-
-    def gram(self) -> Floats:
-        columns, k = self.columns, self.columns.shape[1]
-        self.problem.work += columns.size * k + k**3 / 3
-        means = self.problem.form.basis @ columns
-        return np.asarray(as_array(columns.T @ columns) - means.T @ means)
-
-    def times(self, coef: Floats) -> Floats:
-        return self.problem.form.project(self.columns @ coef)
