@@ -7,7 +7,7 @@ from scipy import sparse
 
 from riata._design.moments import Moments
 from riata._inputs.data import read_data
-from riata._inputs.groups import Groups
+from riata._inputs.objective import Groups
 from riata._penalties import PenaltySpec
 
 N, P = 120, 1200  # more features than the screen looks at in one go

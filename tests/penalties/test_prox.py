@@ -7,7 +7,7 @@ from oracle import Oracle
 from problems import random_bounds
 from scipy import integrate, optimize
 
-from riata._inputs.groups import Groups
+from riata._inputs.objective import Groups
 from riata._penalties import PenaltySpec
 from riata._penalties.concave import concave_slope, concave_value
 
