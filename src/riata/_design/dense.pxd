@@ -20,3 +20,26 @@ cdef class DenseDesign(StoredDesign):
     cdef void read_across(
         self, Py_ssize_t position, Py_ssize_t first, Py_ssize_t count, double* out,
     ) noexcept nogil
+
+
+cdef inline bint is_plain(Strip strip) noexcept nogil:
+    return strip.is_double and strip.stride == sizeof(double)
+
+
+cdef inline double entry(Strip strip, Py_ssize_t position) noexcept nogil:
+    cdef double value
+    data = strip.data + position * strip.stride
+    if strip.is_double:
+        return (<const double*>data)[0]
+    strip.read(data, 0, 1, &value)
+    return value
+
+
+cdef inline const double* as_doubles(
+    Strip strip, Py_ssize_t first, Py_ssize_t count, double* buffer,
+) noexcept nogil:
+    """Part of a line: where it lies if it needs no conversion, and else in `buffer`."""
+    if is_plain(strip):
+        return <const double*>strip.data + first
+    strip.read(strip.data + first * strip.stride, strip.stride, count, buffer)
+    return buffer

@@ -217,10 +217,6 @@ cdef void set_size(DenseDesign design, Py_ssize_t n, Py_ssize_t p) noexcept:
         design.gather_entries = max(design.gather_entries, min(56.0 * n, design.entries / 64))
 
 
-cdef inline bint is_plain(Strip strip) noexcept nogil:
-    return strip.is_double and strip.stride == sizeof(double)
-
-
 cdef Py_ssize_t even_step(DenseDesign design, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
     """The doubles from each of these lines to the next, or 0 if BLAS could not read them so."""
     start = design.strip(first)
@@ -233,31 +229,16 @@ cdef Py_ssize_t even_step(DenseDesign design, Py_ssize_t first, Py_ssize_t last)
     return step // <Py_ssize_t>sizeof(double) if is_plain(start) else 0
 
 
-cdef inline double entry(Strip strip, Py_ssize_t position) noexcept nogil:
-    cdef double value
-    data = strip.data + position * strip.stride
-    if strip.is_double:
-        return (<const double*>data)[0]
-    strip.read(data, 0, 1, &value)
-    return value
-
-
 cdef void add_strips(DenseDesign design, Chunk chunk, double* converted) noexcept nogil:
     """A product with one vector. Lines that lie apart make no tile, unless they are copied."""
     cdef Py_ssize_t k, first, length, longest = TILE_LINES * TILE_LENGTH
-    cdef const double* values
     for piece in range(pieces(chunk.end - chunk.begin, longest)):
         first = chunk.begin + piece * longest
         length = min(chunk.end - first, longest)
         for k in range(chunk.last - chunk.first):
             if not chunk.along and chunk.source[k] == 0:
                 continue
-            strip = design.strips[chunk.first + k]
-            if is_plain(strip):
-                values = <const double*>strip.data + first
-            else:
-                design.read_line(chunk.first + k, first, length, converted)
-                values = converted
+            values = as_doubles(design.strips[chunk.first + k], first, length, converted)
             if chunk.along:
                 chunk.target[k] += dot(length, values, chunk.source + first)
             else:

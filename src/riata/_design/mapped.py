@@ -131,6 +131,8 @@ class MappedDesign(CallbackDesign):
 
 def _pieces(ends: Any, size: int) -> list[slice]:
     """Runs of lines with about `size` entries, given how many there are up to each line's end."""
-    marks = np.arange(size, ends[-1] if len(ends) else 0, size).astype(ends.dtype)
+    if len(ends) == 0:
+        return []
+    marks = np.arange(size, ends[-1], size).astype(ends.dtype)
     cuts = np.unique([0, *ends.searchsorted(marks, "right"), len(ends)])
     return [slice(*pair) for pair in pairwise(cuts.tolist())]

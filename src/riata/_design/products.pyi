@@ -12,10 +12,5 @@ class CrossProducts:
         self, design: Design, weights: Floats, shifted: bool, shift: Floats | None = None
     ) -> None: ...
     def sums(
-        self,
-        targets: Floats,
-        runner: Runner,
-        classes: Integers | None = None,
-        n_classes: int = 1,
-        gram: bool = True,
+        self, targets: Floats, runner: Runner, gram: bool, classes: Integers | None = None
     ) -> tuple[Any, Floats]: ...

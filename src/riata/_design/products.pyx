@@ -5,6 +5,7 @@ Bands of rows are converted, shifted and weighted in the cache, and handed to `s
 
 from libc.math cimport sqrt
 
+from riata._design.dense cimport as_doubles, entry
 from riata._kernels.blas cimport gemm, gemv, syrk
 from riata._kernels.memory cimport address, pieces, reserve
 from riata._design.moments cimport heaviest_row
@@ -40,8 +41,9 @@ cdef class CrossProducts(Workspace):
             reserve(self, &self.whole, n * p + max(n, p))
             read_band(self, 0, n, NULL, self.whole + n * p, self.whole)
 
-    def sums(self, targets, Runner runner, classes=None, Py_ssize_t n_classes=1, bint gram=True):
+    def sums(self, targets, Runner runner, bint gram, classes=None):
         """The lower triangles (classes x p x p, or None) and products (classes x targets x p)."""
+        cdef Py_ssize_t n_classes = 1 if classes is None else classes.max() + 1
         n, p = self.design.n_rows, self.design.n_columns
         # Each part has sums of its own, which must stay small beside its rows.
         n_parts = max(1, <Py_ssize_t>min(8.0, n / (16.0 * n_classes * p), <double>n * p * p / 2e8))
@@ -112,10 +114,8 @@ cdef void choose_shifts(DenseDesign design, const double* weights, double* shift
             rows[k] = heaviest_row(n, weights)
     for j in range(design.n_columns):
         for k in range(3):
-            if design.by_columns:
-                design.read_line(j, rows[k], 1, &values[k])
-            else:
-                design.read_line(rows[k], j, 1, &values[k])
+            line, position = (j, rows[k]) if design.by_columns else (rows[k], j)
+            values[k] = entry(design.strip(line), position)
         shifts[j] = max(min(values[0], values[1]), min(max(values[0], values[1]), values[2]))
 
 
@@ -147,30 +147,19 @@ cdef void read_band(
     if not source.design.by_columns:
         for i in range(rows):
             row, root = tile + p * (places[i] if places else i), roots[i]
-            x = as_doubles(source.design, top + i, 0, p, line)
+            x = as_doubles(source.design.strip(top + i), 0, p, line)
             for j in range(p):
                 row[j] = root * (x[j] - shifts[j])
         return
     for j in range(p):
         column, shift = tile + j * rows, shifts[j]
-        x = as_doubles(source.design, j, top, rows, line)
+        x = as_doubles(source.design.strip(j), top, rows, line)
         if places:
             for i in range(rows):
                 column[places[i]] = roots[i] * (x[i] - shift)
         else:
             for i in range(rows):
                 column[i] = roots[i] * (x[i] - shift)
-
-
-cdef inline const double* as_doubles(
-    DenseDesign design, Py_ssize_t line, Py_ssize_t first, Py_ssize_t count, double* buffer,
-) noexcept nogil:
-    """Part of a line: where it lies if it needs no conversion, and else in `buffer`."""
-    strip = design.strip(line)
-    if strip.is_double and strip.stride == sizeof(double):
-        return <const double*>strip.data + first
-    design.read_line(line, first, count, buffer)
-    return buffer
 
 
 cdef void add_rows(

@@ -150,14 +150,14 @@ class DenseStatistics(Statistics):
 
     def sums(self, targets: Floats, gram: bool, runner: Runner) -> tuple[Any, Floats]:
         if len(self.weightings) == 1:
-            return self.source.sums(targets, runner, gram=gram)
+            return self.source.sums(targets, runner, gram)
         if self.classes is None:
             rows = self.design.by_rows()
             sources = (CrossProducts(rows, own, True, self.shift) for own in self.weightings)
-            each = [source.sums(targets, runner, gram=gram) for source in sources]
+            each = [source.sums(targets, runner, gram) for source in sources]
             return [g[0] for g, _ in each if gram], np.concatenate([part for _, part in each])
         classes, shares = self.classes
-        grams, products = self.source.sums(targets, runner, classes, shares.shape[1], gram)
+        grams, products = self.source.sums(targets, runner, gram, classes)
         return _mix(shares, grams) if gram else None, _mix(shares, products)
 
 

@@ -58,21 +58,16 @@ class TwoStages:
             self.router, self.known = router, {}
         alphas = request.alphas
         key = tasks[0].l1_ratio, alphas if callable(alphas) else alphas.tobytes()
-        if key not in self.known:
-            self.known[key] = self._solve(router, tasks, request, session)
-        return self.known[key]
-
-    def _solve(
-        self, router: Router, tasks: Sequence[Task], request: Request, session: Session
-    ) -> tuple[Outcome, list[Solutions]]:
+        if key in self.known:
+            return self.known[key]
         arguments = tasks, request, Opening(session, 0.2)
         first = self.first.solve(router, *arguments) if self.first else router.solve(*arguments)
         refits: list[Solutions] = []
-        if len(first.alphas) == 0:
-            return first, refits
-        for task, solutions in zip(tasks, first.solutions, strict=True):
-            refits.append(as_solutions(_refits(Inner(router, task, session), solutions)))
-            session.report(0.2 + 0.8 * len(refits) / len(tasks))
+        if len(first.alphas):
+            for task, solutions in zip(tasks, first.solutions, strict=True):
+                refits.append(as_solutions(_refits(Inner(router, task, session), solutions)))
+                session.report(0.2 + 0.8 * len(refits) / len(tasks))
+        self.known[key] = first, refits
         return first, refits
 
 

@@ -66,7 +66,7 @@ class Krylov:
         """Preconditioned conjugate gradients on x and its residual, in place. Counts the steps."""
         steps, active = np.zeros(len(x)), ~test(x, residual)
         direction, last = np.zeros_like(x), np.ones(len(x))
-        if not active.any():
+        if not active.any():  # before a preconditioner is built
             return steps
         precondition, runaway = system.preconditioner(alpha), np.full(len(x), np.inf)
         best = Best(x, residual) if self.form.is_faint(alpha) else None
