@@ -24,7 +24,7 @@ from riata._inputs.options import SOLVERS
 from riata._kernels.types import Floats, Matrix
 from riata._results import convergence as _convergence
 from riata._results.fits import Fit
-from riata._results.prediction import Method, linear
+from riata._results.prediction import Method, linear, narrowed
 
 T = TypeVar("T")
 
@@ -188,11 +188,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self, "coef_")  # raises
         X = self._matrix(X)
         self._check_features(X)
-        coef = floats(self.coef_, "coef_")
-        coefs = np.atleast_2d(coef)
+        is_csr = getattr(self.coef_, "format", None) == "csr" and self.coef_.ndim == 2
+        coef = self.coef_ if is_csr else real_array(self.coef_, "coef_")
+        coefs = coef if coef.ndim == 2 else np.atleast_2d(coef)
         if coefs.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has shape {coef.shape}")
-        intercepts = vector(self.intercept_, "intercept_", len(coefs), "row of coef_")
+        intercepts = vector(self.intercept_, "intercept_", coefs.shape[0], "row of coef_")
         offset = self._bound_offset if offset is None else offset
         product = functools.partial(self._product, coefs, intercepts)
         eta = computed_by_rows(product, X, offset)
@@ -204,9 +205,13 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The offset in the form that is added to `X @ coef_.T`."""
         return by_position(offset)
 
-    def _product(self, coefs: Floats, intercepts: Floats, X: Matrix, offset: Any = None) -> Floats:
+    def _product(self, coefs: Any, intercepts: Floats, X: Matrix, offset: Any = None) -> Floats:
         offset = self._read_offset(offset)
-        return linear(read_data(X), coefs, intercepts, offset, self._needs_offset)[:, 0]
+        data, coefs = narrowed(X, coefs, X.shape[1]) or (read_data(X), real_array(coefs, "coef_"))
+        eta = linear(data, coefs, intercepts, offset, self._needs_offset)[:, 0]
+        if not np.isfinite(eta).all():  # to check coef_ first would cost more than a row's product
+            floats(coefs, "coef_")
+        return eta
 
     @property
     def sparse_coef_(self) -> Any:

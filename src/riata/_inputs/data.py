@@ -18,7 +18,8 @@ from riata._inputs import lazy
 from riata._inputs.arrays import from_pydata, is_sparse, real_array
 from riata._inputs.frames import as_frame, column_names, frame_parts, row_index
 from riata._inputs.lazy import is_lazy
-from riata._kernels.types import Floats, Matrix
+from riata._kernels.types import Floats, Integers, Matrix
+from riata._kernels.values import largest_magnitude
 
 BY_ROW = ("sample_weight", "offset", "exposure")  # the options with a value for each row
 LARGEST_SIDE = 2**31 - 1
@@ -94,6 +95,30 @@ def read_data(X: Matrix) -> Data:
         check_shape(frame.shape)
         data = Data(DenseDesign.side_by_side([np.asfortranarray(_readable(a)) for a in parts]))
     return data._replace(feature_names=column_names(frame), index=row_index(frame))
+
+
+def read_entries(X: Matrix, n_columns: int, most: float) -> tuple[Data, Integers] | None:
+    """A CSR X of at most so many entries, with a column for each entry, and their columns in X.
+
+    The cost does not depend on X's width. None leaves X to `read_data`, which words the errors.
+    """
+    if not (is_sparse(X) and X.format == "csr" and X.shape[1:] == (n_columns,)):
+        return None
+    values, count = X.data, len(X.data)
+    if not 0 < count <= most or values.dtype.kind not in "fiub" or X.indices.dtype.kind != "i":
+        return None
+    columns = X.indices.astype(np.intp)
+    if columns.shape != values.shape or columns.view(np.uintp).max() >= n_columns:
+        return None
+    if values.dtype == bool and not X.copy().has_canonical_format:  # True twice is not 2
+        return None
+    values, places = np.array(values, np.float64), np.arange(count, dtype=np.int32)
+    if X.shape[0] == 0 or X.indptr.dtype.kind != "i" or not largest_magnitude(values) < np.inf:
+        return None
+    try:
+        return Data(SparseDesign(values, places, X.indptr, (X.shape[0], count), False)), columns
+    except ValueError:
+        return None
 
 
 def _read_values(X: Matrix) -> Data:

@@ -224,8 +224,8 @@ class Path(Result):
     @lazy_for_dask
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         """rows x alphas, or with a 2-D y rows x alphas x targets."""
-        coefs = self.coefs.reshape((-1, self.model.n_features)).tocsr()
-        eta = self.model.linear(X, coefs, self.intercepts.reshape(len(self), -1), offset, exposure)
+        intercepts = self.intercepts.reshape(len(self), -1)
+        eta = self.model.linear(X, self.coefs, intercepts, offset, exposure)
         return eta if self.intercepts.ndim == 2 else eta[..., 0]
 
     def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:

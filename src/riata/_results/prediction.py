@@ -13,11 +13,12 @@ from riata._design.design import Design
 from riata._families import FAMILIES, Family
 from riata._inputs import lazy
 from riata._inputs.arrays import filled, floats, vector
-from riata._inputs.data import Data, Sample, read_data
+from riata._inputs.data import Data, Sample, read_data, read_entries
 from riata._inputs.frames import row_index
 from riata._inputs.lazy import is_lazy
 from riata._inputs.options import Options
 from riata._kernels.types import Floats, Matrix
+from riata._results.lookup import dense_columns
 
 VECTORS_PER_PASS = 8
 LARGEST_COPY = 2**22  # entries of the columns that a path uses
@@ -101,8 +102,9 @@ class Model(NamedTuple):
         return penalty if self.family.is_quadratic else f"{self.loss} {penalty}"
 
     def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
-        """rows x fits x outputs, from `coefs` with a row for each output of each fit."""
-        data, outputs = self.read(X), np.atleast_2d(intercepts).shape[1]
+        """rows x fits x outputs, from `coefs` that hold each output of each fit in turn."""
+        p, outputs = self.n_features, np.atleast_2d(intercepts).shape[1]
+        data, coefs = narrowed(X, coefs, p) or (self.read(X), _by_output(coefs, p))
         if exposure is not None:
             offset = None if offset is None else _read_offset(offset, data, outputs)
             exposure = _read_offset(exposure, data, outputs, "exposure")
@@ -134,6 +136,31 @@ def lazy_for_dask(method: Method) -> Method:
     return cast(Method, dispatch)
 
 
+def narrowed(X: Matrix, coefs: Any, p: int) -> tuple[Data, Floats] | None:
+    """For a few sparse rows: their entries, and only the coefficients that those multiply.
+
+    `coefs` is dense or CSR, and each of its rows holds p coefficients for one or more outputs.
+    """
+    height, width = coefs.shape
+    found = read_entries(X, p, min(p, max(SMALL_COPY, coefs.size) * p / (height * width)))
+    if found is None:
+        return None
+    data, columns = found
+    if width > p:
+        columns = (np.arange(0, width, p)[:, None] + columns).ravel()
+    if isinstance(coefs, np.ndarray):
+        picked = coefs[:, columns]
+    elif coefs.has_canonical_format and coefs.dtype == np.float64:
+        picked = dense_columns(coefs.data, coefs.indices, coefs.indptr, columns)
+    else:
+        picked = coefs[:, columns].toarray()
+    return data, picked.reshape(-1, data.design.n_columns)
+
+
+def _by_output(coefs: Any, p: int) -> Any:
+    return coefs if coefs.shape[1] == p else coefs.reshape((-1, p)).tocsr()
+
+
 def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: bool) -> Floats:
     """`Model.linear`, for an X that is known to have the right columns."""
     intercepts = np.atleast_2d(intercepts)
@@ -154,14 +181,22 @@ def linear(data: Data, coefs: Any, intercepts: Any, offset: Any, needs_offset: b
 
 
 def _check_finite(data: Data) -> None:
-    n = data.design.n_rows
-    is_finite = np.isfinite(data.design.scan(filled((1, n), 1 / n))[0])
+    design, n = data.design, data.design.n_rows
+    means = design.to_matrix() if _is_dense_row(design) else design.scan(filled((1, n), 1 / n))
+    is_finite = np.isfinite(means[0])
     if not is_finite.all():
         raise data.column_error(int(is_finite.argmin()))
 
 
+def _is_dense_row(design: Design) -> bool:
+    return design.n_rows == 1 and design.has_dense_rows
+
+
 def multiply(design: Design, coefs: Any) -> Floats:
     """`X @ coefs.T`, for dense or CSR coefficients."""
+    if _is_dense_row(design):  # the design's own product would first copy the coefficients
+        with np.errstate(all="ignore"):
+            return np.asarray(coefs @ np.asarray(design.to_matrix()[0], np.float64))[None]
     if isinstance(coefs, np.ndarray):
         return design.multiply(coefs).T
     if design.entries <= SMALL_COPY and design.n_columns * coefs.shape[0] <= SMALL_COPY:
