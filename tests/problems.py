@@ -8,15 +8,16 @@ from scipy import sparse
 
 SOLVERS = ["auto", "cd", "fista", "ista"]  # those that take every problem
 RIDGE_SOLVERS = ["cholesky", "svd", "cg"]
+L2_SOLVERS = ["lbfgs", "dual", "kernel"]
 
 
 def solvers_for(options):
     """Each `solver=` that suits these options, on a small stored X and with no callback."""
+    is_ridge = options.get("l1_ratio", 1) == 0 and "bounds" not in options
+    smooth = L2_SOLVERS if np.all(options.get("penalty_factor", 1)) else ["lbfgs"]
     if options.get("loss", "squared") != "squared":
-        return SOLVERS
-    is_bounded = "bounds" in options
-    is_ridge = options.get("l1_ratio", 1) == 0 and not is_bounded
-    return [*SOLVERS, "gram", *RIDGE_SOLVERS * is_ridge]
+        return [*SOLVERS, *smooth * is_ridge]
+    return [*SOLVERS, "gram", *(RIDGE_SOLVERS + smooth) * is_ridge]
 
 
 def strided(X):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from oracle import LOSSES, Oracle
 from problems import (
+    L2_SOLVERS,
     LAYOUTS,
     pick,
     random_blocks,
@@ -23,6 +24,7 @@ from problems import (
 )
 
 import riata
+from riata._solvers import costs
 
 FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 150)))
@@ -80,7 +82,8 @@ def fits_of(rng, X, y, options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", riata.ConvergenceWarning)
         if task == "fit":
-            fits = [riata.solve(X, y, alpha * (rng.random() > 0.1), **options)]
+            is_penalised = rng.random() > 0.1 or solver in L2_SOLVERS
+            fits = [riata.solve(X, y, alpha * is_penalised, **options)]
         elif task == "path":
             fits = list(riata.path(X, y, alphas=alphas, **options))
         else:
@@ -95,9 +98,13 @@ def fits_of(rng, X, y, options):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_promise_holds_on_hard_problems(seed):
+def test_the_promise_holds_on_hard_problems(seed, monkeypatch):
     rng = np.random.default_rng([seed, 12])
     X, y, options = hard_problem(rng)
+    if seed % 4 == 3:  # as if X were large enough for the L2 methods to be chosen
+        monkeypatch.setattr(costs, "TINY", 0)
+        options = {name: value for name, value in options.items() if name != "bounds"}
+        options["l1_ratio"] = 0
     fits, warned = fits_of(rng, X, y, options)
     for fit in fits:
         oracle = Oracle(X, y, fit.alpha, **options)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracle import Oracle
-from problems import RIDGE_SOLVERS, random_matrix, random_signal
+from problems import L2_SOLVERS, RIDGE_SOLVERS, random_matrix, random_signal
 from promise import assert_gap_is_a_bound, assert_promise
 from saved_results import FOLDER
 from scipy import sparse
@@ -30,7 +30,7 @@ y = Y[:, 0]
 
 
 def options_for(method):
-    return {"solver": method, "l1_ratio": 0 if method in RIDGE_SOLVERS else 0.7}
+    return {"solver": method, "l1_ratio": 0 if method in RIDGE_SOLVERS + L2_SOLVERS else 0.7}
 
 
 @each("layout", [np.array, sparse.csc_array, sparse.csr_array])
@@ -48,7 +48,8 @@ def test_each_method_can_be_asked_for(method, shape, layout):
     assert path.methods.tolist() == [method] * 2
     assert path.stop_reasons.tolist() == ["converged"] * 2
     assert_promise(path[1], oracle)
-    assert riata.cross_validate(layout(X), Y[:, 0], alphas=3, cv=3, **options).best.method == method
+    cv = riata.cross_validate(layout(X), Y[:, 0], alphas=[0.5, 0.05], cv=3, **options)
+    assert cv.best.method == method
 
 
 @each("method", METHODS)

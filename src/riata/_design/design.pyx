@@ -59,6 +59,7 @@ cdef class Design:
     can_gather = True        # false where each column costs a product, so that none is copied
     dear_gathers = True      # so problems should share one working set, and gather together
     has_rows = False         # rows can be read, as Gram matrices and decompositions require
+    has_row_order = False    # its rows are sparse, and `by_rows` makes no copy
     has_dense_rows = False   # in full, so BLAS makes Gram matrices, of working sets too
     in_memory = False        # so a copy of as many entries as X has is affordable
     calls_user_code = False  # which need not be safe in threads, and may use BLAS's own
@@ -157,6 +158,14 @@ cdef class Design:
         """If it `has_rows`: X as a design that a `RowReader` can read, copied if need be."""
         raise NotImplementedError
 
+    def used_columns(self):
+        """The columns that have entries, if the empty ones are many enough to be worth dropping."""
+        return None
+
+    def narrowed(self, features):
+        """A copy of these columns, which are in order, as a matrix that is stored as X is."""
+        return self.take(features)
+
     def used_by_rows(self, wanted):
         """Some features, with all that are `wanted` or not empty, and `by_rows` for only those."""
         return np.arange(self.n_columns), self.by_rows()
@@ -172,6 +181,10 @@ cdef class Design:
     def measuring(self):
         """The same matrix, with column variances that are exact."""
         return self
+
+    def mean_row_square(self):
+        """If it `has_row_order`: about the mean over rows of the sum of their squares."""
+        raise NotImplementedError
 
     def mean_row_length(self):
         """If it `has_rows`: the entries in the row that an entry lies in, averaged over entries."""

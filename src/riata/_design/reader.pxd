@@ -11,3 +11,4 @@ cdef class RowReader(Workspace):
     cdef int32_t* indices
 
     cdef Line row(self, Py_ssize_t i) noexcept nogil
+    cdef void prefetch(self, Py_ssize_t i) noexcept nogil

@@ -9,6 +9,12 @@ from riata._design.sparse cimport SparseDesign
 
 import numpy as np
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+cdef enum:
+    PREFETCHED = 128  # entries
+
 
 cdef class RowReader(Workspace):
     """A sparse design must be stored by rows."""
@@ -39,6 +45,16 @@ cdef class RowReader(Workspace):
             return line(count, indices, <const double*>data)
         self.design.read(data, stride, count, self.values)
         return line(count, indices, self.values)
+
+    cdef void prefetch(self, Py_ssize_t i) noexcept nogil:
+        """Ask for the start of a sparse row, which is otherwise a wait when rows come at random."""
+        if self.design.sparse:
+            first = (<SparseDesign>self.design).start[i]
+            last = min((<SparseDesign>self.design).start[i + 1], first + PREFETCHED)
+            index_size = 8 if (<SparseDesign>self.design).wide_indices else 4
+            for entry in range(first, last, 8):
+                prefetch(self.design.data + entry * self.design.item_size)
+                prefetch(<const char*>(<SparseDesign>self.design).indices + entry * index_size)
 
     def count_entries(self, rows):
         """For each column, how many of these rows are not zero in it."""

@@ -10,7 +10,7 @@ from riata._kernels.simd cimport CHUNK_LINES, Lines, kernels
 from riata._design.stored cimport Chunk
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 LARGEST_GRAM_SOURCE = 2e7  # entries of an X that is copied to make its Gram matrices
 SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
@@ -68,6 +68,10 @@ cdef class SparseDesign(StoredDesign):
         shape = self.n_columns, self.n_rows
         return SparseDesign(*self.owner[:3], shape, not self.by_columns)
 
+    @property
+    def has_row_order(self):
+        return not self.by_columns
+
     def by_rows(self):
         if not self.by_columns:
             return self
@@ -79,6 +83,23 @@ cdef class SparseDesign(StoredDesign):
         rows = csc_array((data, indices, start), (self.n_rows, self.n_columns)).tocsr()
         return SparseDesign(rows.data, rows.indices, rows.indptr, rows.shape, False)
 
+    def used_columns(self):
+        if self.entries > 10 * self.n_columns:
+            return None
+        used = np.flatnonzero(self.column_sizes())
+        return used if 0 < len(used) <= self.n_columns // 2 else None
+
+    def narrowed(self, features):
+        if self.by_columns or self.column_sizes()[features].sum() < self.entries:
+            return self.take(features)
+        data, indices, start = self.owner[:3]
+        places = np.empty(self.n_columns, np.int32)
+        places[features] = np.arange(len(features))
+        narrow = csr_array((self.n_rows, len(features)))  # its constructor might copy the values
+        narrow.data, narrow.indices = data[:start[-1]], places[indices[:start[-1]]]
+        narrow.indptr = start
+        return narrow
+
     def used_by_rows(self, wanted):
         if self.entries >= self.n_columns:
             return StoredDesign.used_by_rows(self, wanted)
@@ -87,6 +108,10 @@ cdef class SparseDesign(StoredDesign):
         features, places = np.unique(used, return_inverse=True)
         shape = self.n_rows, len(features)
         return features, SparseDesign(data, places.astype(np.int32), start, shape, False)
+
+    def mean_row_square(self):
+        values = self.owner[0][: int(self.entries) : max(int(self.entries) // 1024, 1)]
+        return np.square(values, dtype=float).mean() * self.entries / self.n_rows
 
     def mean_row_length(self):
         indices, start = self.owner[1:3]

@@ -5,4 +5,5 @@ from riata._engine.batch_solver import BatchSolver as BatchSolver
 from riata._engine.engine import Engine as Engine
 from riata._engine.measurements import Measurements as Measurements
 from riata._engine.methods.anderson import extrapolate as extrapolate
+from riata._engine.methods.row_method import TooSlow as TooSlow
 from riata._engine.quadratic.working_set import Crowded as Crowded

@@ -9,8 +9,9 @@ from riata._engine.path.selector cimport Selector
 from riata._engine.path.team cimport Team
 from riata._engine.problem.glm cimport Glm
 from riata._engine.problem.least_squares cimport LeastSquares, NormalEquations
-from riata._engine.problem.predictor cimport Predictor
+from riata._engine.predictor cimport Predictor
 from riata._engine.problem.problem cimport Problem, Settings
+from riata._engine.problem.smooth cimport Smooth
 from riata._engine.quadratic.gram cimport GramHessian, SparseGramHessian
 from riata._engine.quadratic.hessian cimport ColumnHessian, Hessian
 from riata._engine.quadratic.in_place cimport ProductHessian
@@ -23,11 +24,14 @@ from riata._penalties.penalty cimport Penalty
 from riata._engine.batch_solver import BatchSolver, DenseBatchSolver, GramBatchSolver
 from riata._engine.methods.block_descent import BlockDescent
 from riata._engine.methods.descent import Descent
+from riata._engine.methods.dual_ascent import DualAscent
 from riata._engine.methods.fista import Fista, Ista
+from riata._engine.methods.lbfgs import Lbfgs
 from riata._engine.methods.reweighting import Reweighting
 from riata._engine.tasks import METHODS
 
 GRADIENT_METHODS = {"fista": Fista, "ista": Ista}
+ROW_METHODS = {"lbfgs": Lbfgs, "kernel": Lbfgs, "dual": DualAscent}  # see `_solvers.kernel`
 
 
 cdef class Assembler:
@@ -104,20 +108,29 @@ cdef class Assembler:
         cdef WorkingSet held = None
         cdef Problem problem
         plan, problems = self.plan, []
-        kind = ProductHessian if plan.in_place else ColumnHessian
         for task, moments in pairs:
             outputs, weights = len(task.target), self.measurements.weightings[task.fold]
             penalty = self.spec.make(task.l1_ratio, outputs)
             if held is None:
                 held = WorkingSet(penalty, moments, self.runner, plan.limit, plan.in_place)
-            if task.family.is_quadratic and not plan.keeps_residuals:
-                problem = LeastSquares(task.target, weights)
-            else:
-                problem = Glm(Predictor(task.family, held, task.target, weights, task.offset))
-            method = self.method(penalty, held, kind(held, outputs))
+            problem, method = self.row_problem(task, penalty, held, weights)
             problem.set_up(method, moments, self.settings_of(task, request), task.coef_init)
             problems.append(problem)
         return Team(problems)
+
+    cdef tuple row_problem(self, task, Penalty penalty, WorkingSet held, weights):
+        plan, start = self.plan, task.coef_init
+        hessian = (ProductHessian if plan.in_place else ColumnHessian)(held, penalty.outputs)
+        is_smooth = plan.method in ROW_METHODS
+        if task.family.is_quadratic and not (plan.keeps_residuals or is_smooth):
+            return LeastSquares(task.target, weights), self.method(penalty, held, hessian)
+        predictor = Predictor(task.family, held, task.target, weights, task.offset)
+        if not is_smooth:
+            return Glm(predictor), self.method(penalty, held, hessian)
+        n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
+        model = Quadratic(held, hessian)
+        method = ROW_METHODS[plan.method](model, penalty, predictor, plan.patience)
+        return Smooth(predictor, penalty, n_starts), method
 
     cdef Method method(self, Penalty penalty, WorkingSet held, Hessian hessian):
         model = Quadratic(held, hessian)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ WAVE = 8  # problems in memory at once, which is as many as share one pass over 
 NUMBERS = ("objective", "loss", "gap", "null_objective", "df", "n_iter", "converged")
 SUMMARY = (*NUMBERS, "reason", "method")
 REASONS = ("converged", "max_iter", "callback", "rounding", "stalled", "no_minimiser")
-METHODS = ("cd", "gram", "fista", "ista", "cholesky", "svd", "cg")
+METHODS = ("cd", "gram", "fista", "ista", "lbfgs", "dual", "kernel", "cholesky", "svd", "cg")
 CONVERGED, MAX_ITER, CALLBACK, ROUNDING, STALLED, NO_MINIMISER = range(len(REASONS))
 REASON = SUMMARY.index("reason")
 
@@ -59,6 +59,7 @@ class Request(NamedTuple):
     callback: Callback | None = None
     max_features: int | None = None  # for the tasks of fold 0; the others end with them
     wants_df: bool = False
+    prefers_exact: bool = False  # to quick: the answer is one step of an outer loop
     # Sees a lone task's path grow, and may end it, or lower the alphas that are not yet begun.
     until: Callable[[Solutions], bool] | None = None
 
@@ -74,6 +75,7 @@ class Plan(NamedTuple):
     on_gram: bool = False  # from the Gram matrix of all of X, and never a row again
     in_place: bool = False  # on all features at once, with no column copied
     limit: int | None = None  # on a working set of copies, past which `Crowded` is raised
+    patience: float = np.inf  # the iterations at one alpha past which `TooSlow` is raised
     keeps_residuals: bool = False  # even for a quadratic loss, which then keeps twice the digits
 
 
@@ -126,3 +128,14 @@ class Fits(NamedTuple):
     coefs: Floats
     intercepts: Floats
     summaries: Floats
+
+
+def by_kind(
+    tasks: Sequence[Task], kinds: Sequence[int], solve: Callable[[Sequence[Task]], Outcome]
+) -> Outcome:
+    """Solve the tasks of each kind apart, and put their answers back in order."""
+    pairs = list(zip(tasks, kinds, strict=True))
+    outcomes = {kind: solve([t for t, k in pairs if k == kind]) for kind in sorted(set(kinds))}
+    alphas = min((each.alphas for each in outcomes.values()), key=len)
+    solutions = {kind: iter(each.solutions) for kind, each in outcomes.items()}
+    return Outcome(alphas, [next(solutions[kind]).head(len(alphas)) for kind in kinds])

@@ -21,8 +21,18 @@ cdef struct Interval:
     double low, high
 
 
+cdef struct DualRow:  # one row's state in dual ascent; each array has an entry for each output
+    Py_ssize_t outputs
+    const double* y
+    double* z          # the linear predictor whose residual was last taken for u
+    double* u          # the dual values
+    double* curvature  # at z
+    bint is_new        # u is 0, and z is only a guess
+
+
 cdef enum:
     AT_ONCE = 256
+    MOST_ROW_STEPS = 60
 
 
 cdef struct Locals:  # the `Local` of each of some rows
@@ -62,11 +72,25 @@ cdef class Family:
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil
     cdef Py_ssize_t clip_dual(self, Rows rows, double* dual) noexcept nogil
+    cdef double solve_row(
+        self, DualRow row, const double* eta, double square, double* scratch,
+    ) noexcept nogil
 
 
 cdef inline double edge_share() noexcept nogil:
     """How far, as a share of itself, rounding may put a dual value outside its domain."""
     return 1e-15
+
+
+cdef inline double row_tolerance() noexcept nogil:
+    """The error that `solve_row` may leave in u, as a share of its change."""
+    return 0.1
+
+
+cdef inline double row_gap(double change, double square, double curvature) noexcept nogil:
+    """The Fenchel-Young gap of a parabola, from the change of u that `solve_row` has made."""
+    cdef double miss = change * (1 + square * curvature)
+    return miss * miss / (2 * max(curvature, fabs(miss) / 10)) if miss != 0 else 0
 
 
 cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:

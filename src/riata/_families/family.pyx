@@ -3,7 +3,7 @@
 A loss has infimum 0. Its traits are listed in family.pxd, and a subclass sets them in `__cinit__`.
 """
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, copysign
 
 from riata._kernels.interface cimport require
 from riata._kernels.memory cimport address, copy, pieces
@@ -23,6 +23,7 @@ cdef class Family:
             require(self, "dual_domain", <void*>self.dual_domain != <void*>Family.dual_domain)
         else:
             require(self, "gap", <void*>self.gap != <void*>Family.gap)
+            require(self, "solve_row", <void*>self.solve_row != <void*>Family.solve_row)
             require(self, "curve", <void*>self.curve != <void*>Family.curve)
             require(self, "clip_dual", <void*>self.clip_dual != <void*>Family.clip_dual)
 
@@ -156,6 +157,43 @@ cdef class Family:
                 if inside != dual[at] and weight > 0:
                     dual[at], rows.curvature[at] = inside, 0
         return n_escaping
+
+    cdef double solve_row(
+        self, DualRow row, const double* eta, double square, double* scratch,
+    ) noexcept nogil:
+        """Dual ascent's step: make u the residual at the z for which z = eta + square (u - old u).
+
+        Returns about the row's Fenchel-Young gap before. `scratch` is two vectors like `eta`.
+        """
+        cdef double gap = 0
+        for k in range(row.outputs):
+            old = row.u[k]
+            local = solve_output(self, row, k, eta[k], square)
+            row.u[k], row.curvature[k] = local.residual, local.curvature
+            gap += row_gap(local.residual - old, square, local.curvature)
+        return gap
+
+
+cdef Local solve_output(
+    Family family, DualRow row, Py_ssize_t k, double eta, double square,
+) noexcept nogil:
+    """Newton's method from the last z, kept in a bracket. One step is nearly always enough."""
+    cdef double low = -INFINITY, high = INFINITY, z = row.z[k]
+    if not row.is_new:
+        z += (eta - z) / (1 + square * row.curvature[k])
+    for _ in range(MOST_ROW_STEPS):
+        local = family.at(row.y[k], z)
+        move = square * (local.residual - row.u[k])
+        step = (eta + move - z) / (1 + square * local.curvature)
+        if fabs(square * local.curvature * step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
+            if local.curvature > 0 or fabs(step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
+                break
+        low, high = (z, high) if eta + move > z else (low, z)
+        if family.is_exponential and not fabs(step) <= 1:  # beyond that the curvature is not known
+            step = copysign(1 + log(min(fabs(step), 1e9)), eta + move - z)
+        z = z + step if low < z + step < high else (low + high) / 2
+    row.z[k] = z
+    return local
 
 
 cdef double evaluate_some(Family family, Rows rows, Py_ssize_t k, Py_ssize_t first) noexcept nogil:

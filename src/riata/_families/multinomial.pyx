@@ -6,11 +6,12 @@ With p = softmax(eta), a row's Hessian is diag(p) - p p'. `Rows.curvature` holds
 from libc.math cimport INFINITY, fabs, log
 
 from riata._families.family cimport (
-    Family, Rows, edge_share, is_escaping, log_one_plus, mean_eta, mean_target,
+    MOST_ROW_STEPS, DualRow, Family, Rows, edge_share, is_escaping, log_one_plus, mean_eta,
+    mean_target, row_gap, row_tolerance,
 )
-from riata._kernels.blas cimport posv
+from riata._kernels.blas cimport largest, posv
 from riata._kernels.memory cimport clear
-from riata._kernels.simd cimport dot, kernels
+from riata._kernels.simd cimport axpy, dot, kernels
 
 cdef double ABSENT = -2000  # the intercept of a class that no row has: its probability is exactly 0
 
@@ -111,6 +112,30 @@ cdef class Multinomial(Family):
                 dual[own] = others
         return n_escaping
 
+    cdef double solve_row(
+        self, DualRow row, const double* eta, double square, double* scratch,
+    ) noexcept nogil:
+        """Damped Newton steps from the last z. `row.curvature` holds p."""
+        cdef double gap = 0
+        q, p, step = row.outputs, row.curvature, scratch
+        if row.is_new:
+            softmax(q, row.z, p)
+        for n_steps in range(MOST_ROW_STEPS):
+            error = change = 0.0
+            find_row_step(row, eta, square, step)
+            for k in range(q):
+                error = max(error, fabs(p[k] * step[k]))
+                change = max(change, fabs(row.y[k] - p[k] - row.u[k]))
+            if n_steps and error <= row_tolerance() * change + 1e-15:
+                break
+            longest = largest(q, step)
+            axpy(q, (1 + log(longest)) / longest if longest > 1 else 1, step, row.z)
+            softmax(q, row.z, p)
+        for k in range(q):
+            gap += row_gap(row.y[k] - p[k] - row.u[k], square, p[k])
+            row.u[k] = row.y[k] - p[k]
+        return gap
+
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
         cdef Py_ssize_t held = 0, n = rows.count, q = rows.outputs
         p = scratch + q * q
@@ -130,6 +155,31 @@ cdef class Multinomial(Family):
         scratch[held * (q + 1)] *= 2  # removes the null space, and changes nothing else
         if not posv(q, scratch, q, sums):
             clear(q, sums)
+
+
+cdef void softmax(Py_ssize_t q, const double* z, double* p) noexcept nogil:
+    cdef double top = -INFINITY, total = 0
+    for k in range(q):
+        top = max(top, z[k])
+    for k in range(q):
+        p[k] = z[k] - top
+    kernels.exp(q, p)
+    for k in range(q):
+        total += p[k]
+    for k in range(q):
+        p[k] /= total
+
+
+cdef void find_row_step(DualRow row, const double* eta, double square, double* step) noexcept nogil:
+    """Newton's step for z by the Sherman-Morrison formula, less its mean under p."""
+    cdef double along = 0, total = 0
+    p = row.curvature
+    for k in range(row.outputs):
+        step[k] = eta[k] + square * (row.y[k] - p[k] - row.u[k]) - row.z[k]
+        along += p[k] * step[k] / (1 + square * p[k])
+        total += p[k] / (1 + square * p[k])
+    for k in range(row.outputs):
+        step[k] = (step[k] - along / total) / (1 + square * p[k])
 
 
 cdef inline Py_ssize_t likeliest(Rows rows, Py_ssize_t i) noexcept nogil:

@@ -132,7 +132,7 @@ class Objective(Rows):
     def with_features(self, features: Integers) -> Self:
         """Keep only a copy of these columns of X, which are whole groups if there are groups."""
         other, groups = copy.copy(self), self.groups
-        other.data, other.n_features = read_data(self.data.design.take(features)), len(features)
+        other.data, other.n_features = read_data(self.data.design.narrowed(features)), len(features)
         other.groups = groups and Groups.read(groups.of_feature[features], len(features))
         other.factor, other.lower, other.upper = (
             None if each is None else each[features]

@@ -72,3 +72,18 @@ cdef inline bint posv(int n, double* a, int ld, double* x) noexcept nogil:
     cdef int info, one = 1
     lapack.dposv("L", &n, &one, a, &ld, x, &n, &info)
     return info == 0
+
+
+cdef inline bint potrf(int n, double* a, int ld) noexcept nogil:
+    """a = its Cholesky factor. False if a is not positive definite."""
+    cdef int info
+    lapack.dpotrf("L", &n, a, &ld, &info)
+    return info == 0
+
+
+cdef inline void single_syrk(
+    int n, int k, const float* a, int lda, float* c, int ldc,
+) noexcept nogil:
+    """The lower triangle of c += a a', where a is n x k."""
+    cdef float one = 1
+    blas.ssyrk("L", "N", &n, &k, &one, <float*>a, &lda, &one, c, &ldc)

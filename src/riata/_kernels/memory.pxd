@@ -9,6 +9,7 @@ cdef struct Vector:
 
 ctypedef fused item:
     double
+    float
     int32_t
     int64_t
     uint8_t

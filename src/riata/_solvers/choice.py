@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import linalg
 
-from riata._engine import BatchPool, BatchSolver, Crowded, Engine, Measurements
+from riata._engine import BatchPool, BatchSolver, Crowded, Engine, Measurements, TooSlow
 from riata._engine.tasks import (
     CALLBACK,
+    CONVERGED,
+    MAX_ITER,
     REASON,
     ROUNDING,
     STALLED,
@@ -20,6 +24,7 @@ from riata._engine.tasks import (
     Plan,
     Request,
     Task,
+    by_kind,
 )
 from riata._inputs.options import Options
 from riata._inputs.session import Session
@@ -27,10 +32,14 @@ from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers import costs
 from riata._solvers.ridge.route import RidgeRoute
+from riata._solvers.smooth import SmoothRoute
 
 T = TypeVar("T")
 
+SMOOTH_METHODS = ("lbfgs", "dual", "kernel")
 RIDGE_METHODS = ("cholesky", "svd", "cg")
+LONG_ROWS = 30  # entries, with which a row's products outweigh the update of its dual value
+FEW_ALPHAS = 12  # past which ridge's own conjugate gradients, which serve all at once, are quicker
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
 
 
@@ -60,6 +69,10 @@ class Router:
     def ridge(self) -> RidgeRoute:
         return RidgeRoute(self.options, self.measurements)
 
+    @cached_property
+    def smooth(self) -> SmoothRoute:
+        return SmoothRoute(self.options, self.engine)
+
     def repenalised(self, options: Options, concave: Any = None) -> Router:
         """For other penalty factors and bounds, with what has been learnt about X."""
         other = Router(options, self.weightings, self.measurements, concave)
@@ -71,12 +84,16 @@ class Router:
         if isinstance(request.alphas, Grid) and any(is_ridge):
             request = request._replace(alphas=self._grid(tasks, request.alphas, session))
         alphas = request.alphas
+        if solver == "auto" and any(is_ridge) and not all(is_ridge) and request.callback is None:
+            return by_kind(tasks, is_ridge, lambda own: self.solve(own, request, session))
+        if all(is_ridge) and not isinstance(alphas, Grid):
+            outcome = self._smooth(tasks, alphas, request, session)
+            if outcome is not None:
+                return outcome
         if isinstance(alphas, Grid) or not ((any(is_ridge) or alphas[-1] == 0) and self.is_linear):
             return self._descend(tasks, request, session)
         if request.callback is not None:
             return self._watched(tasks, alphas, request, session)
-        if solver == "auto" and any(is_ridge) and not all(is_ridge):
-            return self._apart(tasks, is_ridge, request, session)
         if alphas[0] == 0 or (solver in ("auto", *RIDGE_METHODS) and all(is_ridge)):
             return self.ridge.solve(tasks, request, session)
         if alphas[-1] > 0:
@@ -137,6 +154,8 @@ class Router:
                 f"solver={solver!r} is for the squared loss with l1_ratio=0, "
                 "and with no bounds or callback"
             )
+        if solver in SMOOTH_METHODS:
+            raise ValueError(f"solver={solver!r} is for l1_ratio=0, with alpha > 0 and no bounds")
         method = solver if solver in ("fista", "ista") else "fista" if in_place else "cd"
         return Plan(method, in_place=in_place, **choices)
 
@@ -150,7 +169,7 @@ class Router:
         if sparse := [task for task in tasks if task.l1_ratio > 0 and task.fold == 0]:
             return grid(self.alpha_max(sparse, session))
         methods, runner, family = self.ridge.methods, session.runner, self.options.family
-        if self.options.solver == "auto" and self.is_linear:
+        if self.options.solver in ("auto", *RIDGE_METHODS, *SMOOTH_METHODS) and self.is_linear:
             return grid.spanning(*methods.span(tasks, grid.size, runner))
         curvature = 1.0
         if family.has_log_link:  # only then does it depend on the units of y
@@ -158,15 +177,74 @@ class Router:
             curvature = family.typical_curvature(max(means)) or 1.0
         return curvature * grid.spanning(*methods.estimated_span(runner))
 
-    def _apart(
-        self, tasks: Sequence[Task], is_ridge: list[bool], request: Request, session: Session
-    ) -> Outcome:
-        """Ridge tasks and the others, each by their own method."""
-        kinds = [[task for task in tasks if (task.l1_ratio == 0) == kind] for kind in (False, True)]
-        outcomes = [self.solve(each, request, session) for each in kinds]
-        alphas = min((each.alphas for each in outcomes), key=len)
-        solutions = [iter(each.solutions) for each in outcomes]
-        return Outcome(alphas, [next(solutions[kind]).head(len(alphas)) for kind in is_ridge])
+    def _smooth(
+        self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session
+    ) -> Outcome | None:
+        """By the methods for an L2 penalty that read X in place, unless none of them does well."""
+        options, solver = self.options, self.options.solver
+        if options.bounded or alphas[-1] == 0:
+            return None
+        if solver in SMOOTH_METHODS:
+            self.smooth.check(solver)
+            return self.smooth.solve(Plan(solver, in_place=True), tasks, request, session)
+        is_tiny = self.design.entries * len(tasks[0].target) <= costs.TINY
+        if solver != "auto" or request.callback is not None or request.prefers_exact or is_tiny:
+            return None
+        for method, patience in self._smooth_methods(tasks, alphas):
+            with suppress(TooSlow, linalg.LinAlgError):
+                plan = Plan(method, in_place=True, patience=patience)
+                outcome = self.smooth.solve(plan, tasks, request, session)
+                reasons = {r for each in outcome.solutions for r in each.summary("reason").tolist()}
+                if reasons == {CONVERGED} or (
+                    method != "dual" and reasons <= {CONVERGED, MAX_ITER}
+                ):
+                    return outcome
+        return None  # copies of the columns can be centred and solved for, so they get further
+
+    def _smooth_methods(self, tasks: Sequence[Task], alphas: Floats) -> Iterator[tuple[str, float]]:
+        """Those to try in turn, each with the iterations at one alpha that the next would cost."""
+        design, outputs = self.design, len(tasks[0].target)
+        patience: float = costs.STEPS_PER_DESCENT
+        if self.is_linear:
+            is_many = len(alphas) > FEW_ALPHAS or len(tasks) * outputs > WAVE
+            if is_many or design.has_dense_rows or not design.has_rows or self.smooth.has_free:
+                return
+            if self.ridge.methods.direct:
+                return
+            if self.ridge.methods.fits:
+                steps = costs.steps_per_decomposition(design, len(alphas)) / len(alphas)
+                patience = min(steps, patience)
+            if patience < costs.STEPS_PER_FIT:
+                return
+        if self._suits_dual(tasks[0], alphas):
+            yield "dual", costs.MOST_EPOCHS
+        if (
+            not self.is_linear
+            and self.smooth.allows_kernel
+            and 2 * design.n_rows <= design.n_columns
+        ):
+            n_forms = len({task.fold for task in tasks}) if self.options.standardize else 1
+            work = costs.step_cost(design, outputs) * len(tasks) * len(alphas)
+            steps = 0 if self.smooth.kernels else n_forms * costs.kernel_cost(design) / work
+            if steps < patience:
+                if steps > costs.STEPS_PER_KERNEL:
+                    yield "lbfgs", steps + costs.STEPS_PER_KERNEL
+                yield "kernel", patience
+                return
+        yield "lbfgs", patience
+
+    def _suits_dual(self, task: Task, alphas: Floats) -> bool:
+        """Dual ascent wins on long sparse rows, unless a strong penalty makes all easy."""
+        design, options = self.design, self.options
+        n = design.n_rows
+        is_wide = design.n_columns >= n and design.entries >= LONG_ROWS * n
+        if not (is_wide and design.has_row_order and len(alphas) == 1) or self.smooth.has_free:
+            return False
+        if task.coef_init is not None or options.standardize:  # rare columns make rows uneven
+            return False
+        square = design.mean_row_square()
+        curvature = task.family.typical_curvature(float(task.target[0] @ options.weights))
+        return bool(curvature * square / (alphas[0] * n) >= costs.LEAST_DUAL_CONDITION)
 
     def _watched(
         self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session

@@ -14,12 +14,19 @@ DENSE_FIT_PASSES = 12  # from zero, where a Gram matrix and BLAS speed up the wo
 NARROW_PASSES = 200  # for all the solves that a form makes on a few copied columns
 
 NEW_PROBLEM = 2**18  # building the engine's objects for one fit
+TINY = 2**13  # an X on which coordinate descent, and its exact last step, take no time
 CG_STEP = 50_000  # the overhead of a step of conjugate gradients
+STEP_PER_ROW, STEP_PER_FEATURE = 25, 20  # in an iteration of L-BFGS, for each output
+KERNEL_OVERHEAD = 2e6
 SPARSE_PRODUCT = 6  # one term of a product of sparse matrices
 FLOP = 1 / 30  # in LAPACK
 FACTORS_PER_SPECTRUM = 10  # Cholesky factors that cost as much as an eigendecomposition
 # Conjugate gradients are not tried unless a decomposition costs more steps than these.
 STEPS_PER_FIT, STEPS_PER_PATH = 16, 400
+STEPS_PER_KERNEL = 8  # nor is L-BFGS, unless the kernel form costs more than these
+STEPS_PER_DESCENT = 600  # of L-BFGS, after which coordinate descent on copies is the better hope
+MOST_EPOCHS = 60  # of dual ascent, after which L-BFGS is
+LEAST_DUAL_CONDITION = 0.1  # curvature * |row|^2 / (alpha n), under which L-BFGS is as quick
 
 
 def working_set_passes(design: Design, task: Task, request: Request) -> float:
@@ -37,3 +44,18 @@ def steps_per_decomposition(design: Design, n_alphas: int) -> float:
     factors = min(n_alphas, FACTORS_PER_SPECTRUM) * 2 - 1
     cost = SPARSE_PRODUCT * (length * entries + side**2) + FLOP * factors * side**3 / 3
     return float(cost / (2 * entries + 8 * (n + p) + CG_STEP))
+
+
+def step_cost(design: Design, outputs: int) -> float:
+    """An iteration of L-BFGS: two passes, which outputs share, and the work on vectors."""
+    vectors = STEP_PER_ROW * design.n_rows + STEP_PER_FEATURE * design.n_columns
+    return design.entries * (1.2 + 0.8 * outputs) + vectors * outputs
+
+
+def kernel_cost(design: Design) -> float:
+    """X X' and its factor, and solving on that for a few alphas."""
+    n = design.n_rows
+    products = FLOP * n * n * design.n_columns / 2 * 3
+    if not design.has_dense_rows:
+        products = min(products, SPARSE_PRODUCT * design.entries * n / 10)
+    return products + FLOP * 3 * n**3 + 100 * n * n + KERNEL_OVERHEAD

@@ -17,7 +17,9 @@ cdef class Selector(Workspace):
         if self.working_set.design is not None:
             reserve(self, &self.scores, self.working_set.size * self.working_set.penalty.outputs)
             for i in range(self.team.size):
-                measure_columns(<Problem>member(self.team, i), self.scores)
+                problem = member(self.team, i)
+                if measure_columns(<Problem>problem, self.scores):
+                    (<Problem>problem).null_scores = self.scores
         return 0
 
     cdef int admit_initial(self) except -1 nogil:

@@ -156,8 +156,9 @@ cdef int descend(Team team, Roll problems) except -1 nogil:
     for problem in problems.at[:problems.count]:
         method, budget = <void*>(<Problem>problem).method, (<Problem>problem).budget
         (<Method>method).resume(budget)
-        if (<Method>method).n_iter < budget.max_iter and not team.stopped:
-            enrol(&running, method)
+        if not (team.stopped or (<Method>method).settled):
+            if (<Method>method).n_iter < budget.max_iter:
+                enrol(&running, method)
     while running.count:
         team.working_set.batch.runner.poll()
         if team.lanes is not None:

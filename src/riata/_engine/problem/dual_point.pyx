@@ -9,6 +9,8 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
 from riata._design.columns cimport column
+from riata._design.design cimport SUMS
+from riata._engine.quadratic.working_set cimport WorkingSet
 from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport copy, extend, reserve
 from riata._kernels.simd cimport Line, axpy, line, line_axpy, line_dot
@@ -50,16 +52,34 @@ cdef class DualPoint(Workspace):
         self.predictor.family.diagonal(self.rows, 0, self.diagonal)
         for at in range(length):
             size += fabs(self.theta[at])
-        typical_move = size / max(total_of(length, self.diagonal), 1e-300)
+        self.typical_move = size / max(total_of(length, self.diagonal), 1e-300)
         for i in range(projection.size):
             c = projection.coordinates[i]
             if c < 0 or self.predictor.working_set.columns is not None:
                 x = line(n, NULL, NULL) if c < 0 else column_of(self, c)
                 first = (c + q) % q * n
-                sums = column_sums(x, self.theta + first, self.diagonal + first, typical_move)
+                sums = column_sums(x, self.theta + first, self.diagonal + first, self.typical_move)
                 projection.residual[i] = sums.score - projection.targets[i]
                 projection.norms[i] = sqrt(sums.square)
                 projection.tolerances[i] = 2 * DBL_EPSILON * sums.size
+        return 0
+
+    cdef int measure_in_place(self, Projection projection, const double* scores) except -1 nogil:
+        """The rest of `measure`, from products. It sizes a score's terms by their 2-norm."""
+        n, q, p = self.rows.count, self.rows.outputs, self.predictor.working_set.size
+        reserve(self, &self.sums, 4 * p * q)
+        sizes, squares, unused = self.sums, self.sums + p * q, self.sums + 2 * p * q
+        for at in range(n * q):
+            self.change[at] = (fabs(self.theta[at]) + self.diagonal[at] * self.typical_move) ** 2
+        for k in range(q):
+            sum_squares(self, self.change + k * n, sizes + k, unused)
+            sum_squares(self, self.diagonal + k * n, squares + k, unused)
+        for i in range(projection.size):
+            c = projection.coordinates[i]
+            if c >= 0:
+                projection.residual[i] = scores[c] - projection.targets[i]
+                projection.norms[i] = sqrt(squares[c])
+                projection.tolerances[i] = (16 + sqrt(n)) * DBL_EPSILON * sqrt(sizes[c])
         return 0
 
     cdef int times(
@@ -88,6 +108,16 @@ cdef class DualPoint(Workspace):
 
 cdef inline Line column_of(DualPoint dual, Py_ssize_t c) noexcept nogil:
     return column(dual.predictor.working_set.columns, c // dual.rows.outputs)
+
+
+cdef int sum_squares(
+    DualPoint dual, const double* weights, double* out, double* unused,
+) except -1 nogil:
+    held, q = <void*>dual.predictor.working_set, dual.rows.outputs
+    (<WorkingSet>held).batch.add(weights, 1, unused, 1)
+    (<WorkingSet>held).batch.add(weights, 1, unused + (<WorkingSet>held).size, 1)
+    (<WorkingSet>held).batch.add(weights, 1, out, q)
+    return (<WorkingSet>held).matrix.apply(SUMS, (<WorkingSet>held).batch)
 
 
 cdef int find_change(

@@ -7,15 +7,13 @@ as the extra steps cost less than a new Gram matrix.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t
 
 from riata._engine.problem.history cimport Attempt
-from riata._engine.problem.projection cimport Projection
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.tolerance cimport kkt_share
 from riata._kernels.memory cimport clear, copy, extend, reserve
 from riata._kernels.summation cimport total_of
-from riata._penalties.penalty cimport clip, is_free
+from riata._penalties.penalty cimport clip
 
 cdef enum:
     MAX_HALVINGS = 60
@@ -26,37 +24,22 @@ cdef double INNER_SHARE = 0.003  # of its progress, that a model may leave undon
 cdef double STALE_RATE = 0.3    # of convergence, at which the weights are too old
 cdef double LARGE_GAIN = 0.01   # the gain, as a share of the loss, of a step that outdates them
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
-cdef double DISTANT = 30        # a predictor this far from the intercept has half of that floor
 cdef double NOISE = 16 * DBL_EPSILON
-cdef double LARGEST_NORM = 1e153  # of a column under the loss's curvature, which gets squared
 
 
-cdef class Glm(Problem):
-    def __init__(self, Predictor predictor):
-        self.predictor, self.anderson, self.dual = predictor, Anderson(), DualPoint(predictor)
-        self.is_shift_invariant = predictor.family.is_multiclass
-
-    cdef int retarget(self, const double* target) except -1 nogil:
-        self.predictor.rows.target = target
-        return 0
+cdef class Glm(RowProblem):
+    def __cinit__(self):
+        self.anderson = Anderson()
 
     cdef int start(self) except -1 nogil:
-        self.predictor.fit_null(self.intercepts)
-        self.null_objective = self.predictor.value
-        reserve(self, &self.null_residual, self.predictor.length)
         reserve(self, &self.imbalance, self.outputs)
-        reserve(self, &self.weights, self.predictor.length)
-        copy(self.predictor.length, self.predictor.dual, self.null_residual)
-        self.loss = self.null_objective
         self.damping = 1e-2 if self.predictor.family.is_exponential else 1
         self.rate, self.must_refresh = 0.3, True
-        return 0
+        return RowProblem.start(self)
 
     cdef int grow(self) except -1 nogil:
-        Problem.grow(self)
+        RowProblem.grow(self)
         size = self.outputs + self.penalty.size
-        reserve(self, &self.scores, size)
-        reserve(self, &self.norms, size)
         reserve(self, &self.origin, size)
         reserve(self, &self.point, size)
         return reserve(self, &self.metric, size)
@@ -95,9 +78,8 @@ cdef class Glm(Problem):
         self.remaining = progress * max(10 * self.rate / (1 - self.rate), least)
         if not self.method.is_exact:
             self.remaining += self.method.remaining
-        find_scores(self, self.predictor.dual, self.scores)
-        find_rounding(self)
-        return 0
+        self.find_scores(self.predictor.dual, self.scores)
+        return self.find_rounding(self.model.columns.norms)
 
     cdef int proceed(self) except -1 nogil:
         step_cost = self.model.columns.sweep_cost(self.penalty.size)
@@ -110,49 +92,13 @@ cdef class Glm(Problem):
             self.anderson.restart(self.outputs + self.penalty.size, 0)
         return linearise(self, True)
 
-    cdef int reset_dual(self) except -1 nogil:
-        self.dual.reset()
-        return Problem.reset_dual(self)
-
-    cdef bint is_balanced(self) noexcept nogil:
-        cdef bint is_balanced = True
-        if self.moments.centred:
-            n, largest = self.predictor.rows.count, NOISE * self.magnitude * self.intercept_norm
-            for k in range(self.outputs):
-                is_balanced &= fabs(total_of(n, self.dual.theta + k * n)) <= largest
-        return is_balanced
-
     cdef int list_intercepts(self) except -1 nogil:
         self.n_steps = 0
-        if self.moments.centred:
-            for k in range(self.outputs):
-                self.projection.add(k - self.outputs, 0)
-        return self.dual.start_projection(self.weights)
-
-    cdef bint measure_projection(self) except -1 nogil:
-        find_scores(self, self.dual.theta, self.dual_scores)
-        self.dual.measure(self.projection)
-        for i in range(self.projection.size):
-            c = self.projection.coordinates[i]
-            if c >= 0 and self.working_set.columns is None:  # an operator hides its entries
-                self.projection.residual[i] = self.dual_scores[c] - self.projection.targets[i]
-                self.projection.norms[i] = self.norms[c]
-                root = sqrt(2 * self.certificate.objective)
-                self.projection.tolerances[i] = NOISE * root * self.norms[c]
-        if self.is_shift_invariant:
-            hold_references(self, self.projection)
-        return True
-
-    cdef int curvature(
-        self, Py_ssize_t count, const int32_t* coordinates, const double* vector, double* out,
-    ) except -1 nogil:
-        return self.dual.times(count, coordinates, vector, out)
+        return RowProblem.list_intercepts(self)
 
     cdef int correct_dual(self) except -1 nogil:
         size = self.outputs + self.penalty.size
-        self.dual.correct(self.projection)
-        self.is_escaping = self.penalty.has_free and self.dual.n_escaping > 0
-        self.remaining += self.projection.energy
+        RowProblem.correct_dual(self)
         if self.n_steps == 0:
             extend(self, &self.steps, 0, 2 * size)
         for i in range(self.projection.size):
@@ -161,13 +107,6 @@ cdef class Glm(Problem):
             copy(size, self.steps, self.steps + size)
         self.n_steps += 1
         return 0
-
-    cdef double loss_gap(self, double scaling) noexcept nogil:
-        return self.predictor.family.gap(self.predictor.rows, self.dual.theta, scaling)
-
-    cdef double objective_error(self) noexcept nogil:
-        moved = self.intercept_error() * self.intercept_norm
-        return NOISE * self.magnitude * sqrt(2 * self.certificate.objective) + moved * moved
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         reserve(self.history, &attempt.residual, self.predictor.length)
@@ -185,7 +124,7 @@ cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
         glm.check_centring(glm.predictor.rows.weights)
     if not glm.is_fresh:
         if not has_scores:
-            find_scores(glm, glm.predictor.dual, glm.scores)
+            glm.find_scores(glm.predictor.dual, glm.scores)
         copy(glm.penalty.size, glm.scores, glm.model.slope)
     copy(glm.penalty.size, glm.model.coef, glm.model.anchor)
     glm.method.begin()
@@ -223,55 +162,10 @@ cdef double intercept_tolerance(Glm glm, double progress) noexcept nogil:
 
 
 cdef int refresh_weights(Glm glm) except -1 nogil:
-    rows = glm.predictor.rows
-    floor = glm.damping / 10 * glm.predictor.typical_curvature()
-    glm.predictor.family.diagonal(rows, glm.damping, glm.weights)
-    for k in range(rows.outputs):
-        weights, eta = glm.weights + k * rows.count, rows.eta + k * rows.count
-        for i in range(rows.count):
-            # Under an even floor, one row with a huge entry would pin that column's coefficient.
-            distance = (eta[i] - glm.intercepts[k]) * (1 / DISTANT)
-            weights[i] = max(weights[i], floor * rows.weights[i] / (1 + distance * distance))
-    glm.model.columns.set_weights(glm.weights, rows.outputs)
+    glm.find_weights(glm.damping)
+    glm.model.columns.set_weights(glm.weights, glm.outputs)
     glm.stale_work, glm.must_refresh = 0, False
     return glm.forget_curvature()
-
-
-cdef int find_scores(Glm glm, const double* theta, double* scores) except -1 nogil:
-    glm.predictor.scan(theta, NULL, scores)
-    for slot in range(glm.working_set.size):
-        if glm.moments.reach[glm.working_set.features[slot]] == 0:  # a constant column
-            clear(glm.outputs, scores + slot * glm.outputs)
-    return 0
-
-
-cdef int find_rounding(Glm glm) except -1 nogil:
-    """A residual's error is epsilon times itself, plus its curvature times eta's error."""
-    cdef double curvature = 0, total = 0
-    rows, root = glm.predictor.rows, sqrt(glm.predictor.typical_curvature())
-    for at in range(glm.predictor.length):
-        weight = rows.curvature[at] if glm.outputs == 1 else glm.weights[at]
-        curvature += weight
-        total += weight * rows.eta[at] * rows.eta[at]
-    total += curvature * glm.predictor.family.is_exponential
-    for c in range(glm.penalty.size):  # terms that cancel in eta leave their errors in it
-        term = glm.model.coef[c] * glm.model.columns.norms[c] / 16
-        total += term * term
-    glm.magnitude = sqrt(2 * glm.loss) + sqrt(total)
-    glm.intercept_norm = max(root, sqrt(curvature))
-    for c in range(glm.penalty.size):
-        j = glm.working_set.features[c // glm.outputs]
-        reach = root * glm.moments.reach[j]
-        if reach > LARGEST_NORM or 0 < reach < 1 / LARGEST_NORM:
-            refuse_curvature(j)  # the column would pass for a constant one
-        glm.norms[c] = max(glm.model.columns.norms[c], reach) if reach > 0 else 0
-    return 0
-
-
-cdef int refuse_curvature(Py_ssize_t j) except -1 with gil:
-    raise ValueError(
-        f"float64 cannot hold the loss's curvature in column {j} of X: bring X and y nearer to 1"
-    )
 
 
 cdef int take_step(Glm glm) except -1 nogil:
@@ -354,21 +248,6 @@ cdef double change_at_point(Glm glm, double loss) except? -1 nogil:
     copy(glm.penalty.size, glm.point + q, glm.model.coef)
     glm.predictor.move_to(glm.intercepts, glm.model.coef)
     return glm.predictor.value - loss + glm.penalty.change(glm.model.anchor, glm.model.coef)
-
-
-cdef void hold_references(Glm glm, Projection projection) noexcept nogil:
-    """The scores of a feature's outputs sum to zero, so one of a free feature's need not move."""
-    q, coordinates = glm.outputs, projection.coordinates
-    for first in range(projection.size - q + 1):
-        c = coordinates[first]
-        if c % q != 0 or coordinates[first + q - 1] != c + q - 1:
-            continue
-        if c < 0 or is_free(glm.penalty, c):
-            held, total = first, 0.0
-            for i in range(first, first + q):
-                held = i if projection.norms[i] > projection.norms[held] else held
-                total += projection.tolerances[i]
-            projection.norms[held], projection.tolerances[held] = 0, 2 * total
 
 
 cdef int follow_certificate(Glm glm) except -1 nogil:

@@ -27,6 +27,7 @@ cdef class History(Workspace):
     cdef Penalty penalty
     cdef Attempt attempts[RING]
     cdef Attempt* current
+    cdef bint extrapolates     # or else each alpha starts from the last solution
     cdef double extrapolation  # of `current`, in steps between the last two solutions; 0 if none
     # Numbers that are affine in the point, for the latest attempts with an even and an odd index.
     cdef double* caches[2]

@@ -9,7 +9,7 @@ cdef enum:
 
 cdef class History(Workspace):
     def __init__(self, Penalty penalty):
-        self.penalty = penalty
+        self.penalty, self.extrapolates = penalty, True
 
     cdef void restart(self) noexcept nogil:
         for i in range(RING):
@@ -97,7 +97,7 @@ cdef int predict(
     pad(history, attempt)
     pad(history, last)
     copy(q + last.size, last.point, attempt.point)
-    if last.index < 1 or not earlier.alpha > last.alpha:
+    if not (history.extrapolates and last.index > 0 and earlier.alpha > last.alpha):
         return 0
     pad(history, earlier)
     history.extrapolation = min((last.alpha - alpha) / (earlier.alpha - last.alpha), 1.5)

@@ -58,6 +58,7 @@ cdef class Problem(Workspace):
     cdef double null_objective
     cdef double* null_residual
     cdef double* intercepts
+    cdef const double* null_scores  # by feature, if measuring X has given them, or else NULL
 
     # What `measure` finds.
     cdef double loss, magnitude, remaining
@@ -86,6 +87,7 @@ cdef class Problem(Workspace):
     cdef int save(self, Attempt* attempt) except -1 nogil
 
     # It may extend these.
+    cdef double degrees_of_freedom(self) except -1 nogil
     cdef int retarget(self, const double* target) except -1 nogil
     cdef int grow(self) except -1 nogil
     cdef int proceed(self) except -1 nogil

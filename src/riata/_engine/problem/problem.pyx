@@ -39,6 +39,9 @@ cdef class Problem(Workspace):
         """Fit another y from the next `restart` on."""
         raise NotImplementedError
 
+    cdef double degrees_of_freedom(self) except -1 nogil:
+        return self.degrees.at_solution()
+
     cdef int grow(self) except -1 nogil:
         """Catch up with the working set."""
         self.penalty.restrict_to(self.working_set.size, self.working_set.features)

@@ -67,7 +67,7 @@ cdef int conclude(Problem problem, Reason reason) except -1 nogil:
     """Store the point, with its certificate and the room that it leaves for other features."""
     attempt, certificate = problem.history.current, problem.certificate
     cdef bint converged = certificate.gap <= find_targets(problem).gap < INFINITY
-    df = problem.degrees.at_solution() if problem.degrees is not None else 0
+    df = problem.degrees_of_freedom() if problem.settings.wants_df else 0
     attempt.summary = Summary(
         certificate.objective, problem.loss, certificate.gap, problem.null_objective, df, 0,
         converged and reason != NO_MINIMISER, <int>reason, problem.settings.method,
@@ -84,9 +84,14 @@ cdef inline double allowed_error(Problem problem) noexcept nogil:
 cdef Targets find_targets(Problem problem) noexcept nogil:
     scale = max(problem.null_objective, problem.certificate.objective)
     floor = rounding_floor(problem.certificate.rounding + scaling_loss(problem), scale)
+    wanted = problem.watch.wanted_gap
+    if problem.penalty.l1_ratio == 0 and not problem.penalty.has_free:
+        # At a large alpha, w = 0 would pass. This bounds w's relative error as the KKT test would.
+        gain = fabs(problem.null_objective - problem.certificate.objective)
+        wanted = min(wanted, kkt_share(problem.settings.tol) ** 2 * gain)
     return Targets(
         max(gap_share(problem.settings.tol) * problem.null_objective, floor),
-        max(problem.watch.wanted_gap, floor),
+        max(wanted, floor),
         max(allowed_error(problem), floor),
     )
 

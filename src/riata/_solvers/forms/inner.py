@@ -89,7 +89,7 @@ class Inner:
         wants_df: bool = False,
     ) -> Point:
         """`factor` replaces the user's. Where it is infinite, a feature rests at or nearest 0."""
-        request = Request(np.array([alpha]), wants_df=wants_df)
+        request = Request(np.array([alpha]), wants_df=wants_df, prefers_exact=True)
         return Point.of(self.path(request, l1_ratio, factor, start), 0, self.options.n_features)
 
     def solve_as_given(self, alpha: float, start: Floats | None) -> Point:

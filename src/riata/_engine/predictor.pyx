@@ -4,7 +4,7 @@ from libc.math cimport fabs
 
 from riata._design.design cimport MULTIPLY, SCAN
 from riata._kernels.summation cimport total_of
-from riata._kernels.memory cimport address, clear, copy, reserve
+from riata._kernels.memory cimport address, clear, copy, extend, reserve
 from riata._kernels.simd cimport axpy, dot
 
 cdef enum:
@@ -25,7 +25,8 @@ cdef class Predictor(Workspace):
         reserve(self, &self.rows.residual, self.length)
         reserve(self, &self.rows.curvature, self.length)
         reserve(self, &self.dual, self.length)
-        reserve(self, &self.sums, 2 * self.rows.outputs)
+        extend(self, &self.sums, 0, self.rows.outputs)
+        extend(self, &self.imbalance, 0, self.rows.outputs)
         reserve(self, &self.scratch, self.rows.outputs * self.rows.outputs + self.rows.count)
 
     cdef int multiply(
@@ -82,7 +83,7 @@ cdef class Predictor(Workspace):
         """
         cdef bint is_short = False
         longest = SHORT_STEP if tolerance > 1e-18 * self.value else SHORT_STEP / 100
-        q, step = self.rows.outputs, self.sums + self.rows.outputs
+        q, step = self.rows.outputs, self.imbalance
         if not self.working_set.moments.centred:
             copy(self.length, self.rows.residual, self.dual)
             return 0
@@ -105,6 +106,18 @@ cdef class Predictor(Workspace):
             add_intercepts(self.rows, step, 1, self.rows.eta)
             copy(self.length, self.dual, self.rows.residual)
             self.value = max(self.value - dot(q, self.sums, step) / 2, 0.0)
+            clear(q, step)
+        return 0
+
+    cdef int project(self, double* vector) except -1 nogil:
+        """Make the sums of a vector like the residual zero, as a step of the intercepts would."""
+        if self.working_set.moments.centred:
+            reserve(self, &self.spare, self.length)
+            self.scan(vector, self.sums, NULL)
+            self.family.intercept_step(self.rows, self.sums, self.scratch)
+            self.multiply(self.sums, NULL, self.spare)
+            self.family.curve(self.rows, self.spare)
+            axpy(self.length, -1, self.spare, vector)
         return 0
 
     cdef double typical_curvature(self) noexcept nogil:

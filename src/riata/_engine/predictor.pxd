@@ -11,8 +11,10 @@ cdef class Predictor(Workspace):
     cdef const double* offset
     cdef Py_ssize_t length
     cdef double value
-    cdef double* dual
+    cdef double* dual       # a dual point whose sums are zero
+    cdef double* imbalance  # the Newton step of the intercepts that `balance` has left untaken
     cdef double* sums
+    cdef double* spare
     cdef double* scratch
 
     cdef int multiply(
@@ -25,4 +27,10 @@ cdef class Predictor(Workspace):
     ) except -1 nogil
     cdef int fit_null(self, double* intercepts) except -1 nogil
     cdef int balance(self, double* intercepts, double tolerance) except -1 nogil
+    cdef int project(self, double* vector) except -1 nogil
     cdef double typical_curvature(self) noexcept nogil
+
+
+cdef void add_intercepts(
+    Rows rows, const double* intercepts, double scale, double* eta,
+) noexcept nogil

@@ -1,0 +1,233 @@
+"""Stochastic dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), on rows read in place.
+
+Each row has a dual value u, and w = X' (weights u) / l2. An epoch visits the rows in a seeded
+random order, and makes each u the best that the others allow: see `Family.solve_row`.
+
+The intercept is the coefficient of a constant column, whose penalty is centred on its value at the
+end of the last epoch. That is the method of multipliers for sum(weights u) = 0 (Hestenes, 1969).
+"""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from riata._design.moments cimport Moments
+from riata._design.reader cimport RowReader
+from riata._engine.methods.row_method cimport RowMethod
+from riata._engine.problem.projection cimport random_number
+from riata._families.family cimport DualRow
+from riata._kernels.memory cimport copy, extend, pieces, reserve
+from riata._kernels.simd cimport Line, Lines, dot, kernels, line_axpy, line_dot
+from riata._kernels.summation cimport total_of
+
+cdef enum:
+    PANEL = 8  # outputs that lie side by side, so that one walk over a row serves them all
+
+cdef double INTERCEPT_SHARE = 0.05  # its column's square, over the mean square of a row
+
+
+cdef class DualAscent(RowMethod):
+    cdef RowReader reader
+    cdef Py_ssize_t width, n_panels, n_epochs, n_visited
+    cdef double* panels     # w, as panels x features x `width`
+    cdef double* inverse    # by feature: alpha / l2, or 0 for one that is held
+    cdef bint is_uniform    # each of those is 1
+    cdef double* squares    # by row: the sum of inverse * x^2
+    cdef double* state      # by row: y, and the `DualRow`'s three vectors
+    cdef double* scaled     # a row times `inverse`
+    cdef double* local      # vectors with an entry for each output
+    cdef double* totals     # of weights * u
+    cdef int32_t* order
+    cdef double intercept_square
+
+    def __init__(self, model, penalty, predictor, patience):
+        RowMethod.__init__(self, model, penalty, predictor, patience)
+        self.reader, q = RowReader(self.model.working_set.design.by_rows()), self.penalty.outputs
+        self.width = 1 if q == 1 else 4 if q <= 4 else PANEL
+        self.n_panels = pieces(q, self.width)
+
+    cdef int restart(self, bint has_scores) except -1 nogil:
+        """From u = 0. The dual of a caller's start would lie further from the answer."""
+        n, p, q = self.predictor.rows.count, self.penalty.n_features, self.penalty.outputs
+        extend(self, &self.panels, 0, self.n_panels * self.width * p)
+        extend(self, &self.state, 0, 4 * q * n)
+        extend(self, &self.totals, 0, q)
+        extend(self, &self.local, 0, 4 * self.n_panels * self.width)
+        reserve(self, &self.order, n)
+        self.n_visited = self.n_epochs = 0
+        for i in range(n):
+            for k in range(q):
+                self.state[4 * q * i + k] = self.predictor.rows.target[k * n + i]
+            self.order[self.n_visited] = i
+            self.n_visited += self.predictor.rows.weights[i] > 0
+        measure_rows(self)
+        return RowMethod.restart(self, has_scores)
+
+    cdef int begin(self) except -1 nogil:
+        if self.last_alpha > 0:
+            rescale(self, self.last_alpha / self.penalty.alpha)
+        self.last_alpha = self.penalty.alpha
+        return RowMethod.begin(self)
+
+    cdef int iterate(self) except -1 nogil:
+        cdef double gap = 0
+        shuffle(self.n_visited, self.order, self.n_epochs)
+        if self.rate < 1:  # the multiplier's step needs the rows to keep up with it
+            for k in range(self.penalty.outputs):
+                self.intercepts[k] += self.intercept_square / self.penalty.alpha * self.totals[k]
+        for place in range(self.n_visited):
+            if place % 256 == 255:
+                self.model.batch.runner.poll()
+            self.reader.prefetch(self.order[min(place + 1, self.n_visited - 1)])
+            gap += visit(self, self.order[place])
+        self.n_epochs += 1
+        self.note(gap)
+        # Each row's gap is from before its step, and so about an epoch old.
+        self.settled |= self.n_iter > 0 and gap * min(self.rate, 1.0) <= self.budget.error
+        return self.check_patience()
+
+    cdef int finish(self) except -1 nogil:
+        n, p, q = self.predictor.rows.count, self.penalty.n_features, self.penalty.outputs
+        for k in range(q):
+            panel = self.panels + k // self.width * self.width * p + k % self.width
+            for j in range(p):
+                self.model.coef[j * q + k] = panel[j * self.width]
+        self.predictor.move_to(self.intercepts, self.model.coef)
+        if self.n_epochs:
+            for k in range(q):
+                for i in range(n):
+                    u = self.state[4 * q * i + 2 * q + k]
+                    self.predictor.dual[k * n + i] = self.predictor.rows.weights[i] * u
+            balance_dual(self)
+        else:
+            self.predictor.balance(self.intercepts, self.predictor.value)
+        return self.predictor.scan(self.predictor.dual, NULL, self.scores)
+
+
+cdef int balance_dual(DualAscent method) except -1 nogil:
+    """Make each output's dual values sum to zero. Shrinking the larger side keeps them feasible."""
+    n = method.predictor.rows.count
+    if method.predictor.family.is_multiclass:  # a row's values must move together
+        return method.predictor.project(method.predictor.dual)
+    if method.model.working_set.moments.centred:
+        for k in range(method.penalty.outputs):
+            dual, side = method.predictor.dual + k * n, 0.0
+            total = total_of(n, dual)
+            for i in range(n):
+                side += dual[i] if dual[i] * total > 0 else 0
+            for i in range(n):
+                dual[i] *= 1 - total / side if dual[i] * total > 0 else 1
+    return 0
+
+
+cdef int measure_rows(DualAscent method) except -1 nogil:
+    """Find `inverse`. Each row's square is found when it is first visited."""
+    cdef double total = 0
+    cdef bint is_held
+    p, moments = method.penalty.n_features, <void*>method.model.working_set.moments
+    means, deviations = (<Moments>moments).mean, (<Moments>moments).deviation
+    reserve(method, &method.inverse, p)
+    reserve(method, &method.scaled, p)
+    reserve(method, &method.squares, method.predictor.rows.count)
+    method.is_uniform = True
+    for j in range(p):
+        c, square = j * method.penalty.outputs, means[j] * means[j] + deviations[j] * deviations[j]
+        is_held = method.penalty.lower[c] == method.penalty.upper[c]
+        is_held |= (<Moments>moments).reach[j] == 0
+        method.inverse[j] = 0 if is_held else method.penalty.alpha / method.penalty.l2[c]
+        method.is_uniform &= method.inverse[j] == 1 or square == 0
+        total += method.inverse[j] * square
+    method.intercept_square = INTERCEPT_SHARE * (total or 1) * (<Moments>moments).centred
+    return 0
+
+
+cdef void shuffle(Py_ssize_t count, int32_t* order, Py_ssize_t seed) noexcept nogil:
+    for i in range(1, count):
+        other = <Py_ssize_t>((random_number(seed * count + i) + 1) / 2 * (i + 1))
+        order[i], order[other] = order[other], order[i]
+
+
+cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:
+    """Update one row's dual values, and return about its share of the gap before."""
+    rows = method.predictor.rows
+    n, q, weight = rows.count, rows.outputs, rows.weights[i]
+    x, eta, state = method.reader.row(i), method.local, method.state + 4 * q * i
+    moves = method.local + method.n_panels * method.width
+    if method.width > 1 and not x.index:
+        x.index = method.model.working_set.features  # which count from 0
+    multiply_row(method, x, eta)
+    for k in range(q):
+        eta[k] += method.intercepts[k]
+        eta[k] += method.predictor.offset[k * n + i] if method.predictor.offset else 0
+        moves[k] = state[2 * q + k]
+    values = x.value
+    if not method.is_uniform:
+        for entry in range(x.count):
+            j = x.index[entry] if x.index else entry
+            method.scaled[entry] = values[entry] * method.inverse[j]
+        x.value = method.scaled
+    if method.n_epochs == 0:
+        method.squares[i] = dot(x.count, values, x.value) + method.intercept_square
+        copy(q, eta, state + q)
+    share = weight / method.penalty.alpha
+    row = DualRow(q, state, state + q, state + 2 * q, state + 3 * q, method.n_epochs == 0)
+    gap = method.predictor.family.solve_row(
+        row, eta, share * method.squares[i], moves + method.n_panels * method.width
+    )
+    for k in range(q):
+        method.totals[k] += weight * (row.u[k] - moves[k])
+        moves[k] = share * (row.u[k] - moves[k])
+        method.intercepts[k] += method.intercept_square * moves[k]
+    add_row(method, x, moves)
+    return weight * gap
+
+
+cdef inline void multiply_row(DualAscent method, Line x, double* out) noexcept nogil:
+    cdef int64_t[2] start = [0, x.count]
+    if method.width == 1:
+        out[0] = line_dot(x, method.panels)
+        return
+    for panel in range(method.n_panels):
+        first = panel * method.width
+        kernels.lines_dot(
+            Lines(1, &start[0], x.index, x.value, NULL), method.width, False,
+            method.panels + first * method.penalty.n_features, out + first,
+        )
+
+
+cdef inline void add_row(DualAscent method, Line x, const double* amounts) noexcept nogil:
+    cdef int64_t[2] start = [0, x.count]
+    if method.width == 1:
+        if amounts[0] != 0:
+            line_axpy(x, amounts[0], NULL, method.panels)
+        return
+    for panel in range(method.n_panels):
+        first = panel * method.width
+        kernels.lines_scatter(
+            Lines(1, &start[0], x.index, x.value, NULL), method.width, False, amounts + first,
+            method.panels + first * method.penalty.n_features,
+        )
+
+
+cdef void rescale(DualAscent method, double fall) noexcept nogil:
+    """For an alpha that is `fall` times smaller, scale u by the s that suits the dual best.
+
+    With A = sum(l2 w^2) and B = sum(weights u^2 / curvature), about s = (A + B) / (fall A + B).
+    """
+    cdef double a = 0, b = 0
+    n, p, q = method.predictor.rows.count, method.penalty.n_features, method.penalty.outputs
+    for c in range(p * q):
+        a += fall * method.penalty.l2[c] * method.model.coef[c] * method.model.coef[c]
+    for i in range(n):
+        u, curvature = method.state + 4 * q * i + 2 * q, method.state + 4 * q * i + 3 * q
+        for k in range(q):
+            if curvature[k] > 0:
+                square = method.predictor.rows.weights[i] * u[k] * u[k]
+                b += square / max(curvature[k], fabs(u[k]) / 10)
+    s = (a + b) / (fall * a + b) if a > 0 else 1
+    for i in range(n):
+        for k in range(q):
+            method.state[4 * q * i + 2 * q + k] *= s
+    for k in range(q):
+        method.totals[k] *= s
+    for at in range(method.n_panels * method.width * p):
+        method.panels[at] *= s * fall

@@ -1,0 +1,269 @@
+"""Preconditioned L-BFGS (Liu and Nocedal, 1989), with the intercepts eliminated.
+
+An iteration is one product with X and one with X'. Given X d, a line search costs no pass, so it is
+nearly exact. On the squared loss that makes the method conjugate gradients (Nazareth, 1979).
+"""
+
+from libc.math cimport INFINITY, fabs, isfinite, log
+
+from riata._engine.methods.method cimport Budget
+from riata._engine.methods.preconditioner cimport Preconditioner
+from riata._engine.methods.row_method cimport RowMethod
+from riata._engine.predictor cimport add_intercepts
+from riata._kernels.memory cimport clear, copy, reserve
+from riata._kernels.simd cimport axpy, dot
+
+cdef enum:
+    MOST_PAIRS = 12
+    MOST_TRIALS = 40  # of a line search
+    CHEAP_FACTOR = 10  # iterations, which is about what estimating the degrees of freedom costs
+    ROW_COST = 25     # of the work on one row and output, in the time to read an entry of X
+
+cdef double FACTORED_RATE = 0.1  # that a new factor is expected to bring
+
+
+cdef struct Line:  # the penalty's change along a step of length t is t (slope + t curvature / 2)
+    double slope, curvature
+
+
+cdef class Lbfgs(RowMethod):
+    cdef Preconditioner preconditioner
+    cdef Py_ssize_t memory, n_pairs
+    cdef Py_ssize_t n_idle  # iterations in a row whose gain was lost in rounding
+    cdef double* pairs      # `memory` steps, each followed by the fall of `gradient` along it
+    cdef double overlaps[MOST_PAIRS]
+    cdef double* gradient   # minus that of the objective
+    cdef double* direction
+    cdef double* change     # of eta along the direction
+    cdef double* start      # eta before the line search
+    cdef double* shifts     # of the intercepts along the direction
+    cdef double cost        # of an iteration
+    cdef double stale_work  # since the preconditioner was last sampled
+    cdef double decrease
+    cdef double imbalance   # twice what the intercepts alone have left to gain
+    cdef bint has_scores
+
+    cdef int resize(self, Py_ssize_t size) except -1 nogil:
+        q, length = self.penalty.outputs, self.predictor.length
+        self.cost = 2 * self.model.working_set.design.entries * (0.6 + 0.4 * q) + ROW_COST * length
+        # The recursion reads each pair twice, and should stay a small part of the cost.
+        self.memory = <Py_ssize_t>min(max(self.cost / (16 * size), 1.0), <double>MOST_PAIRS)
+        reserve(self, &self.pairs, 2 * size * self.memory)
+        reserve(self, &self.gradient, size)
+        reserve(self, &self.direction, size)
+        reserve(self, &self.change, length)
+        reserve(self, &self.start, length)
+        reserve(self, &self.shifts, 2 * q)
+        return RowMethod.resize(self, size)
+
+    def __init__(self, model, penalty, predictor, patience):
+        RowMethod.__init__(self, model, penalty, predictor, patience)
+        self.preconditioner = Preconditioner(predictor, penalty)
+
+    cdef int restart(self, bint has_scores) except -1 nogil:
+        self.n_pairs, self.has_scores, self.decrease = 0, has_scores, 0
+        return RowMethod.restart(self, has_scores)
+
+    cdef int begin(self) except -1 nogil:
+        """The scores at the last solution are known, so a new alpha starts with no pass."""
+        RowMethod.begin(self)
+        if not self.has_scores:
+            find_scores(self)
+        self.preconditioner.measure()
+        if self.last_alpha > 0:
+            repenalise_pairs(self)
+        if self.preconditioner.is_factored and self.last_alpha != self.penalty.alpha:
+            self.preconditioner.factorise()
+        self.last_alpha, self.remaining = self.penalty.alpha, find_gradient(self)
+        return 0
+
+    cdef int resume(self, Budget budget) except -1 nogil:
+        RowMethod.resume(self, budget)
+        self.settled = self.progress == 0 and self.remaining <= budget.error
+        return 0
+
+    cdef int iterate(self) except -1 nogil:
+        size, coef = self.penalty.size, self.model.coef
+        find_direction(self)
+        length = search_line(self)
+        if length == 0:  # it tries once more with no pairs, and then rounding is to blame
+            self.settled, self.n_pairs = self.n_pairs == 0, 0
+            self.remaining *= not self.settled
+            return 0
+        step = pair(self, self.n_pairs)
+        for c in range(size):
+            step[c], step[size + c] = length * self.direction[c], self.gradient[c]
+            coef[c] += step[c]
+        find_scores(self)
+        self.note(find_gradient(self))
+        axpy(size, -1, self.gradient, step + size)
+        self.overlaps[self.n_pairs % self.memory] = dot(size, step, step + size)
+        self.n_pairs += 1
+        self.n_idle = 0 if self.decrease > 1e-16 * self.predictor.value else self.n_idle + 1
+        self.settled |= self.n_idle > MOST_PAIRS and self.rate > 0.9
+        if not self.settled:
+            improve_preconditioner(self)
+        return self.check_patience()
+
+    cdef double factored_degrees(self) except -2 nogil:
+        cdef bint is_cheap = self.preconditioner.factor_cost() < CHEAP_FACTOR * self.cost
+        if not (is_cheap or self.preconditioner.is_factored):
+            return -1
+        return self.preconditioner.trace()
+
+    cdef int finish(self) except -1 nogil:
+        return 0
+
+
+cdef inline double* pair(Lbfgs method, Py_ssize_t number) noexcept nogil:
+    return method.pairs + 2 * method.penalty.size * (number % method.memory)
+
+
+cdef int find_scores(Lbfgs method) except -1 nogil:
+    method.predictor.balance(method.intercepts, max(method.decrease, 1e-6 * method.predictor.value))
+    method.has_scores, q = True, method.penalty.outputs
+    method.imbalance = dot(q, method.predictor.sums, method.predictor.imbalance)
+    return method.predictor.scan(method.predictor.dual, NULL, method.scores)
+
+
+cdef double find_gradient(Lbfgs method) noexcept nogil:
+    """Returns the duality gap, sum(gradient^2 / l2) / 2, or an estimate where l2 is 0."""
+    cdef double total = 0
+    coef, l2, inverse = method.model.coef, method.penalty.l2, method.preconditioner.inverse
+    for c in range(method.penalty.size):
+        method.gradient[c] = method.scores[c] - l2[c] * coef[c] if inverse[c] > 0 else 0
+        method.direction[c] = method.gradient[c] / (l2[c] if l2[c] > 0 else 0.01 / inverse[c])
+    total = dot(method.penalty.size, method.gradient, method.direction) / 2
+    return total + method.imbalance
+
+
+cdef void repenalise_pairs(Lbfgs method) noexcept nogil:
+    """Make the pairs those that the new alpha would have given."""
+    size, share = method.penalty.size, 1 - method.last_alpha / method.penalty.alpha
+    if not isfinite(share):
+        method.n_pairs = 0
+    for number in range(max(method.n_pairs - method.memory, 0), method.n_pairs):
+        step = pair(method, number)
+        for c in range(size):
+            step[size + c] += share * method.penalty.l2[c] * step[c]
+        method.overlaps[number % method.memory] = dot(size, step, step + size)
+
+
+cdef void find_direction(Lbfgs method) noexcept nogil:
+    """The two-loop recursion (Nocedal, 1980)."""
+    cdef double shares[MOST_PAIRS]
+    size, direction = method.penalty.size, method.direction
+    first = max(method.n_pairs - method.memory, 0)
+    copy(size, method.gradient, direction)
+    for number in reversed(range(first, method.n_pairs)):
+        step, overlap = pair(method, number), method.overlaps[number % method.memory]
+        shares[number - first] = dot(size, step, direction) / overlap if overlap > 0 else 0
+        axpy(size, -shares[number - first], step + size, direction)
+    method.preconditioner.apply(direction)
+    if method.predictor.family.is_multiclass:
+        remove_means(method.penalty.n_features, method.penalty.outputs, direction)
+    for number in range(first, method.n_pairs):
+        step, overlap = pair(method, number), method.overlaps[number % method.memory]
+        if overlap > 0:
+            share = shares[number - first] - dot(size, step + size, direction) / overlap
+            axpy(size, share, step, direction)
+
+
+cdef void remove_means(Py_ssize_t count, Py_ssize_t q, double* vector) noexcept nogil:
+    """A number added to all classes of a feature leaves the loss alone, and raises the penalty."""
+    for j in range(count):
+        mean = 0.0
+        for k in range(q):
+            mean += vector[j * q + k]
+        for k in range(q):
+            vector[j * q + k] -= mean * (1.0 / q)
+
+
+cdef double loss_curvature(Lbfgs method) except? -1 nogil:
+    """Find the `change` of eta, with the `shifts` that make its curvature least. Returns that."""
+    rows, length, q = method.predictor.rows, method.predictor.length, method.penalty.outputs
+    curved, sums = method.start, method.shifts + q
+    method.predictor.multiply(NULL, method.direction, method.change)
+    copy(length, method.change, curved)
+    method.predictor.family.curve(rows, curved)
+    curvature = dot(length, method.change, curved)
+    clear(2 * q, method.shifts)
+    if method.model.working_set.moments.centred:
+        method.predictor.scan(curved, sums, NULL)
+        copy(q, sums, method.shifts)
+        method.predictor.family.intercept_step(rows, method.shifts, method.predictor.scratch)
+        add_intercepts(rows, method.shifts, -1, method.change)
+    return max(curvature - dot(q, sums, method.shifts), 1e-9 * curvature)
+
+
+cdef Line penalty_line(Lbfgs method) noexcept nogil:
+    size, bent = method.penalty.size, pair(method, method.n_pairs)  # which is about to be replaced
+    for c in range(size):
+        bent[c] = method.penalty.l2[c] * method.direction[c]
+    return Line(dot(size, bent, method.model.coef), dot(size, bent, method.direction))
+
+
+cdef double search_line(Lbfgs method) except -1 nogil:
+    """Move eta and the intercepts by Newton's length, refined by secants. 0 if none gains."""
+    cdef double low = 0, high = INFINITY
+    cdef bint has_gained, balances, is_flat
+    rows, length, q = method.predictor.rows, method.predictor.length, method.penalty.outputs
+    first_slope = dot(method.penalty.size, method.gradient, method.direction)
+    penalty = penalty_line(method)
+    curvature = loss_curvature(method) + penalty.curvature
+    if not first_slope > 0:
+        return 0
+    t = first_slope / max(curvature, 1e-6 * first_slope)
+    before, low_slope = method.predictor.value, first_slope
+    copy(length, rows.eta, method.start)
+    # Where rows are long, another evaluation of the loss costs little beside an iteration.
+    flat = 0.1 if method.cost > 5 * ROW_COST * length else 0.4
+    for trial in range(MOST_TRIALS):
+        method.model.batch.runner.poll()
+        balances = trial < 6  # the intercepts' own step may be what fails
+        gain = before - move_eta(method, t, balances)
+        gain -= t * (penalty.slope + t * penalty.curvature / 2)
+        slope = dot(length, rows.residual, method.change) - penalty.slope - t * penalty.curvature
+        has_gained = gain >= 1e-4 * t * first_slope - 1e-14 * before
+        is_flat = fabs(slope) <= flat * first_slope or (trial > 1 and slope > -first_slope)
+        if has_gained and is_flat:
+            axpy(q, -t, method.shifts, method.intercepts)
+            axpy(q, balances, method.predictor.imbalance, method.intercepts)
+            method.decrease, method.progress = gain, method.progress + max(gain, 1e-300)
+            return t
+        secant = low + (t - low) * low_slope / (low_slope - slope)
+        if has_gained and slope > 0:
+            low, low_slope = t, slope
+            t = min(secant if secant > t else INFINITY, 4 * t, (t + high) / 2)
+        else:
+            high = t
+            t = min(max(secant if secant < t else 0, low + (t - low) / 10), low + (t - low) * 0.9)
+    move_eta(method, 0, False)
+    return 0
+
+
+cdef double move_eta(Lbfgs method, double t, bint balances) noexcept nogil:
+    """Evaluate the loss along the line. The intercepts may also take their own step."""
+    rows = method.predictor.rows
+    for at in range(method.predictor.length):
+        rows.eta[at] = method.start[at] + t * method.change[at]
+    if balances:
+        add_intercepts(rows, method.predictor.imbalance, 1, rows.eta)
+    method.predictor.value = method.predictor.family.evaluate(rows)
+    return method.predictor.value
+
+
+cdef int improve_preconditioner(Lbfgs method) except -1 nogil:
+    """Sample the Hessian if the iterations that it should save cost more than it does.
+
+    The saving is trusted only so far as the work since the last sample bears it out.
+    """
+    method.stale_work += method.cost
+    left = method.iterations_left()
+    saved = left * (1 - log(min(method.rate, 0.95)) / log(FACTORED_RATE)) * method.cost
+    trust = 1.5 if method.preconditioner.is_factored else 4
+    saved = min(saved, trust * method.stale_work)
+    if method.n_iter and saved > method.preconditioner.factor_cost():
+        method.preconditioner.sample()
+        method.stale_work, method.n_pairs, method.rate = 0, 0, FACTORED_RATE
+    return 0

@@ -1,0 +1,84 @@
+"""Runs the L2 methods that read X in place: L-BFGS, dual ascent and the kernel form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from riata._design.moments import ColumnError
+from riata._engine import Engine, Measurements
+from riata._engine.tasks import Outcome, Plan, Request, Task, by_kind
+from riata._inputs.options import Options
+from riata._inputs.session import Session
+from riata._kernels.types import Integers
+from riata._solvers.kernel import KernelForm
+
+LARGEST_KERNEL = 8192  # rows
+
+
+class SmoothRoute:
+    def __init__(self, options: Options, engine: Engine) -> None:
+        self.options, self.engine, self.design = options, engine, options.data.design
+        self.has_free = options.factor is not None and not options.factor.all()
+        is_small = self.design.has_rows and options.n_rows <= LARGEST_KERNEL
+        self.allows_kernel = is_small and not self.has_free
+        self.kernels: dict[int, KernelForm] = {}  # only the latest is kept, since each is large
+
+    def check(self, solver: str) -> None:
+        is_stored = self.design.has_rows and self.design.in_memory
+        if solver == "dual" and (self.has_free or not is_stored):
+            raise ValueError("solver='dual' needs X in memory, and no penalty_factor of 0")
+        if solver == "kernel" and not self.allows_kernel:
+            raise ValueError(
+                f"solver='kernel' needs a stored X of at most {LARGEST_KERNEL:,} rows, "
+                "and no penalty_factor of 0"
+            )
+
+    def solve(
+        self, plan: Plan, tasks: Sequence[Task], request: Request, session: Session
+    ) -> Outcome:
+        if self._narrow is not None:
+            return _without_empty(*self._narrow, plan, tasks, request, session)
+        if plan.method != "kernel":
+            return self.engine.solve(plan, tasks, request, session)
+        folds = [task.fold * self.options.standardize for task in tasks]
+        return by_kind(tasks, folds, lambda own: self._by_kernel(own, request, session))
+
+    @cached_property
+    def _narrow(self) -> tuple[Integers, SmoothRoute] | None:
+        """Hashed text has mostly empty columns, and each would cost a place in many vectors."""
+        features = self.design.used_columns()
+        if features is None:
+            return None
+        options, known = self.options.with_features(features), self.engine.measurements
+        design = options.data.design
+        narrow = Measurements(design, known.weightings, known.centred, known.standardize)
+        engine = self.engine._replace(measurements=narrow, penalty=options.penalty())
+        return features, SmoothRoute(options, engine)
+
+    def _by_kernel(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
+        fold = tasks[0].fold * self.options.standardize
+        form = self.kernels.get(fold)
+        if form is None:
+            form = KernelForm(self.options, self.engine.measurements.weightings[fold], session)
+            self.kernels = {fold: form}
+        return form.solve(self.engine, tasks, request, session)
+
+
+def _without_empty(
+    features: Integers,
+    narrow: SmoothRoute,
+    plan: Plan,
+    tasks: Sequence[Task],
+    request: Request,
+    session: Session,
+) -> Outcome:
+    starts = [None if task.coef_init is None else task.coef_init[features] for task in tasks]
+    tasks = [task._replace(coef_init=each) for task, each in zip(tasks, starts, strict=True)]
+    try:
+        outcome, q = narrow.solve(plan, tasks, request, session), len(tasks[0].target)
+    except ColumnError as error:
+        raise ColumnError(int(features[error.args[0]])) from None
+    for each in outcome.solutions:
+        each.indices[:] = features[each.indices // q] * q + each.indices % q
+    return outcome
