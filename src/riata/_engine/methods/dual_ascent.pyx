@@ -16,7 +16,7 @@ from riata._engine.methods.row_method cimport RowMethod
 from riata._engine.problem.projection cimport random_number
 from riata._families.family cimport DualRow
 from riata._kernels.memory cimport copy, extend, pieces, reserve
-from riata._kernels.simd cimport Line, Lines, dot, kernels, line_axpy, line_dot
+from riata._kernels.simd cimport Line, Lines, axpy, dot, kernels, line_axpy, line_dot
 from riata._kernels.summation cimport total_of
 
 cdef enum:
@@ -71,9 +71,10 @@ cdef class DualAscent(RowMethod):
     cdef int iterate(self) except -1 nogil:
         cdef double gap = 0
         shuffle(self.n_visited, self.order, self.n_epochs)
-        if self.rate < 1:  # the multiplier's step needs the rows to keep up with it
-            for k in range(self.penalty.outputs):
-                self.intercepts[k] += self.intercept_square / self.penalty.alpha * self.totals[k]
+        q, length = self.penalty.outputs, self.intercept_square / self.penalty.alpha
+        # The multiplier waits while the rows fail to keep up with it.
+        if self.rate < 1 or self.remaining < length * dot(q, self.totals, self.totals):
+            axpy(q, length, self.totals, self.intercepts)
         for place in range(self.n_visited):
             if place % 256 == 255:
                 self.model.batch.runner.poll()
