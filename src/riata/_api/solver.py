@@ -18,7 +18,7 @@ from riata._results.assembly import gather_fits, make_fit, make_path, translated
 from riata._results.convergence import check_outcome, check_summaries
 from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
-from riata._solvers.choice import Router
+from riata._solvers.choice import RIDGE_METHODS, Router
 from riata._solvers.outliers import with_tame_variance
 from riata._solvers.pilot import split_targets
 from riata._solvers.plateau import beyond_plateau
@@ -90,7 +90,12 @@ class Solver:
         alpha = number(alpha, "alpha")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        targets = self._targets(y)
+        is_ridge = callback is None and self._is_plain_ridge()
+        targets = self._targets(y, in_place=is_ridge)
+        if is_ridge:
+            if self._router.ridge.suits_batches(len(targets.values)):
+                return self._ridge(targets, alpha, coef_init)
+            targets = targets._replace(values=np.ascontiguousarray(targets.values))
         if alpha > 0 and callback is None and self._router.suits_batches(len(targets.values)):
             fit = self._repeat(targets, alpha, coef_init)
             if fit is not None:
@@ -123,12 +128,28 @@ class Solver:
         with Session(self._options) as session:
             return self._router.alpha_max(tasks, session)
 
-    def _targets(self, y: Any) -> Targets:
+    def _targets(self, y: Any, in_place: bool = False) -> Targets:
         """y in memory, with its rows in the order of a Dask X's."""
-        return read_targets(y if self._fetch is None else self._fetch({"y": y})["y"], self._options)
+        y = y if self._fetch is None else self._fetch({"y": y})["y"]
+        return read_targets(y, self._options, in_place)
 
     def _response(self, y: Any) -> Response:
         return split_targets(self._targets(y), self._options)
+
+    def _is_plain_ridge(self) -> bool:
+        """Whether each column of y is a problem of its own for ridge's linear algebra."""
+        options = self._options
+        is_ridge = options.l1_ratio == 0 and options.solver in ("auto", *RIDGE_METHODS)
+        return is_ridge and not options.multi_task and self._router.is_linear
+
+    def _ridge(self, targets: Targets, alpha: float, coef_init: Any) -> Fit:
+        count = len(targets.values)
+        if coef_init is not None:
+            self._coef_init(coef_init, count)  # which is checked, though a factor needs no start
+        with Session(self._options, count) as session:
+            fits = self._router.ridge.solve_batch(targets.values, alpha, session)
+        check_summaries(fits.summaries, [alpha], self._options)
+        return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
 
     def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
         count = len(targets.values)

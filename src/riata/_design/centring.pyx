@@ -1,7 +1,9 @@
 """Takes means off targets and Gram matrices, leaving a constant exactly 0, and merges means."""
 
+cimport cython
+
 from riata._design.moments cimport check_variance, heaviest_row
-from riata._kernels.memory cimport address, pieces
+from riata._kernels.memory cimport address, copy, pieces
 from riata._kernels.simd cimport dot
 
 import numpy as np
@@ -27,6 +29,36 @@ def centred_targets(targets, weights, bint centred):
         for k in range(len(targets)):
             mean[k] = centre(n, s, y + k * n)
     return targets, means
+
+
+@cython.boundscheck(False)
+def weighted_targets(const double[:, :] targets, weights, roots, bint centred):
+    """sqrt(weight) (y - mean), the means, and the sums of squares, for targets x rows.
+
+    It is for many targets that lie side by side, as in a C-ordered y, and keeps that layout.
+    """
+    cdef Py_ssize_t count = targets.shape[0], n = targets.shape[1]
+    if targets.strides[0] != sizeof(double):
+        raise ValueError("the targets must lie side by side")
+    result, sums = np.empty((n, count)), np.zeros((4, count))
+    s, root = <double*>address(weights), <double*>address(roots)
+    out, shift = <double*>address(result), <double*>address(sums)
+    mean, correction, square = shift + count, shift + 2 * count, shift + 3 * count
+    with nogil:
+        if centred:
+            copy(count, &targets[0, heaviest_row(n, s)], shift)
+        for i in range(n):
+            source, row, weight = &targets[0, i], out + i * count, s[i] * centred
+            for k in range(count):
+                row[k] = source[k] - shift[k]
+                mean[k] += weight * row[k]
+        for i in range(n):
+            row, weight = out + i * count, root[i]
+            for k in range(count):
+                row[k] = value = weight * (row[k] - mean[k])
+                correction[k] += weight * value
+                square[k] += value * value
+    return result.T, sums[0] + (sums[1] + centred * sums[2]), sums[3]
 
 
 cdef void centre_and_mirror(

@@ -19,6 +19,8 @@ from riata._design.design import UncopiedSubmatrix, slices
 
 FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many features
 PICKED_ENTRIES = 2**16  # that are copied and multiplied at once, in the cache
+MANY_VECTORS = 24  # from which one gemm is quicker than passes that take eight each
+GEMM_WIDTH = 4096  # columns of X for each thread
 
 cdef enum:
     TILE_LINES = 8     # streams that the hardware prefetches at once
@@ -62,6 +64,11 @@ cdef class DenseDesign(StoredDesign):
                 strip += 1
         return design
 
+    def scan(self, vectors, Runner runner=None):
+        if len(vectors) < MANY_VECTORS or not suits_gemm(self):
+            return StoredDesign.scan(self, vectors, runner)
+        return products_by_gemm(vectors, self.owner, runner or Runner())
+
     def transposed(self):
         if not self.strips:
             return DenseDesign(self.owner.T)
@@ -77,7 +84,7 @@ cdef class DenseDesign(StoredDesign):
         return StoredDesign.to_matrix(self) if self.strips else self.owner
 
     def dense_columns(self, features, shifts):
-        if self.strips or not (np.diff(features) == 1).all():
+        if self.strips or not (features[1:] - features[:-1] == 1).all():
             return self.take(features, shifts)
         return self.owner[:, features[0] : features[-1] + 1] - shifts
 
@@ -199,6 +206,22 @@ cdef class DenseDesign(StoredDesign):
                     for i in range(rows):
                         target[i] -= shift
         return 0
+
+
+cdef bint suits_gemm(DenseDesign design):
+    """Whether X is one array that NumPy hands to BLAS without a copy."""
+    return design.is_double and not design.strips and design.owner.flags.forc
+
+
+def products_by_gemm(vectors, matrix, Runner runner):
+    out = np.empty((len(vectors), matrix.shape[1]))
+
+    @np.errstate(all="ignore")  # the callers look for NaN in the result
+    def multiply(some):
+        np.matmul(vectors, matrix[:, some], out=out[:, some])
+
+    runner.map(multiply, slices(matrix.shape[1], GEMM_WIDTH))
+    return out
 
 
 def multiply_picked(design, features, rows, coefs):

@@ -20,6 +20,7 @@ cdef class CrossProducts(Workspace):
     cdef double* roots
     cdef double* whole  # the one band of a small X, or NULL
     cdef Py_ssize_t band
+    cdef bint in_float32
 
     cdef Py_ssize_t scratch_size(self, Request request) noexcept nogil
     cdef int accumulate(

@@ -4,6 +4,7 @@ Bands of rows are converted, shifted and weighted in the cache, and handed to `s
 """
 
 from libc.math cimport sqrt
+from scipy.linalg.cython_blas cimport ssyrk
 
 from riata._design.dense cimport as_doubles, entry
 from riata._kernels.blas cimport gemm, gemv, syrk
@@ -15,21 +16,25 @@ import numpy as np
 cdef enum:
     MOST_ROWS = 2048
     MOST_CLASSES = 64
+    FLOAT32_ROWS = 512  # that are summed in float32, before their sum joins the total in float64
     BAND_ENTRIES = 1 << 19
     KEPT_ENTRIES = 1 << 15  # of an X that is converted once, for all passes: one band holds it
 
 MAX_CLASSES = MOST_CLASSES
+FLOAT32_ERROR = (FLOAT32_ROWS + 4) / 2.0**24  # bounds an entry's error, over its columns' lengths
 
 
 cdef class CrossProducts(Workspace):
     """With `shifted`, each column is less one of its own values, so a large mean cannot cancel.
 
-    A given `shift` is used as it is.
+    A given `shift` is used as it is. `in_float32` is for one class, and rounds only X' S X.
     """
 
-    def __init__(self, DenseDesign design, weights, bint shifted, shift=None):
+    def __init__(
+        self, DenseDesign design, weights, bint shifted, shift=None, bint in_float32=False,
+    ):
         n, p, s = design.n_rows, design.n_columns, <double*>address(weights)
-        self.design, self.weights = design, weights
+        self.design, self.weights, self.in_float32 = design, weights, in_float32
         self.shift = np.zeros(p) if shift is None else shift
         self.shifts = <double*>address(self.shift)
         reserve(self, &self.roots, n)
@@ -37,7 +42,7 @@ cdef class CrossProducts(Workspace):
             self.roots[i] = sqrt(s[i])
         if shifted and shift is None:
             choose_shifts(design, s, <double*>self.shifts)
-        if n <= MOST_ROWS and n * p <= KEPT_ENTRIES:
+        if n <= MOST_ROWS and n * p <= KEPT_ENTRIES and not in_float32:
             reserve(self, &self.whole, n * p + max(n, p))
             read_band(self, 0, n, NULL, self.whole + n * p, self.whole)
 
@@ -48,6 +53,8 @@ cdef class CrossProducts(Workspace):
         # Each part has sums of its own, which must stay small beside its rows.
         n_parts = max(1, <Py_ssize_t>min(8.0, n / (16.0 * n_classes * p), <double>n * p * p / 2e8))
         self.band = min(n, MOST_ROWS, max(256, BAND_ENTRIES // p) * n_classes)
+        if self.in_float32:
+            self.band = min(self.band, FLOAT32_ROWS)
 
         def part(Py_ssize_t number):
             grams = np.zeros((n_classes, p, p)) if gram else None
@@ -71,9 +78,10 @@ cdef class CrossProducts(Workspace):
         return grams, products
 
     cdef Py_ssize_t scratch_size(self, Request request) noexcept nogil:
-        """For a band of the targets and, unless it is kept, a line and a band of X."""
+        """For a band of the targets and, unless it is kept, a line and a band of X in each type."""
         p = self.design.n_columns
         of_x = 0 if self.whole and not request.classes else max(self.band, p) + self.band * p
+        of_x += (self.band + p) * p // 2 + 1 if self.in_float32 else 0
         return self.band * request.n_targets + of_x
 
     cdef int accumulate(
@@ -98,7 +106,7 @@ cdef class CrossProducts(Workspace):
                     targets[k * rows + places[i]] = self.roots[top + i] * target
             for group in range(request.n_classes):
                 runner.poll()
-                add_rows(self.design, request, group, tile, targets, rows, starts + group)
+                add_rows(self, request, group, tile, targets, rows, starts + group)
         return 0
 
 
@@ -163,22 +171,40 @@ cdef void read_band(
 
 
 cdef void add_rows(
-    DenseDesign design, Request request, Py_ssize_t group, const double* tile,
+    CrossProducts source, Request request, Py_ssize_t group, double* tile,
     const double* targets, Py_ssize_t rows, const int32_t* span,
 ) noexcept nogil:
-    p, count = design.n_columns, span[1] - span[0]
+    p, count = source.design.n_columns, span[1] - span[0]
+    by_columns = source.design.by_columns
     if count == 0:
         return
-    cdef char* op = b"T" if design.by_columns else b"N"
-    ld = rows if design.by_columns else p
-    tile += span[0] * (1 if design.by_columns else p)
+    cdef char* op = b"T" if by_columns else b"N"
+    ld = rows if by_columns else p
+    tile += span[0] * (1 if by_columns else p)
     targets += span[0]
     products = request.products + group * request.n_targets * p
     if request.n_targets > 3:
         gemm(op, "N", p, request.n_targets, count, 1, tile, ld, targets, rows, products, p)
     else:
-        height, width = count if design.by_columns else p, p if design.by_columns else count
+        height, width = count if by_columns else p, p if by_columns else count
         for k in range(request.n_targets):
             gemv(op, height, width, tile, ld, targets + k * rows, products + k * p)
-    if request.grams:
+    if request.grams and source.in_float32:
+        add_in_float32(op, p, count, tile, ld, <float*>(tile + source.band * p), request.grams)
+    elif request.grams:
         syrk("L", op, p, count, 1, tile, ld, request.grams + group * p * p, p)
+
+
+cdef void add_in_float32(
+    char* op, int p, int rows, const double* tile, int ld, float* rounded, double* gram,
+) noexcept nogil:
+    """`rounded` has room for the tile, and after it for the tile's own Gram matrix."""
+    cdef float one = 1, zero = 0
+    cdef Py_ssize_t i, j, size = <Py_ssize_t>rows * p
+    own = rounded + size
+    for i in range(size):
+        rounded[i] = <float>tile[i]
+    ssyrk("L", op, &p, &rows, &one, rounded, &ld, &zero, own, &p)
+    for j in range(p):
+        for i in range(j * p + j, j * p + p):
+            gram[i] += own[i]

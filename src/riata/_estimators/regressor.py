@@ -40,7 +40,9 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     def _keep(self, fit: Fit, dtype: type) -> None:
         """A y of one column counts as a vector, except in the intercept."""
         coef = fit.coef[0] if fit.coef.shape[:-1] == (1,) else fit.coef
-        self.coef_: Any = coef.astype(dtype)
+        self.coef_: Any = coef.astype(
+            dtype, copy=coef.ndim == 1
+        )  # many targets' are too large to copy
         self.intercept_: Any = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
         self.dual_gap_ = np.squeeze(fit.dual_gap)[()]
         self.n_iter_ = np.squeeze(fit.n_iter).tolist()

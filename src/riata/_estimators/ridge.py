@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from riata._api.solver import Solver, solve
+from riata._design.design import slices
+from riata._engine.tasks import Task
 from riata._estimators.base import parameters, row_weights, with_solver
 from riata._estimators.regressor import Regressor
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
@@ -16,8 +18,10 @@ from riata._inputs.arrays import choice, flag, floats, number, vector
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
+from riata._solvers.ridge.route import BLOCK
 
 RIDGE_SOLVERS = ("svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+LEAST_BLOCK = 2**18  # numbers that are worth one call of the solver
 PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "converged", "n_iter")
 
 
@@ -101,8 +105,7 @@ class RidgeCV(RidgeModel, ScoredFolds):
         metadata, alphas = options.pop("metadata"), read_grid(self.alphas, "alphas")
         (solver, rest), weights = _solver_for_each(X, y, options), row_weights(y, options)
         if self.cv is None:
-            residuals = _left_out_residuals(solver, rest, alphas / weights.sum())
-            scores = self._score_rows(y, residuals, weights, metadata)
+            scores = self._score_left_out(solver, y, rest, alphas, weights, metadata)
         else:
             scores = self._score_folds(X, y, options, alphas, metadata)
         best = best_index(scores)
@@ -121,6 +124,23 @@ class RidgeCV(RidgeModel, ScoredFolds):
         for k, _, own in judge._trials(X, y, options, alphas, folds, metadata):
             scores[k] = own
         return np.asarray(scores[scored_folds(scores)].mean(axis=0))
+
+    def _score_left_out(
+        self, solver: Solver, y: Any, rest: Any, alphas: Floats, weights: Floats, metadata: Metadata
+    ) -> Floats:
+        """`rest` is y less its offsets. Unless all residuals are needed, few are held at once."""
+        alphas = alphas / weights.sum()
+        if y.size == len(y) or self.scoring is not None or self.store_cv_results:
+            return self._score_rows(y, _left_out_residuals(solver, rest, alphas), weights, metadata)
+        # Each block reads the singular vectors again, so it has no fewer columns than they do.
+        side = min(len(y), solver._options.n_features)
+        width = 1 + max(y.shape[1], side, LEAST_BLOCK // len(y)) // len(alphas)
+        scores, falling = np.empty((len(alphas), y.shape[1])), np.argsort(-alphas, kind="stable")
+        for some in slices(y.shape[1], width):
+            residuals = _left_out_residuals(solver, rest[:, some], alphas[falling]).swapaxes(1, 2)
+            scores[falling, some] = np.square(residuals, out=residuals) @ weights / -len(y)
+            del residuals
+        return scores if self.alpha_per_target else scores.mean(axis=1)
 
     def _score_rows(self, y: Any, residuals: Floats, weights: Floats, metadata: Metadata) -> Floats:
         """A score for each alpha, or alpha and target. `residuals` is (alphas, *y.shape)."""
@@ -184,9 +204,17 @@ def _solve_each(solver: Solver, y: Any, alphas: Floats) -> Fit:
         raise ValueError(
             f"alpha has {len(alphas)} values, one per target, but y has shape {y.shape}"
         )
-    fits = [solver.solve(target, alpha) for target, alpha in zip(y.T, alphas, strict=True)]
-    stacked: Any = {name: np.array([getattr(fit, name) for fit in fits]) for name in PER_TARGET}
-    return replace(fits[0], **stacked)
+    stacked: dict[str, Any] = {}
+    for alpha in np.unique(alphas):  # the targets of one alpha share its factor
+        (alike,) = np.nonzero(alphas == alpha)
+        for some in slices(len(alike), BLOCK):
+            fit = solver.solve(y.take(alike[some], axis=1), alpha)
+            for name in PER_TARGET:
+                part = getattr(fit, name)
+                if name not in stacked:
+                    stacked[name] = np.empty((len(alphas), *part.shape[1:]), part.dtype)
+                stacked[name][alike[some]] = part
+    return replace(fit, **stacked)
 
 
 def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
@@ -195,7 +223,8 @@ def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
         raise ValueError(
             "leave-one-out needs the closed form, which these options rule out: set cv"
         )
-    tasks = solver._tasks(solver._response(y))
-    with Session(solver._options, len(tasks)) as session:
-        residuals = solver._router.leave_one_out(tasks, alphas, session)
+    targets = solver._targets(y, in_place=True).values
+    task = Task(solver._options.family, targets, 0.0)
+    with Session(solver._options, len(targets)) as session:
+        residuals = solver._router.leave_one_out([task], alphas, session)
     return residuals.swapaxes(1, 2).reshape(len(alphas), *y.shape)

@@ -14,6 +14,8 @@ from riata._inputs.objective import Objective
 from riata._kernels.types import Floats
 from riata._kernels.values import extremes, largest_magnitude
 
+LARGE_Y = 2**16  # values
+
 
 class Part(NamedTuple):
     """One independent problem's share of y. Arrays are outputs x rows."""
@@ -53,11 +55,15 @@ class Targets(NamedTuple):
         return Response(parts, self.is_2d, self.classes, deltas)
 
 
-def read_targets(y: Any, options: Objective) -> Targets:
+def read_targets(y: Any, options: Objective, in_place: bool = False) -> Targets:
+    """`in_place` is for ridge, which unlike the engine can read a transposed view of y."""
     classes = None
     if options.family.is_classifier and (y is None or np.ma.is_masked(y)):
         raise ValueError("y must give a label for every row")
-    array = label_array(y, "y") if options.family.is_classifier else _numbers(y)
+    is_sound = in_place and options.offset is None and _is_large_and_sound(y)
+    array = y
+    if not is_sound:
+        array = label_array(y, "y") if options.family.is_classifier else _numbers(y)
     if array.ndim not in (1, 2) or len(array) != options.n_rows or array.size == 0:
         raise ValueError(
             f"y needs one value or row for each of the {options.n_rows} rows of X, "
@@ -71,9 +77,18 @@ def read_targets(y: Any, options: Objective) -> Targets:
     offsets = None if options.offset is None else _offsets(options.offset, targets)
     if options.family.is_quadratic and offsets is not None:
         targets, offsets = targets - offsets, None
-    targets = np.ascontiguousarray(targets)
-    _check_values(targets, options)
+    targets = targets if in_place else np.ascontiguousarray(targets)
+    if not is_sound:
+        _check_values(targets, options)
     return Targets(targets, offsets, array.ndim == 2, classes)
+
+
+def _is_large_and_sound(y: Any) -> bool:
+    """Whether one pass of BLAS shows that y needs no conversion, and has no value out of range."""
+    if type(y) is not np.ndarray or y.size < LARGE_Y or y.dtype != np.float64:
+        return False
+    with np.errstate(all="ignore"):
+        return y.flags.c_contiguous and y.flags.aligned and 1e-280 < np.vdot(y, y) < 1e300
 
 
 def _numbers(y: Any) -> Floats:

@@ -2,5 +2,5 @@
 
 `route` is the entry, and `methods` chooses. `standard` reduces every option to the form
 |t - Z u|^2 / 2 + alpha |u|^2 / 2. `gram`, `kernel` and `singular` solve that by a decomposition,
-and `krylov` and `whitened` by products with Z alone.
+`mixed` by a rough one that it refines, and `krylov` and `whitened` by products with Z alone.
 """

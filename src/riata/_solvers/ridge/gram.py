@@ -32,9 +32,10 @@ def scaled_gram(form: StandardForm, gram: Gram) -> Floats:
 class GramDecomposition(Decomposition):
     name = "cholesky"
 
-    def __init__(self, form: StandardForm, gram: Gram) -> None:
+    def __init__(self, form: StandardForm, gram: Gram, noise: float = NOISE) -> None:
+        """`noise` is the relative error in the Gram matrix."""
         self.form = form
-        self.noise, self.sizes = NOISE, form.norms
+        self.noise, self.sizes = noise, form.norms
         if not form.design.has_dense_rows:
             # Sparse sums run in order, and where values repeat, their roundings do not cancel.
             self.noise += EPSILON * form.design.column_sizes()[form.live].max(initial=0) / 4
@@ -44,10 +45,14 @@ class GramDecomposition(Decomposition):
 
     def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         scores = self._scores(targets, runner)
-        u = self.system.solve(scores, alphas)
-        unexplained = scores - times(u, self.system.matrix)  # Z' r
-        loss = np.maximum(squares(targets.t) - np.vecdot(u, scores + unexplained), 0) / 2
-        gap, u = self._newton(u, unexplained, alphas)[1], self.spread(u)
+        is_stable, u = self.system.takes_factors(alphas), self.system.solve(scores, alphas)
+        if is_stable:
+            unexplained, gap = alphas[:, None, None] * u, np.zeros(u.shape[:2])
+        else:
+            unexplained = scores - times(u, self.system.matrix)  # Z' r
+            gap = self._newton(u, unexplained, alphas)[1]
+        explained = np.vecdot(u, scores) + np.vecdot(u, unexplained)
+        loss, u = np.maximum(targets.squares - explained, 0) / 2, self.spread(u)
         rounding = self.noise * (np.sqrt(2 * targets.null) + np.abs(u) @ self.sizes) ** 2
         with suppress(IllConditioned):
             return self.accept(Answer(u, loss, gap, rounding), targets)
@@ -94,6 +99,9 @@ class GramDecomposition(Decomposition):
     def _scores(self, targets: StandardTargets, runner: Runner) -> Floats:
         """Z' t."""
         form = self.form
-        if targets.scores is None or len(form.free):
+        if len(form.free):
             return form.scan(targets.t, runner)[:, form.live]
+        if targets.scores is None:
+            scores = targets.scan(runner)
+            return scores if len(form.live) == len(form.scale) else scores[:, form.live]
         return (targets.scores * form.scale).take(form.live, axis=1)

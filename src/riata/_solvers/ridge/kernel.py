@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.linalg import lapack
 
 from riata._design.design import slices
@@ -62,30 +62,38 @@ class KernelDecomposition(Decomposition):
         largest = matrix.diagonal().max()
         self.n_dropped = len(form.basis)
         if self.n_dropped:
-            self.reflectors = linalg.qr(form.basis[:, self.rows].T, mode="raw")[0]
+            self.reflectors = lapack.dgeqrf(form.basis[:, self.rows].T)[:2]
             matrix = self._reflect("R", "N", self._reflect("L", "T", matrix.T)).T
         matrix = np.ascontiguousarray(matrix[self.n_dropped :, self.n_dropped :])
         self.system = Symmetric(matrix, np.full(len(matrix), largest))
 
     def solve(self, targets: StandardTargets, alphas: Floats, runner: Runner) -> Answer:
         form, system = self.form, self.system
-        t = self._reflect("R", "N", targets.t[:, self.rows])[:, self.n_dropped :]
-        dual = system.solve(t, alphas)
-        residual = t - times(dual, system.matrix)
-        # At the dual point alpha a, the gap is half the square of this system's own residual.
-        gap = squares(residual - alphas[:, None, None] * dual) / 2
-        vectors = np.zeros((len(alphas) * len(t), len(form.roots)))
-        vectors[:, self.rows] = self._in_rows(dual.reshape(len(vectors), -1))
-        u = form.scan(vectors, runner).reshape(len(alphas), len(t), -1)
-        size = np.sqrt(2 * targets.null)
-        error = NOISE * (size + np.linalg.norm(dual * system.sizes.sum(), axis=-1))
-        return self.accept(Answer(u, squares(residual) / 2, gap, error * (error + size)), targets)
+        has_all = len(self.rows) == len(form.roots)
+        t = targets.t.copy("F") if has_all else targets.t[:, self.rows]
+        t = self._reflect("R", "N", t)[:, self.n_dropped :]
+        is_stable, dual = system.takes_factors(alphas), system.solve(t, alphas)
+        residual, gap = alphas[:, None, None] * dual, np.zeros(dual.shape[:2])
+        if not is_stable:
+            expected, residual = residual, t - times(dual, system.matrix)
+            # At the dual point alpha a, the gap is half the square of this system's own residual.
+            gap = squares(residual - expected) / 2
+        loss, size = squares(residual) / 2, np.sqrt(2 * targets.null)
+        error = NOISE * (size + np.sqrt(squares(dual * system.sizes.sum())))
+        vectors = self._in_rows(dual.reshape(loss.size, -1))
+        del t, dual, residual  # with many targets, each is as large as their part of y
+        if not has_all:
+            present, vectors = vectors, np.zeros((loss.size, len(form.roots)))
+            vectors[:, self.rows] = present
+        u = form.scan_projected(vectors, runner).reshape(*loss.shape, -1)
+        return self.accept(Answer(u, loss, gap, error * (error + size)), targets)
 
     def eigenvalues(self, alpha: float) -> Floats:
         return self.system.spectrum(alpha)[0]
 
-    def left_vectors(self, alpha: float) -> Iterator[tuple[Integers, Floats]]:
-        yield self.rows, self._in_rows(self.system.spectrum(alpha)[1].T).T
+    def left_vectors(self, alpha: float) -> Iterator[tuple[Integers | slice, Floats]]:
+        rows = slice(None) if len(self.rows) == len(self.form.roots) else self.rows  # copies less
+        yield rows, self._in_rows(self.system.spectrum(alpha)[1].T).T
 
     def inverse_root(self, alpha: float) -> Floats:
         """W such that alpha W' W = I - hat matrix, with a column for each of `rows`."""

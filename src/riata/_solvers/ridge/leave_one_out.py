@@ -16,6 +16,7 @@ from riata._solvers.ridge.numerics import squares, times
 from riata._solvers.ridge.standard import StandardTargets
 from riata._solvers.ridge.symmetric import IllConditioned
 
+FEW_TARGETS = 32
 INTERPOLATED = 1e-10  # 1 - h at alpha = 0, below which a row is taken to be fitted exactly
 
 
@@ -31,16 +32,16 @@ def residuals(
     alone = 1 - squares(form.basis.T) <= INTERPOLATED
     if isinstance(method, Krylov):
         out = estimate_left_out(method, targets.t, alphas, runner)
-    elif isinstance(method, KernelDecomposition) and method.system.prefers_factors(2 * len(alphas)):
+    elif isinstance(method, KernelDecomposition) and _prefers_inverses(method, targets, alphas):
         out = _by_inverses(method, targets, alphas, alone)
     else:
         out = _by_spectrum(method, targets, alphas, alone, runner)
     out[..., alone] = 0
     unused, alone = form.weights == 0, alone & (len(form.free) > 0)
-    out /= np.where(unused, 1, form.roots)
+    out *= 1 / np.where(unused, 1, form.roots)
     if not (unused.any() or alone.any()):
         return out
-    coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets.centred)
+    coefs = form.coefficients(method.solve(targets, alphas, runner).u, targets)
     influence = form.free_inverse.T @ form.free_basis[:, alone]  # on the free coefficients
     lengths = squares(influence.T) * form.roots[alone]
     for at_alpha, coef in zip(out, coefs, strict=True):
@@ -50,6 +51,13 @@ def residuals(
         at_alpha[:, unused] = (targets.y - form.design.multiply(coef, runner) - levels)[:, unused]
         at_alpha[:, alone] = coef[:, form.free] @ influence / lengths
     return out
+
+
+def _prefers_inverses(
+    method: KernelDecomposition, targets: StandardTargets, alphas: Floats
+) -> bool:
+    """An inverse takes two products with the targets at each alpha, and the spectrum one."""
+    return len(targets.t) <= FEW_TARGETS and method.system.prefers_factors(2 * len(alphas))
 
 
 def _by_inverses(
@@ -74,30 +82,39 @@ def _by_spectrum(
 
     Where least squares fits a row exactly, alpha cancels, so the ratio is known even at alpha = 0.
     """
-    t, basis = targets.t, method.form.basis
+    t, basis = np.ascontiguousarray(targets.t), method.form.basis
     values = method.eigenvalues(alphas[-1])
     error = method.leverage_error(alphas[-1])
     inverse = 1 / (values + alphas[:, None])
     components = method.components(targets, alphas[-1], runner)
     damped = inverse[:, None] * components
+    is_spanned = len(values) == method.form.shape[0] and isinstance(method, KernelDecomposition)
     out = np.zeros((len(alphas), *t.shape))
     for rows, left in method.left_vectors(alphas[-1]):
-        top = times(damped, left.T)
-        unexplained = t[:, rows] - components @ left.T
-        left = np.square(left, out=left)
-        slack = 1 - squares(basis[:, rows].T) - left.sum(axis=1)
+        squared = np.square(left)
+        slack = 1 - squares(basis[:, rows].T) - squared.sum(axis=1)
         has_slack = np.abs(slack) > INTERPOLATED
         factor = np.where(has_slack, alphas[:, None], 1)
-        top *= factor[:, None]
-        top += has_slack * unexplained
-        bottom = has_slack * slack + factor * (inverse @ left.T)
-        if error > INTERPOLATED and (slack + alphas[-1] * (left @ inverse[-1]) < 1e4 * error).any():
+        bottom = has_slack * slack + factor * (inverse @ squared.T)
+        least = slack + alphas[-1] * (squared @ inverse[-1])  # 1 - h at the smallest alpha
+        if error > INTERPOLATED and (least < 1e4 * error).any():
             raise IllConditioned
         bottom[:, alone[rows]] = np.inf
-        top /= bottom[:, None]
-        # A row that still has a residual is not fitted exactly, however small its slack.
-        relative = np.maximum(np.abs(slack), max(method.residual_rounding, error))
-        rounding = relative * np.sqrt(squares(t))[:, None]
-        top[..., ~has_slack & (np.abs(unexplained) > 100 * rounding).any(axis=0)] = np.nan
+        if has_slack.all():  # r is t less the fit, which saves the product for r0
+            top = times(damped, (left * -values).T)
+            top += t[:, rows]
+        elif is_spanned and not has_slack.any():  # r0 is zero
+            top = times(damped, left.T)
+        else:
+            top, unexplained = times(damped, left.T), t[:, rows] - components @ left.T
+            top *= factor[:, None]
+            top += has_slack * unexplained
+            # A row that still has a residual is not fitted exactly, however small its slack.
+            relative = np.maximum(np.abs(slack), max(method.residual_rounding, error))
+            rounding = relative * np.sqrt(squares(t))[:, None]
+            top[..., ~has_slack & (np.abs(unexplained) > 100 * rounding).any(axis=0)] = np.nan
+        top *= 1 / bottom[:, None]
+        if top.shape == out.shape:
+            return top
         out[..., rows] = top
     return out

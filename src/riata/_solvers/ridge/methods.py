@@ -12,7 +12,7 @@ import numpy as np
 from riata._design.design import GRAM_BUDGET
 from riata._design.statistics import Gram
 from riata._engine import Measurements
-from riata._engine.tasks import Task
+from riata._engine.tasks import WAVE, Task
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
@@ -22,6 +22,7 @@ from riata._solvers.ridge.estimates import largest_eigenvalue
 from riata._solvers.ridge.gram import GramDecomposition
 from riata._solvers.ridge.kernel import KernelDecomposition, kernel_matrix
 from riata._solvers.ridge.krylov import Krylov, OverBudget
+from riata._solvers.ridge.mixed import MixedDecomposition, suits_float32
 from riata._solvers.ridge.singular import SingularDecomposition, WideDecomposition
 from riata._solvers.ridge.standard import Scales, StandardForm, StandardTargets
 from riata._solvers.ridge.symmetric import IllConditioned
@@ -33,6 +34,7 @@ Work: TypeAlias = Callable[[RidgeMethod, StandardTargets], T]
 LARGEST_DENSE_SIDE, LARGEST_SPARSE_SIDE = 8192, 4096  # of a matrix to decompose
 LARGEST_COPY = 2**22  # entries of a wide X, whose triangle is as large as itself
 LARGEST_SPARSE_QR = 1e11  # multiplications, since it gains nothing from the zeros
+TARGETS_PER_STEP = 4  # that cost as much together as one does alone, in conjugate gradients
 NEARLY_NULL, NEARLY_FREE = 1e2, 1e-2  # alpha over the largest and the smallest eigenvalue
 
 
@@ -59,7 +61,7 @@ class Methods:
                 f"solver={options.solver!r} needs a stored X with at most {largest:,} rows or "
                 "columns: use solver='cg'"
             )
-        self.direct = False
+        self.direct, self.is_new = False, True
         self.forms: dict[int, StandardForm] = {}
         self.grams: dict[int, Gram] = {}
         self.iterative: dict[int, Krylov] = {}
@@ -69,14 +71,20 @@ class Methods:
         self.budget = np.inf
 
     def prepare(
-        self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner
+        self, tasks: Sequence[Task], n_alphas: int | None, runner: Runner, n_targets: int = 0
     ) -> list[FoldTasks]:
-        """Make the passes over X that the folds share. No `n_alphas` asks for a decomposition."""
-        self._plan(n_alphas, runner)
+        """Make the passes over X that the folds share. No `n_alphas` asks for a decomposition.
+
+        `n_targets` is the number in all, if the tasks hold only the first of them.
+        """
+        n_targets = n_targets or sum(len(task.target) for task in tasks) // len(self.weightings)
+        self._plan(n_alphas, n_targets, runner)
         batches = {task.fold: FoldTasks(task.fold, {}, []) for task in tasks}
         for place, task in enumerate(tasks):
             batches[task.fold].tasks[place] = task
-        if self.direct and self.is_tall:
+        if self.direct and self.is_tall and n_targets > WAVE and len(self.weightings) == 1:
+            self.grams[0] = self.measurements.statistics.whole(runner)  # and one scan for them all
+        elif self.direct and self.is_tall:
             pairs = self.measurements.statistics.of(tasks, runner)
             for task, (gram, target) in zip(tasks, pairs, strict=True):
                 self.grams[task.fold] = gram
@@ -88,10 +96,23 @@ class Methods:
         (batch,) = self.prepare(tasks, None, runner)
         return self.run(batch, work, runner)
 
+    def run_once(self, y: Floats, work: Work[T], runner: Runner) -> T | None:
+        """`work` for one target at one positive alpha, by `MixedDecomposition` if that serves.
+
+        Only the first call tries, since a second shows that an exact matrix will be used again.
+        """
+        is_first, self.is_new = self.is_new and not self.measurements.has_gram, False
+        if is_first and self.fits and suits_float32(self.options):
+            with suppress(IllConditioned):
+                method = MixedDecomposition(self.options, y, runner)
+                return work(method, method.targets)
+        return None
+
     def run(self, batch: FoldTasks, work: Work[T], runner: Runner) -> T:
         """Do `work` by the cheapest method that is accurate enough."""
         fold, form, tasks = batch.fold, self._form(batch.fold, runner), batch.tasks.values()
-        y = np.concatenate([task.target for task in tasks])
+        parts = [task.target for task in tasks]
+        y = parts[0] if len(parts) == 1 else np.concatenate(parts)
         scores = np.concatenate(batch.scores) if batch.scores else None
         is_warm = any(task.coef_init is not None for task in tasks)
         targets = StandardTargets(form, y, scores, is_warm)
@@ -130,13 +151,14 @@ class Methods:
         typical = float(np.median(form.norms[form.live])) ** 2 * max(1, p / max(n, 1))
         return NEARLY_NULL * largest, NEARLY_FREE * min(typical, largest)
 
-    def _plan(self, n_alphas: int | None, runner: Runner) -> None:
+    def _plan(self, n_alphas: int | None, n_targets: int, runner: Runner) -> None:
         """Decide whether to decompose X."""
         if self.direct or not self.fits:
             return
         if n_alphas is not None and not (self.design.has_dense_rows or self.must_decompose):
             self.budget = costs.steps_per_decomposition(self.design, n_alphas)
-            if self.budget > min(costs.STEPS_PER_FIT * n_alphas, costs.STEPS_PER_PATH):
+            steps = min(costs.STEPS_PER_FIT * n_alphas, costs.STEPS_PER_PATH)
+            if self.budget > steps * max(1, n_targets / TARGETS_PER_STEP):
                 return
         if not self.is_tall and not self.options.standardize:
             self.kernel = kernel_matrix(self._form(0, runner), runner)
@@ -160,7 +182,7 @@ class Methods:
                 gram = self.grams.get(fold) or form.statistics().whole(runner)
                 self.squared[fold] = GramDecomposition(form, gram)
             # A fold can use the whole's kernel unless a column counts in it alone.
-            elif self.kernel is not None and np.isin(form.live, self.forms[0].live).all():
+            elif self.kernel is not None and self.forms[0].scale[form.live].all():
                 self.squared[fold] = KernelDecomposition(form, self.kernel)
             else:
                 self.squared[fold] = KernelDecomposition(form, kernel_matrix(form, runner))

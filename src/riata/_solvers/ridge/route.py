@@ -15,6 +15,8 @@ from riata._engine.tasks import (
     METHODS,
     ROUNDING,
     SUMMARY,
+    WAVE,
+    Fits,
     Grid,
     Outcome,
     Request,
@@ -26,6 +28,7 @@ from riata._inputs.options import Options
 from riata._inputs.session import Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
+from riata._kernels.values import extremes
 from riata._solvers.ridge.estimates import estimate_df
 from riata._solvers.ridge.krylov import Krylov
 from riata._solvers.ridge.leave_one_out import residuals
@@ -38,6 +41,10 @@ from riata._solvers.ridge.numerics import (
     squares,
 )
 from riata._solvers.ridge.standard import StandardForm, StandardTargets
+
+NEGLIGIBLE = 1e-3  # of the rounding error that a gap already includes
+WIDE = 8  # features for each row
+BLOCK = 256  # targets that are solved at once: enough for BLAS, and few for the cache
 
 
 class RidgeRoute:
@@ -74,6 +81,25 @@ class RidgeRoute:
                 count = int(np.append(supports[:count] > request.max_features, True).argmax())
         return Outcome(alphas[:count], [solved[k].head(count) for k in range(len(tasks))])
 
+    def suits_batches(self, n_targets: int) -> bool:
+        """Whether `solve_batch` is the way to fit so many targets at one alpha."""
+        return n_targets > WAVE or (self.methods.fits and self.methods.design.has_dense_rows)
+
+    @np.errstate(over="ignore", invalid="ignore")  # `check_summaries` refuses what overflows
+    def solve_batch(self, y: Floats, alpha: float, session: Session) -> Fits:
+        """For targets x rows in any layout. It builds no object for each target, nor copies all."""
+        options, methods, runner, fits = self.options, self.methods, session.runner, None
+        # The coefficients of a very wide X outweigh all else, so they are made in one piece.
+        blocks = slices(len(y), len(y) if options.n_features >= WIDE * options.n_rows else BLOCK)
+        work = partial(_in_blocks, y=y, blocks=blocks, alpha=alpha, session=session)
+        if len(y) == 1 and alpha > 0:
+            fits = methods.run_once(y, work, runner)
+        if fits is None:
+            (batch,) = methods.prepare([Task(options.family, y[blocks[0]], 0.0)], 1, runner, len(y))
+            fits = methods.run(batch, work, runner)
+        session.report(1.0)
+        return fits
+
     def leave_one_out(self, tasks: Sequence[Task], alphas: Floats, session: Session) -> Floats:
         """y less its prediction from the other rows, as alphas x targets x rows.
 
@@ -92,6 +118,41 @@ class RidgeRoute:
         return out if (np.diff(order) > 0).all() else out[np.argsort(order)]
 
 
+def _in_blocks(
+    method: RidgeMethod,
+    first: StandardTargets,
+    y: Floats,
+    blocks: list[slice],
+    alpha: float,
+    session: Session,
+) -> Fits:
+    """The first block goes alone, and makes the factor that the others share."""
+    runner, others = session.runner, blocks[1:]
+    if not others:
+        return _fits(method, first, alpha, runner)
+    shapes = (len(method.form.scale),), (), (len(SUMMARY),)
+    fits = Fits._make(np.empty((len(y), *shape)) for shape in shapes)
+
+    @np.errstate(over="ignore", invalid="ignore")  # each thread has its own state
+    def solve(some: slice) -> None:
+        targets = StandardTargets(method.form, y[some]) if some.start else first
+        for whole, part in zip(fits, _fits(method, targets, alpha, runner), strict=True):
+            whole[some] = part
+
+    solve(blocks[0])
+    # Conjugate gradients keep state, so their threads share each product instead.
+    for wave in slices(len(others), 1 if isinstance(method, Krylov) else runner.n_threads):
+        runner.map(solve, others[wave])
+        session.report((1 + wave.stop) / len(blocks))
+    return fits
+
+
+def _fits(method: RidgeMethod, targets: StandardTargets, alpha: float, runner: Runner) -> Fits:
+    (coefs,), table = _solve(method, targets, np.array([alpha]), 0, runner)
+    summaries = _summaries(table[..., None], method)[:, 0]
+    return Fits(coefs, targets.means - coefs @ method.form.means, summaries)
+
+
 def _df(method: RidgeMethod, alphas: Floats, runner: Runner) -> Floats:
     df = estimate_df(method, alphas, runner) if isinstance(method, Krylov) else method.df(alphas)
     return df + len(method.form.free_basis)
@@ -102,10 +163,13 @@ def _solve(
 ) -> tuple[Floats, Floats]:
     """The coefficients, and the quantities that `_summaries` reads, each as alphas x targets."""
     u, loss, gap, rounding, n_iter, settled = method.solve(targets, alphas, runner)
-    form, penalty = method.form, squares(np.sqrt(alphas / 2)[:, None, None] * u)
-    coefs = form.coefficients(u, targets.centred)
+    form, (penalty, lengths) = method.form, _penalties(u, alphas)
+    coefs = form.coefficients(u, targets)
     # The standard form takes the intercept and the free coefficients as exact. They are not.
-    excess = (EPSILON * (np.abs(coefs) @ np.abs(form.means))) ** 2 / 2
+    # The Cauchy-Schwarz bound on their error takes no pass over the coefficients.
+    excess = EPSILON**2 / 2 * lengths * squares(form.means * form.scale)
+    if len(form.free) or not (excess <= NEGLIGIBLE * rounding).all():
+        excess = (EPSILON * (np.abs(coefs) @ np.abs(form.means))) ** 2 / 2
     gap, rounding = np.minimum(gap, loss + penalty) + excess, rounding + excess
     if len(form.free):
         rounding += objective_rounding(np.abs(coefs[..., form.free]) @ form.free_norms, loss)
@@ -113,6 +177,15 @@ def _solve(
     table[:4], table[4], table[5].T[...] = (loss, penalty, gap, rounding), targets.null, df
     table[6], table[7] = n_iter, np.logical_not(settled)
     return coefs, table
+
+
+def _penalties(u: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+    """alpha |u|^2 / 2, and |u|^2, or infinity where float64 may not hold that."""
+    lengths = np.vecdot(u, u)
+    least, greatest = extremes(lengths)
+    if least > 1e-250 and greatest < np.inf:
+        return alphas[:, None] / 2 * lengths, lengths
+    return squares(np.sqrt(alphas / 2)[:, None, None] * u), lengths + np.inf
 
 
 def _summaries(table: Floats, method: RidgeMethod) -> Floats:

@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from riata._design.centring import centred_targets
+from riata._design.centring import centred_targets, weighted_targets
 from riata._design.design import slices
 from riata._design.moments import LARGE_MEAN, Moments
 from riata._design.statistics import Statistics, statistics_of
+from riata._engine.tasks import WAVE
 from riata._inputs.arrays import filled
 from riata._inputs.options import Options
 from riata._kernels.runner import Runner
@@ -79,11 +80,14 @@ class StandardForm:
         is_offset = np.abs(self.means) > OFFSET_MEAN * scales.norms
         (self.offset,) = (is_offset & is_live).nonzero()
         self.plain_scale = np.where(is_offset, 0, self.scale)
+        self.is_unscaled = bool((self.plain_scale == 1).all())  # which saves passes over results
         self.free_norms = scales.norms[self.free]
         constant = self.roots[None] if options.fit_intercept else np.empty((0, len(weights)))
         self.free_basis, self.free_inverse = self._free_part(constant)
         self.basis = np.concatenate([constant, self.free_basis])  # Q'
-        self.overlap = self._scan(self.free_basis, runner)  # what Q's free part takes out of Z
+        self.overlap = self.scan_projected(
+            self.free_basis, runner
+        )  # what Q's free part takes out of Z
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -100,6 +104,13 @@ class StandardForm:
         """The median square of a live column."""
         sample = self.live[:: 1 + len(self.live) // 1024]
         return float(np.median(self.norms[sample] ** 2)) if len(sample) else 1.0
+
+    @cached_property
+    def reads_targets_in_place(self) -> bool:
+        """Whether Z' t follows from X' y, with one weight for all rows and no digits lost."""
+        is_centred = (np.abs(self.means) * self.scale <= LARGE_MEAN * self.norms).all()
+        is_even = (self.roots == self.roots[0]).all()
+        return bool(is_centred and is_even and len(self.free) == 0 and self.design.has_dense_rows)
 
     def is_faint(self, alpha: float) -> bool:
         return alpha < FAINT * self.typical
@@ -123,7 +134,7 @@ class StandardForm:
 
     def scan(self, vectors: Floats, runner: Runner) -> Floats:
         """Z' v."""
-        return self._scan(self.project(vectors.copy()), runner)
+        return self.scan_projected(self.project(vectors.copy()), runner)
 
     def magnitude(self, u: Floats, target_squares: Floats | float) -> Floats:
         """The size of the terms that are summed in t - Z u, which sets its rounding error."""
@@ -133,9 +144,11 @@ class StandardForm:
         """With the rounding error of a loss that was computed from t - Z u."""
         return Answer(u, loss, gap, objective_rounding(self.magnitude(u, 2 * null), loss))
 
-    def coefficients(self, u: Floats, centred: Floats) -> Floats:
-        """w, in the place of u, given the targets as sqrt(S) (y - mean)."""
-        free = (centred @ self.free_basis.T - u @ self.overlap.T) @ self.free_inverse
+    def coefficients(self, u: Floats, targets: StandardTargets) -> Floats:
+        """w, in the place of u."""
+        if len(self.free) == 0:
+            return u if self.is_unscaled else np.multiply(u, self.scale, out=u)
+        free = (targets.centred @ self.free_basis.T - u @ self.overlap.T) @ self.free_inverse
         u *= self.scale
         u[..., self.free] = free
         return u
@@ -196,13 +209,14 @@ class StandardForm:
                 band -= self.free_basis[:, rows].T @ self.overlap[:, live]
             yield rows, band
 
-    def _scan(self, projected: Floats, runner: Runner) -> Floats:
+    def scan_projected(self, projected: Floats, runner: Runner) -> Floats:
         """Z' v, for vectors that are already orthogonal to Q, so that X needs no centring."""
         if len(projected) == 0:
             return np.empty((0, len(self.scale)))
         weighted = projected * self.roots
         scores: Floats = self.design.scan(weighted, runner)
-        scores *= self.plain_scale
+        if not self.is_unscaled:
+            scores *= self.plain_scale
         for features, block in self.column_blocks(self.offset):
             scores[:, features] = weighted @ block
         return scores
@@ -233,10 +247,56 @@ class StandardTargets:
     def __init__(
         self, form: StandardForm, y: Floats, scores: Floats | None = None, is_warm: bool = False
     ) -> None:
-        self.y = y
+        self.form, self.y = form, y
         self.scores = scores  # X' S y, both centred, if the pass for a Gram matrix gave them
         self.is_warm = is_warm  # whether earlier solutions for them may serve as a start
-        self.centred, self.means = centred_targets(y, form.weights, form.options.fit_intercept)
-        self.centred *= form.roots
-        self.null = squares(self.centred) / 2
-        self.t = form.project(self.centred.copy()) if len(form.free) else self.centred
+        self.are_interleaved = len(y) > WAVE and y.strides[0] == y.itemsize  # as in a C-ordered y
+        self._centred: Floats | None = None
+        is_tall = len(form.roots) >= len(form.scale)  # or y is small beside the coefficients
+        measured = self._measure() if self.are_interleaved and is_tall else None
+        if measured is None:
+            self._centred, *measured = self._centre()
+        self.means, total = measured
+        self.null = total / 2
+        self.squares = squares(self.t) if len(form.free) else total
+
+    @property
+    def centred(self) -> Floats:
+        """sqrt(S) (y - mean)."""
+        if self._centred is None:
+            self._centred = self._centre()[0]
+        return self._centred
+
+    @cached_property
+    def t(self) -> Floats:
+        return self.form.project(self.centred.copy()) if len(self.form.free) else self.centred
+
+    def scan(self, runner: Runner) -> Floats:
+        """Z' t, where no feature is free."""
+        form = self.form
+        if self._centred is not None:
+            return form.scan_projected(self.t, runner)
+        scores = form.design.scan(self.y, runner)
+        scores *= form.weights[0] * form.scale
+        scores -= self.means[:, None] * (form.means * form.scale)
+        return scores
+
+    def _centre(self) -> tuple[Floats, Floats, Floats]:
+        """`centred`, the means, and the sums of its squares."""
+        form, has_mean = self.form, self.form.options.fit_intercept
+        if self.are_interleaved:
+            return weighted_targets(self.y, form.weights, form.roots, has_mean)
+        centred, means = centred_targets(self.y, form.weights, has_mean)
+        centred *= form.roots
+        return centred, means, squares(centred)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _measure(self) -> list[Floats] | None:
+        """The last two of those with no copy, which costs as much as a product with a narrow X."""
+        form = self.form
+        if not form.reads_targets_in_place:
+            return None
+        means = self.y @ form.weights * form.options.fit_intercept
+        total = squares(self.y) * form.weights[0] - means**2
+        is_sound = (means**2 <= LARGE_MEAN**2 * total) & (total < np.inf)
+        return [means, total] if is_sound.all() else None

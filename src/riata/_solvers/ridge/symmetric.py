@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from riata._kernels.types import Floats
 from riata._solvers.costs import FACTORS_PER_SPECTRUM
@@ -38,10 +38,18 @@ class Symmetric:
         rank = np.count_nonzero(values)
         return values[:rank], vectors[:, :rank]
 
+    def takes_factors(self, alphas: Floats) -> bool:
+        """Whether `solve` will use Cholesky factors, which leave no residual but rounding.
+
+        That is their backward stability (Higham, Accuracy and Stability of Numerical Algorithms,
+        chapter 10), so their answers need no product with M to check them.
+        """
+        is_known = self.factor is not None and alphas.tolist() == [self.factor[0]]
+        return is_known or self.prefers_factors(len(alphas))
+
     def solve(self, b: Floats, alphas: Floats) -> Floats:
         """x, as alphas x targets x size, from b with or without the first of those axes."""
-        known = self.factor is not None and alphas.tolist() == [self.factor[0]]
-        if not known and not self.prefers_factors(len(alphas)):
+        if not self.takes_factors(alphas):
             try:
                 values, vectors = self._whole_spectrum(alphas[-1])
                 return times(times(b, vectors) / (values + alphas[:, None, None]), vectors.T)
@@ -50,7 +58,8 @@ class Symmetric:
                     raise
         sides = b if b.ndim == 3 else [b] * len(alphas)
         pairs = zip(sides, alphas.tolist(), strict=True)
-        return np.array([self._by_factor(*pair) for pair in pairs])
+        each = [self._by_factor(*pair) for pair in pairs]
+        return each[0][None] if len(each) == 1 else np.array(each)
 
     def inverse_root(self, alpha: float) -> Floats:
         """W such that W' W = (M + alpha I)^-1, for the price of two factors."""
@@ -75,10 +84,17 @@ class Symmetric:
         if self.factor is None or self.factor[0] != alpha:
             self.factor = alpha, *self._cholesky(alpha)
         _, lower, unit = self.factor
-        return np.asarray(lapack.dpotrs(lower, (b * unit).T, lower=True)[0].T * unit)
+        x = b * unit
+        if x.flags.c_contiguous:
+            x = lapack.dpotrs(lower, x.T, lower=True, overwrite_b=True)[0].T
+        else:  # the targets lie side by side, and solving from the right leaves them so
+            x = blas.dtrsm(1, lower, x, side=1, lower=True, trans_a=True, overwrite_b=True)
+            x = blas.dtrsm(1, lower, x, side=1, lower=True, overwrite_b=True)
+        x *= unit
+        return x
 
     def _cholesky(self, alpha: float, clean: bool = False) -> tuple[Floats, Floats]:
-        """The factor of M + alpha I scaled to a unit diagonal, and that scaling.
+        """The factor of M + alpha I with its rows and columns scaled, and that scaling.
 
         `clean` zeroes the upper triangle.
         """
@@ -86,11 +102,15 @@ class Symmetric:
         if alpha <= 0 and self.sizes.min() <= 0:
             raise IllConditioned
         unit = 1 / np.sqrt(self.sizes + alpha)
-        scaled = self.matrix * unit
-        scaled *= unit[:, None]
-        scaled.flat[:: len(unit) + 1] += alpha * unit * unit
         # The eigenvalues lie between alpha's share of the diagonal and the trace.
         is_safe = alpha * unit.min() ** 2 > len(unit) / LARGEST_CONDITION
+        if is_safe:  # the scaling serves only the estimate of the condition number
+            unit.fill(1)
+            scaled = self.matrix.copy()
+        else:
+            scaled = self.matrix * unit
+            scaled *= unit[:, None]
+        scaled.flat[:: len(unit) + 1] += alpha * unit * unit
         norm = 1.0 if is_safe else max(float(np.linalg.norm(scaled, 1)), 1.0)
         lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=clean)
         if failed:
