@@ -22,7 +22,8 @@ clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_c
 # Raises the limit on address space until the fit succeeds, so that it fails at many places first.
 SHORT_OF_MEMORY = """
 import resource, sys, numpy as np, riata
-from scipy import sparse
+from functools import partial
+from scipy import linalg, sparse
 
 rng = np.random.default_rng(0)
 n, p = {"tall": (1000, 500), "wide": (200, 5000), "sparse": (20_000, 20_000)}[sys.argv[1]]
@@ -33,7 +34,8 @@ else:
 y = X @ rng.normal(size=p) > 0
 options = {"loss": sys.argv[2], "n_threads": 1}
 alpha = riata.alpha_max(X, y, **options) / 3
-expected = riata.solve(X, y, alpha, **options).coef  # BLAS takes its buffers now, for good
+for multiply in np.dot, partial(linalg.blas.dgemm, 1):  # each BLAS takes its buffers now, for good
+    multiply(np.ones((300, 300)), np.ones((300, 300)))
 
 original = resource.getrlimit(resource.RLIMIT_AS)
 for room in range(0, 2**28, 2**17):
@@ -48,7 +50,7 @@ for room in range(0, 2**28, 2**17):
     finally:
         resource.setrlimit(resource.RLIMIT_AS, original)
     print(message)
-assert np.array_equal(fit.coef, expected)
+assert np.array_equal(fit.coef, riata.solve(X, y, alpha, **options).coef)
 """
 
 

@@ -15,6 +15,7 @@ cdef class Predictor(Workspace):
     cdef double* imbalance  # the Newton step of the intercepts that `balance` has left untaken
     cdef double* sums
     cdef double* spare
+    cdef double* inverse_weights
     cdef double* scratch
 
     cdef int multiply(

@@ -25,6 +25,9 @@ cdef class Predictor(Workspace):
         reserve(self, &self.rows.residual, self.length)
         reserve(self, &self.rows.curvature, self.length)
         reserve(self, &self.dual, self.length)
+        reserve(self, &self.inverse_weights, self.rows.count)
+        for i in range(self.rows.count):
+            self.inverse_weights[i] = 1 / max(self.rows.weights[i], 1e-300)
         extend(self, &self.sums, 0, self.rows.outputs)
         extend(self, &self.imbalance, 0, self.rows.outputs)
         reserve(self, &self.scratch, self.rows.outputs * self.rows.outputs + self.rows.count)
@@ -123,11 +126,12 @@ cdef class Predictor(Workspace):
     cdef double typical_curvature(self) noexcept nogil:
         """That of the parabola with the same mean loss and mean squared residual."""
         cdef double total = 0
-        n = self.rows.count
+        n, scaled = self.rows.count, self.scratch
         for k in range(self.rows.outputs):
+            residual = self.rows.residual + k * n
             for i in range(n):
-                residual, weight = self.rows.residual[k * n + i], self.rows.weights[i]
-                total += residual * (residual / weight) if weight > 0 else 0
+                scaled[i] = residual[i] * self.inverse_weights[i]
+            total += dot(n, scaled, residual)
         return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
 
 

@@ -1,6 +1,7 @@
-from libc.math cimport fabs, log
+from libc.math cimport INFINITY, fabs, log
 
 from riata._kernels.simd cimport dot
+from riata._kernels.summation cimport total_of
 
 
 cdef struct Rows:  # arrays are outputs x count
@@ -96,6 +97,22 @@ cdef inline double row_gap(double change, double square, double curvature) noexc
 cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:
     out.value[i], out.residual[i] = local.value, local.residual
     out.curvature[i] = local.curvature
+
+
+cdef inline double chi_squared(
+    Py_ssize_t count, double scaling, const double* dual, const double* residual,
+    const double* curvature, double* bounds,
+) noexcept nogil:
+    """Bounds on an exponential loss's gaps, with no logarithm, and their sum. They are infinite
+    where the dual value is too far from the residual.
+    """
+    cdef Py_ssize_t i
+    cdef double miss, bound
+    for i in range(count):
+        miss = scaling * dual[i] - residual[i]
+        bound = miss * (miss / curvature[i]) if fabs(miss) < curvature[i] else INFINITY
+        bounds[i] = 0 if miss == 0 else bound
+    return total_of(count, bounds)
 
 
 cdef inline double mean_target(Rows rows, Py_ssize_t k) noexcept nogil:

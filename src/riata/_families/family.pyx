@@ -113,17 +113,8 @@ cdef class Family:
         """The weighted sum of `gap_at`, where each u is `scaling` * `dual` over its weight."""
         cdef double total = 0
         for k in range(rows.outputs):
-            for i in range(rows.count):
-                at, weight = k * rows.count + i, rows.weights[i]
-                miss = scaling * dual[at] - rows.residual[at]
-                if self.is_exponential and fabs(miss) < rows.curvature[at]:
-                    # Chi-squared bounds the divergence, and needs no logarithm.
-                    total += miss * (miss / rows.curvature[at])
-                elif weight > 0:
-                    u, domain = scaling * dual[at] / weight, self.dual_domain(rows.target[at])
-                    if not domain.low <= u * (1 - edge_share()) <= domain.high:
-                        return INFINITY
-                    total += weight * self.gap_at(rows.target[at], rows.eta[at], u)
+            for piece in range(pieces(rows.count, AT_ONCE)):
+                total += gap_of_some(self, rows, k, piece * AT_ONCE, dual, scaling)
         return total
 
     cdef void curve(self, Rows rows, double* vector) noexcept nogil:
@@ -210,6 +201,31 @@ cdef double evaluate_some(Family family, Rows rows, Py_ssize_t k, Py_ssize_t fir
     if rows.losses:
         axpy(count, 1, local.value, rows.losses + first)
     return dot(count, weights, local.value)
+
+
+cdef double gap_of_some(
+    Family family, Rows rows, Py_ssize_t k, Py_ssize_t first, const double* dual, double scaling,
+) noexcept nogil:
+    cdef double bounds[AT_ONCE]
+    cdef double total = 0
+    count, start = min(rows.count - first, AT_ONCE), k * rows.count + first
+    if family.is_exponential:
+        total = chi_squared(
+            count, scaling, dual + start, rows.residual + start, rows.curvature + start, bounds
+        )
+        if total < INFINITY:
+            return total
+        total = 0
+    for i in range(count):
+        at, weight = start + i, rows.weights[first + i]
+        if family.is_exponential and bounds[i] < INFINITY:
+            total += bounds[i]
+        elif weight > 0:
+            u, domain = scaling * dual[at] / weight, family.dual_domain(rows.target[at])
+            if not domain.low <= u * (1 - edge_share()) <= domain.high:
+                return INFINITY
+            total += weight * family.gap_at(rows.target[at], rows.eta[at], u)
+    return total
 
 
 cdef tuple evaluate_arrays(Family family, target, eta):

@@ -6,14 +6,21 @@ With p = softmax(eta), a row's Hessian is diag(p) - p p'. `Rows.curvature` holds
 from libc.math cimport INFINITY, fabs, log
 
 from riata._families.family cimport (
-    MOST_ROW_STEPS, DualRow, Family, Rows, edge_share, is_escaping, log_one_plus, mean_eta,
-    mean_target, row_gap, row_tolerance,
+    AT_ONCE, MOST_ROW_STEPS, DualRow, Family, Rows, chi_squared, edge_share, is_escaping,
+    log_one_plus, mean_eta, mean_target, row_gap, row_tolerance,
 )
 from riata._kernels.blas cimport largest, posv
-from riata._kernels.memory cimport clear
+from riata._kernels.memory cimport clear, copy, pieces
 from riata._kernels.simd cimport axpy, dot, kernels
+from riata._kernels.summation cimport total_of
 
 cdef double ABSENT = -2000  # the intercept of a class that no row has: its probability is exactly 0
+
+
+cdef struct Likeliest:  # the class with the largest `curvature`, in each of some rows
+    double number[AT_ONCE]
+    double own[AT_ONCE]     # that largest value
+    double others[AT_ONCE]  # the sum of the rest
 
 
 cdef class Multinomial(Family):
@@ -26,73 +33,67 @@ cdef class Multinomial(Family):
 
     cdef double evaluate(self, Rows rows) noexcept nogil:
         cdef double total = 0
-        n = rows.count
-        for i in range(n):
-            top_eta = rows.eta[likeliest(rows, i)]
-            for k in range(rows.outputs):
-                rows.curvature[k * n + i] = rows.eta[k * n + i] - top_eta
-        kernels.exp(rows.outputs * n, rows.curvature)
-        for i in range(n):
-            top = likeliest(rows, i)
-            others, loss, weight = 0.0, 0.0, rows.weights[i]
-            for k in range(rows.outputs):
-                others += rows.curvature[k * n + i] if k * n + i != top else 0
-                loss += rows.target[k * n + i] * (rows.eta[top] - rows.eta[k * n + i])
-            loss += log_one_plus(others, log(1 + others))
-            total += weight * loss
-            if rows.losses:
-                rows.losses[i] += loss
-            scale = weight / (1 + others)
-            for k in range(rows.outputs):
-                at = k * n + i
-                rows.curvature[at] *= scale
-                rows.residual[at] = weight * rows.target[at] - rows.curvature[at]
-            if rows.target[top] == 1:  # 1 - p, without the cancellation
-                rows.residual[top] = scale * others
+        for piece in range(pieces(rows.count, AT_ONCE)):
+            total += evaluate_some(rows, piece * AT_ONCE)
         return total
 
     cdef double gap(self, Rows rows, const double* dual, double scaling) noexcept nogil:
         """The divergence of p from y - u, which must be probabilities too."""
+        cdef double bounds[AT_ONCE]
         cdef double total = 0
         for k in range(rows.outputs):
-            for i in range(rows.count):
-                at, weight = k * rows.count + i, rows.weights[i]
-                share = weight * rows.target[at] - scaling * dual[at]
-                miss = share - rows.curvature[at]
-                if fabs(miss) < rows.curvature[at]:
-                    total += miss * (miss / rows.curvature[at])
-                    continue
-                if share < -4 * edge_share() * weight * rows.target[at]:
-                    return INFINITY
-                total += rows.curvature[at] - share
-                if share > 0:
-                    total += share * log_ratio(rows, i, at, share)
+            for piece in range(pieces(rows.count, AT_ONCE)):
+                first = piece * AT_ONCE
+                count, at = min(rows.count - first, AT_ONCE), k * rows.count + first
+                part = chi_squared(
+                    count, scaling, dual + at, rows.residual + at, rows.curvature + at, bounds
+                )
+                if not part < INFINITY:
+                    for i in range(count):
+                        if not bounds[i] < INFINITY:
+                            bounds[i] = divergence(rows, first + i, at + i, scaling * dual[at + i])
+                    part = total_of(count, bounds)
+                total += part
         return total
 
     cdef void curve(self, Rows rows, double* vector) noexcept nogil:
-        n = rows.count
-        for i in range(n):
-            top, mean = vector[likeliest(rows, i)], 0.0  # measured from the top, nothing cancels
-            total = 0.0
+        """It measures each row from its likeliest class, so that nothing cancels."""
+        cdef Likeliest top
+        cdef double base[AT_ONCE]
+        cdef double mean[AT_ONCE]
+        for piece in range(pieces(rows.count, AT_ONCE)):
+            first = piece * AT_ONCE
+            count = find_likeliest(rows, first, &top)
+            clear(count, mean)
+            for i in range(count):
+                base[i] = vector[<Py_ssize_t>top.number[i] * rows.count + first + i]
             for k in range(rows.outputs):
-                mean += rows.curvature[k * n + i] * (vector[k * n + i] - top)
-                total += rows.curvature[k * n + i]
-            mean = mean / total if total > 0 else 0
+                p, v = rows.curvature + k * rows.count + first, vector + k * rows.count + first
+                for i in range(count):
+                    mean[i] += p[i] * (v[i] - base[i])
+            for i in range(count):
+                total = top.own[i] + top.others[i]
+                mean[i] = mean[i] / total if total > 0 else 0
             for k in range(rows.outputs):
-                vector[k * n + i] = rows.curvature[k * n + i] * (vector[k * n + i] - top - mean)
+                p, v = rows.curvature + k * rows.count + first, vector + k * rows.count + first
+                for i in range(count):
+                    v[i] = p[i] * (v[i] - base[i] - mean[i])
 
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
         # Two classes that compete have twice the curvature of the diagonal, p (1 - p).
-        n = rows.count
-        for i in range(n):
-            top, others = likeliest(rows, i), 0.0
+        cdef Likeliest top
+        cdef double scale[AT_ONCE]
+        for piece in range(pieces(rows.count, AT_ONCE)):
+            first = piece * AT_ONCE
+            count = find_likeliest(rows, first, &top)
+            for i in range(count):
+                total = top.own[i] + top.others[i]
+                scale[i] = 1.5 / max(total, 1e-300)
             for k in range(rows.outputs):
-                others += rows.curvature[k * n + i] if k * n + i != top else 0
-            total = others + rows.curvature[top]
-            for k in range(rows.outputs):
-                own = rows.curvature[k * n + i]
-                rest = others if k * n + i == top else total - own
-                out[k * n + i] = 1.5 * own * (rest / total) if total > 0 else 0
+                p, own = rows.curvature + k * rows.count + first, out + k * rows.count + first
+                for i in range(count):
+                    rest = top.others[i] + (0 if top.number[i] == k else top.own[i] - p[i])
+                    own[i] = p[i] * (rest * scale[i])
 
     cdef Py_ssize_t clip_dual(self, Rows rows, double* dual) noexcept nogil:
         """The row's own class takes up what the others lose, so that they still sum to 0."""
@@ -182,20 +183,67 @@ cdef void find_row_step(DualRow row, const double* eta, double square, double* s
         step[k] = (step[k] - along / total) / (1 + square * p[k])
 
 
-cdef inline Py_ssize_t likeliest(Rows rows, Py_ssize_t i) noexcept nogil:
-    """The place in `eta` of the class that row i favours."""
-    top = i
+cdef Py_ssize_t find_likeliest(Rows rows, Py_ssize_t first, Likeliest* top) noexcept nogil:
+    """For the next few rows, whose number it returns."""
+    count = min(rows.count - first, AT_ONCE)
+    copy(count, rows.curvature + first, top.own)
+    clear(count, top.number)
+    clear(count, top.others)
     for k in range(1, rows.outputs):
-        top = k * rows.count + i if rows.eta[k * rows.count + i] > rows.eta[top] else top
-    return top
+        p, number = rows.curvature + k * rows.count + first, <double>k
+        for i in range(count):
+            own, other, known = top.own[i], p[i], top.number[i]
+            top.number[i] = max(known, number if other > own else 0.0)
+            top.own[i], top.others[i] = max(own, other), top.others[i] + min(own, other)
+    return count
 
 
-cdef inline double log_ratio(Rows rows, Py_ssize_t i, Py_ssize_t at, double share) noexcept nogil:
-    """log(share / curvature), also where the probability has underflowed."""
-    if rows.curvature[at] > 1e-290:
-        return log(share / rows.curvature[at])
-    top = likeliest(rows, i)
-    return log(share / rows.curvature[top]) + rows.eta[top] - rows.eta[at]
+cdef double evaluate_some(Rows rows, Py_ssize_t first) noexcept nogil:
+    cdef Likeliest top
+    cdef double highest[AT_ONCE]
+    cdef double losses[AT_ONCE]
+    cdef double scale[AT_ONCE]
+    n, count, weights = rows.count, min(rows.count - first, AT_ONCE), rows.weights + first
+    copy(count, rows.eta + first, highest)
+    clear(count, losses)
+    for k in range(1, rows.outputs):
+        for i in range(count):
+            highest[i] = max(highest[i], rows.eta[k * n + first + i])
+    for k in range(rows.outputs):
+        at = k * n + first
+        for i in range(count):
+            rows.curvature[at + i] = excess = rows.eta[at + i] - highest[i]
+            losses[i] -= rows.target[at + i] * excess
+        kernels.exp(count, rows.curvature + at)
+    find_likeliest(rows, first, &top)
+    for i in range(count):
+        highest[i] = 1 + top.others[i]
+    kernels.log(count, highest)
+    for i in range(count):
+        losses[i] += log_one_plus(top.others[i], highest[i])
+        scale[i] = weights[i] / (1 + top.others[i])
+    for k in range(rows.outputs):
+        y, p, number = rows.target + k * n + first, rows.curvature + k * n + first, <double>k
+        residual = rows.residual + k * n + first
+        for i in range(count):
+            p[i] *= scale[i]
+            plain, careful = weights[i] * y[i] - p[i], scale[i] * top.others[i]
+            residual[i] = careful if (top.number[i] == number) & (y[i] == 1) else plain  # 1 - p
+    if rows.losses:
+        axpy(count, 1, losses, rows.losses + first)
+    return dot(count, weights, losses)
+
+
+cdef double divergence(Rows rows, Py_ssize_t i, Py_ssize_t at, double dual) noexcept nogil:
+    """One class's part of row i's gap, also where its probability has underflowed."""
+    label, p = rows.weights[i] * rows.target[at], rows.curvature[at]
+    share, top = label - dual, at
+    if share <= 0:
+        return p - share if share >= -4 * edge_share() * label else INFINITY
+    if p <= 1e-290:
+        for k in range(rows.outputs):
+            top = k * rows.count + i if rows.eta[k * rows.count + i] > rows.eta[top] else top
+    return p - share + share * (log(share / rows.curvature[top]) + (rows.eta[top] - rows.eta[at]))
 
 
 FAMILY = Multinomial()

@@ -4,13 +4,15 @@ from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, expm1, log
 
 from riata._families.family cimport AT_ONCE, Family, Interval, Local, Locals, Rows, mean_target, put
+from riata._kernels.blas cimport largest
 from riata._kernels.simd cimport kernels
 
 
-cdef inline Local poisson(double y, double eta, double mean, double log_y) noexcept nogil:
-    """Given mean = exp(eta), and log(y) if y > 0."""
-    excess = eta - log_y
-    rise = y * expm1(excess) if y > 16 else mean - y  # slower, but large counts do not cancel
+cdef double LARGE = 16  # counts past which mean - y would lose digits that expm1 keeps
+
+
+cdef inline Local poisson(double y, double excess, double mean, double rise) noexcept nogil:
+    """Given mean = exp(eta), and if y > 0, excess = eta - log(y) and rise = mean - y."""
     value = rise - y * excess if y > 0 else mean  # which rounding can take below zero
     return Local(0 if value < 0 else value, max(y, 0.0) - mean, mean)
 
@@ -27,7 +29,8 @@ cdef class Poisson(Family):
         return mean
 
     cdef Local at(self, double y, double eta) noexcept nogil:
-        return poisson(y, eta, exp(eta), log(y) if y > 0 else 0)
+        mean, excess = exp(eta), eta - (log(y) if y > 0 else 0)
+        return poisson(y, excess, mean, y * expm1(excess) if y > LARGE else mean - y)
 
     cdef void at_each(
         self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
@@ -39,7 +42,12 @@ cdef class Poisson(Family):
         kernels.exp(count, means)
         kernels.log(count, logarithms)
         for i in range(count):
-            put(out, i, poisson(y[i], eta[i], means[i], logarithms[i]))
+            put(out, i, poisson(y[i], eta[i] - logarithms[i], means[i], means[i] - y[i]))
+        if largest(count, y) > LARGE:
+            for i in range(count):
+                if y[i] > LARGE:
+                    excess = eta[i] - logarithms[i]
+                    put(out, i, poisson(y[i], excess, means[i], y[i] * expm1(excess)))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         return self.at(y - u, eta).value
@@ -48,14 +56,14 @@ cdef class Poisson(Family):
         return Interval(-INFINITY, y)
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
-        cdef double largest = -INFINITY, total = 0
+        cdef double highest = -INFINITY, total = 0
         offset = rows.eta + k * rows.count
         for i in range(rows.count):
-            largest = max(largest, offset[i]) if rows.weights[i] > 0 else largest
+            highest = max(highest, offset[i]) if rows.weights[i] > 0 else highest
         for i in range(rows.count):
-            total += rows.weights[i] * exp(min(offset[i] - largest, 0.0))
+            total += rows.weights[i] * exp(min(offset[i] - highest, 0.0))
         mean = mean_target(rows, k)
-        return log((mean if mean > 0 else 1e-20) / total) - largest
+        return log((mean if mean > 0 else 1e-20) / total) - highest
 
 
 FAMILY = Poisson()

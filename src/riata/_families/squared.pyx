@@ -2,7 +2,9 @@
 
 from libc.math cimport INFINITY
 
-from riata._families.family cimport Family, Interval, Local, Rows, mean_eta, mean_target
+from riata._families.family cimport (
+    Family, Interval, Local, Locals, Rows, mean_eta, mean_target, put,
+)
 
 
 cdef class Squared(Family):
@@ -11,6 +13,12 @@ cdef class Squared(Family):
 
     cdef Local at(self, double y, double eta) noexcept nogil:
         return Local((y - eta) * (y - eta) / 2, y - eta, 1)
+
+    cdef void at_each(
+        self, Py_ssize_t count, const double* y, const double* eta, Locals* out,
+    ) noexcept nogil:
+        for i in range(count):
+            put(out, i, Squared.at(self, y[i], eta[i]))
 
     cdef double gap_at(self, double y, double eta, double u) noexcept nogil:
         return (y - eta - u) * (y - eta - u) / 2

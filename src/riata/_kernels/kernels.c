@@ -41,6 +41,11 @@ INLINE double dense_dot(Line x, const double *z) {
 }
 
 INLINE double sparse_dot(Line x, const double *z) {
+    if (x.count < 8) { /* adding up the lanes would cost more than the products */
+        double sum = 0;
+        for (ptrdiff_t i = 0; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
+        return sum;
+    }
     Quad sums[2] = {{0}};
     ptrdiff_t i = 0;
     for (; i + 8 <= x.count; i += 8)

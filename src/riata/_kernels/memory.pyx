@@ -18,12 +18,21 @@ cdef extern from * nogil:
     #endif
     """
     void prefer_huge_pages(char* block, size_t size)
+    char* exchange "__atomic_exchange_n"(char** place, char* value, int order)
+    enum: ORDER "__ATOMIC_ACQ_REL"
 
 cdef enum:
     CACHE_LINE = 64
     SMALLEST = 512  # bytes, so that the arrays of a small problem need never move
     HUGE_PAGE = 1 << 21  # faulting in small pages costs more than most uses of them
     REMAPPED = 1 << 25
+    LEAST_KEPT = 1 << 15  # bytes; see `spare_blocks`
+    N_SIZES = 7
+    MOST_KEPT = 16
+
+# Freed blocks of each power of two from LEAST_KEPT up, for the next array or the next fit. The C
+# library would hand them back to the system, and faulting them in again is a fifth of a short fit.
+cdef char* spare_blocks[N_SIZES][MOST_KEPT]
 
 
 cdef class Workspace:
@@ -31,7 +40,7 @@ cdef class Workspace:
 
     def __dealloc__(self):
         for number in range(self.n_allocations):
-            PyMem_RawFree(self.allocations[number])
+            release(self.allocations[number])
         PyMem_RawFree(self.allocations)
 
     cdef int enlarge(self, char** array, size_t size) except -1 nogil:
@@ -43,21 +52,50 @@ cdef class Workspace:
         size = max(size, old.capacity + old.capacity // (2 if remaps else 1), <size_t>SMALLEST)
         cdef size_t unit = HUGE_PAGE if size >= 2 * HUGE_PAGE else CACHE_LINE
         size = (size + unit - 1) // unit * unit
+        rank = rank_of(size)
+        size = size if rank < 0 else LEAST_KEPT << rank
         cdef char* old_block = self.allocations[old.number]
         cdef size_t old_offset = array[0] - old_block, total = size + unit + CACHE_LINE
-        block = <char*>PyMem_RawRealloc(old_block if remaps else NULL, total)
+        block = spare_block(rank)
+        if not block:
+            block = <char*>PyMem_RawRealloc(old_block if remaps else NULL, total)
         if not block:
             out_of_memory(size)
+        (<int*>block)[0] = rank
         if unit == HUGE_PAGE:
             prefer_huge_pages(block, total)
         start = block + CACHE_LINE + (-<size_t>(block + CACHE_LINE)) % unit
         if old.capacity:
             memmove(start, (block if remaps else old_block) + old_offset, old.capacity)
         if not remaps:
-            PyMem_RawFree(old_block)
+            release(old_block)
         (<Header*>start)[-1] = Header(size, old.number)
         self.allocations[old.number], array[0] = block, start
         return 0
+
+
+cdef int rank_of(size_t size) noexcept nogil:
+    """The row of `spare_blocks` that serves this size, or -1."""
+    for rank in range(N_SIZES):
+        if LEAST_KEPT // 2 < size <= <size_t>LEAST_KEPT << rank:
+            return rank
+    return -1
+
+
+cdef char* spare_block(int rank) noexcept nogil:
+    cdef char* block = NULL
+    cdef int place = 0
+    while rank >= 0 and not block and place < MOST_KEPT:
+        block, place = exchange(&spare_blocks[rank][place], NULL, ORDER), place + 1
+    return block
+
+
+cdef void release(char* block) noexcept nogil:
+    """Keep the block if there is room, under 20 MiB in all. With no lock, `fork` is safe."""
+    cdef int place = 0, rank = (<int*>block)[0] if block else -1
+    while rank >= 0 and block and place < min(MOST_KEPT, 2 << (N_SIZES - 1 - rank)):
+        block, place = exchange(&spare_blocks[rank][place], block, ORDER), place + 1
+    PyMem_RawFree(block)
 
 
 cdef int add_allocation(Workspace owner) except -1 nogil:
