@@ -137,7 +137,8 @@ cdef class SparseDesign(StoredDesign):
 
     cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
         last = min(first + CHUNK_LINES, self.n_lines)
-        while last - first > 1 and self.start[last] - self.start[first] > CHUNK_ENTRIES:
+        most = CHUNK_ENTRIES if self.wide_indices or not self.is_double else 32 * CHUNK_ENTRIES
+        while last - first > 1 and self.start[last] - self.start[first] > most:
             last = (first + last) // 2
         return last
 

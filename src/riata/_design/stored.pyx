@@ -97,7 +97,8 @@ cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
     parts = min(parts, length / <double>LEAST_SEGMENT if work.cuts_lines else design.n_lines / 16.0)
     if not (work.chunk.along or work.cuts_lines):
         results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
-        parts = min(parts, min(results, design.entries / 8) / length, <double>MOST_COPIES)
+        results = min(results, design.entries / (32 if work.chunk.squares else 8))
+        parts = min(parts, results / length, <double>MOST_COPIES)
     work.n_parts = max(1, <int>parts)
 
 

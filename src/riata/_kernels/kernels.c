@@ -28,6 +28,13 @@ INLINE Line line_of(Lines x, ptrdiff_t line) {
     return (Line){x.start[line + 1] - x.start[line], x.index + first, x.value + first};
 }
 
+/* The hardware fetches a stream too late when scattered loads compete with it. A
+ * prefetch past the end of an array is harmless. */
+INLINE void fetch_entries(Line x, ptrdiff_t i) {
+    __builtin_prefetch((const void *)((uintptr_t)(x.value + i) + 192 * sizeof(double)));
+    __builtin_prefetch((const void *)((uintptr_t)(x.index + i) + 192 * sizeof(int32_t)));
+}
+
 INLINE double dense_dot(Line x, const double *z) {
     Quad sums[4] = {{0}};
     ptrdiff_t i = 0;
@@ -48,11 +55,13 @@ INLINE double sparse_dot(Line x, const double *z) {
     }
     Quad sums[2] = {{0}};
     ptrdiff_t i = 0;
-    for (; i + 8 <= x.count; i += 8)
+    for (; i + 8 <= x.count; i += 8) {
+        fetch_entries(x, i);
         for (int k = 0; k < 2; k++) {
             const int32_t *at = x.index + i + 4 * k;
             sums[k] += QUAD(x.value + i + 4 * k) * (Quad){z[at[0]], z[at[1]], z[at[2]], z[at[3]]};
         }
+    }
     const Quad all = sums[0] + sums[1];
     double sum = (all[0] + all[1]) + (all[2] + all[3]);
     for (; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
@@ -69,8 +78,13 @@ INLINE void add_line(Line x, double a, const double *weights, double *restrict z
         for (ptrdiff_t i = 0; i < x.count; i++)
             z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
     } else if (x.index) {
+        ptrdiff_t i = 0;
+        for (; i + 8 <= x.count; i += 8) {
+            fetch_entries(x, i);
+            for (int k = 0; k < 8; k++) z[x.index[i + k]] += a * x.value[i + k];
+        }
 #pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < x.count; i++) z[x.index[i]] += a * x.value[i];
+        for (; i < x.count; i++) z[x.index[i]] += a * x.value[i];
     } else if (weights) {
         for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i] * weights[i];
     } else {
@@ -90,11 +104,13 @@ INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const doubl
                      double *out) {
     Quad sums[4][2] = {{{0}}};
     ptrdiff_t i = 0;
-    for (; i + 4 <= x.count; i += 4)
+    for (; i + 4 <= x.count; i += 4) {
+        fetch_entries(x, i);
         for (int k = 0; k < 4; k++)
             for (int q = 0; q < quads; q++)
                 sums[k][q] +=
                     times(x.value[i + k], QUAD(in + step * x.index[i + k] + 4 * q), squares);
+    }
     for (; i < x.count; i++)
         for (int q = 0; q < quads; q++)
             sums[0][q] += times(x.value[i], QUAD(in + step * x.index[i] + 4 * q), squares);
@@ -153,6 +169,7 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
 #pragma GCC unroll 4
         for (ptrdiff_t i = 0; i < entries.count; i++) {
             double *row = out + width * entries.index[i];
+            if (i % 4 == 0) fetch_entries(entries, i);
             for (int q = 0; q < quads; q++)
                 QUAD(row + 4 * q) += times(entries.value[i], factors[q], squares);
         }

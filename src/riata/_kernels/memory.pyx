@@ -50,7 +50,7 @@ cdef class Workspace:
         # `realloc` moves a very large block without a copy, but would copy others into small pages.
         cdef bint remaps = old.capacity >= REMAPPED
         size = max(size, old.capacity + old.capacity // (2 if remaps else 1), <size_t>SMALLEST)
-        cdef size_t unit = HUGE_PAGE if size >= 2 * HUGE_PAGE else CACHE_LINE
+        cdef size_t unit = HUGE_PAGE if size > HUGE_PAGE else CACHE_LINE
         size = (size + unit - 1) // unit * unit
         rank = rank_of(size)
         size = size if rank < 0 else LEAST_KEPT << rank

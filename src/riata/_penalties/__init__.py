@@ -9,6 +9,7 @@ from riata._penalties.concave import Concave
 from riata._penalties.elastic_net import ElasticNet
 from riata._penalties.group_lasso import GroupLasso
 from riata._penalties.penalty import Penalty as Penalty
+from riata._penalties.ridge import Ridge
 
 
 class PenaltySpec(NamedTuple):
@@ -29,4 +30,6 @@ class PenaltySpec(NamedTuple):
             kind = Concave
         elif self.groups is not None and l1_ratio > 0:
             kind = GroupLasso
+        elif l1_ratio == 0 and self.lower is None:
+            kind = Ridge
         return kind(self, l1_ratio, outputs, scale)
