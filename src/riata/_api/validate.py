@@ -16,7 +16,7 @@ from riata._cv.fitting import FoldFitter
 from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Trials
-from riata._engine.tasks import Grid, Request
+from riata._engine.tasks import Request
 from riata._inputs.options import refuse
 from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
@@ -27,12 +27,14 @@ from riata._results.validation import CrossValidation, weighted_mean, winner
 from riata._solvers.forms.form import Form
 from riata._solvers.outliers import with_tame_variance
 
+GRID_SIZE = 100
+
 
 def cross_validate(
     X: Matrix,
     y: Any,
     *,
-    alphas: Any = 100,
+    alphas: Any = None,
     eps: float | None = None,
     max_features: int | None = None,
     cv: Any = 5,
@@ -54,7 +56,8 @@ def cross_validate(
     Args:
         alphas, eps, max_features: As for `path`. With a count of alphas and no `eps`, the grid
             grows downwards until the least error is inside it or the curve is flat, and no
-            column in small units is still waiting to enter.
+            column in small units is still waiting to enter. With neither, it has 100, and
+            may also end early, once the error has clearly turned upwards.
         cv: A number of shuffled folds (stratified for classes), a fold label for each row,
             "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
             (train, test) row indices.
@@ -70,6 +73,7 @@ def cross_validate(
         **options: See `Solver`.
     """
     ratios, splitting = candidates(l1_ratio, "l1_ratio"), Splitting(cv, groups, random_state)
+    may_stop, alphas = alphas is None, GRID_SIZE if alphas is None else alphas
     forms = _read_forms(penalty, gamma, q, relax, max_features)
     inner = alphas if forms == [None] else UNPENALISED
     X, y, options, splitting = localised(X, y, options, splitting, inner, eps, ratios, scoring)
@@ -85,12 +89,11 @@ def cross_validate(
     scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
     folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
-    may_extend, results = isinstance(request.alphas, Grid) and eps is None, []
-    trials = Trials(checked, tasks, folds, scorer)
+    trials, results = Trials(checked, tasks, folds, scorer), []
     with trials.session:
         for ratio, form in pairs:
             trials.form = form
-            curve = trials.follow(response, ratio, request, may_extend, 1 / len(pairs))
+            curve = trials.follow(response, ratio, request, may_stop, 1 / len(pairs))
             model = solver._model(response, trials.latest)._replace(l1_ratio=ratio)
             results.append(_result(trials, curve, model, response))
     trials.check()

@@ -12,7 +12,8 @@ from riata._cv.errors import Errors
 from riata._cv.fitting import BATCH, FoldFitter, Start
 from riata._cv.folds import Folds
 from riata._cv.scoring import Scorer
-from riata._engine.tasks import Request, Solutions, Task
+from riata._cv.turning import FIRST_STAGE, has_turned, repays_stages, stage_length
+from riata._engine.tasks import Grid, Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.types import Floats
@@ -55,11 +56,18 @@ class Trials(FoldFitter):
         self.weights = folds.shares / folds.shares.sum()  # of the folds, in the mean error
 
     def follow(
-        self, response: Response, ratio: float, request: Request, may_extend: bool, part: float
+        self, response: Response, ratio: float, request: Request, may_stop: bool, part: float
     ) -> Curve:
-        """One ratio's curve, extended while its error falls, in `part` of the progress bar."""
+        """One ratio's curve, in `part` of the progress bar.
+
+        A grid with no `eps` is extended while its error falls, and `may_stop` once that has turned.
+        """
+        may_extend = isinstance(request.alphas, Grid) and request.alphas.eps is None
         spare = part / 8 if may_extend else 0
-        curve = self.run(ratio, request, part - spare)
+        if may_extend and may_stop and self._suits_stages(ratio):
+            curve, may_extend = self._in_stages(response, ratio, request, part - spare)
+        else:
+            curve = self.run(ratio, request, part - spare)
         if curve is None:
             limit = request.max_features
             raise ValueError(f"even the largest alpha gives more than max_features={limit}")
@@ -69,8 +77,7 @@ class Trials(FoldFitter):
             step = alphas[-1] / alphas[-2]
             count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
             if not count or alphas[-1] <= least:
-                runner = self.session.runner
-                end = beyond_plateau(alphas, curve.whole, response, self.latest, ratio, runner)
+                end = self._beyond_plateau(curve, response, ratio)
                 if end is None:
                     break
                 count = int(np.ceil(np.log(end / alphas[-1]) / np.log(step)))
@@ -83,6 +90,44 @@ class Trials(FoldFitter):
         self.session.begin(spare)
         self.session.report(1.0)
         return curve
+
+    def _suits_stages(self, ratio: float) -> bool:
+        """Ridge's alphas share their work, and a second batch of folds would be measured anew."""
+        is_plain = ratio > 0 and self.form is None and len(self.folds) <= BATCH
+        return is_plain and repays_stages(self.options)
+
+    def _in_stages(
+        self, response: Response, ratio: float, request: Request, part: float
+    ) -> tuple[Curve | None, bool]:
+        """The curve until its error has turned, and whether it reached the end of the grid."""
+        grid = request.alphas
+        assert isinstance(grid, Grid)
+        router = self.router(range(len(self.folds)))
+        passes = router.passes
+        first = Grid(FIRST_STAGE, grid.depth ** ((FIRST_STAGE - 1) / (grid.size - 1)), grid.depth)
+        curve = self.run(ratio, request._replace(alphas=first), part * FIRST_STAGE / grid.size)
+        if curve is None:
+            return None, False
+        alphas, end = grid(curve.alphas[0]), FIRST_STAGE
+        curve = curve._replace(alphas=alphas[: len(curve.alphas)])  # the same, but for rounding
+        while len(curve.alphas) == end < grid.size:  # `max_features` may cut a stage short
+            is_rising = has_turned(curve.held_out, self.weights)
+            if is_rising and self._beyond_plateau(curve, response, ratio) is None:
+                break
+            errors = weighted_mean(curve.held_out, self.weights)
+            n_used = min(len(indices) for indices, _ in curve.ends[-1]) // len(self.tasks[0].target)
+            count = stage_length(self.options, errors, n_used, grid.size - end)
+            if router.passes < np.inf:  # the stages are one path, and repay a Gram matrix as one
+                router.passes = passes
+            stage = request._replace(alphas=alphas[end : end + count])
+            more = self.run(ratio, stage, part * count / grid.size, curve)
+            curve, end = curve if more is None else curve.followed_by(more), end + count
+        self.session.begin(part * (1 - end / grid.size))
+        return curve, len(curve.alphas) == grid.size
+
+    def _beyond_plateau(self, curve: Curve, response: Response, ratio: float) -> float | None:
+        runner = self.session.runner
+        return beyond_plateau(curve.alphas, curve.whole, response, self.latest, ratio, runner)
 
     def run(
         self, l1_ratio: float, request: Request, part: float, before: Curve | None = None

@@ -88,7 +88,7 @@ def _is_large_and_sound(y: Any) -> bool:
     if type(y) is not np.ndarray or y.size < LARGE_Y or y.dtype != np.float64:
         return False
     with np.errstate(all="ignore"):
-        return y.flags.c_contiguous and y.flags.aligned and 1e-280 < np.vdot(y, y) < 1e300
+        return bool(y.flags.c_contiguous and y.flags.aligned and 1e-280 < np.vdot(y, y) < 1e300)
 
 
 def _numbers(y: Any) -> Floats:

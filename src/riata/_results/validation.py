@@ -80,14 +80,8 @@ class CrossValidation(Saveable):
 
         Under the Huber loss, it leaves out what far outliers add to the error at every alpha.
         """
-        n_folds = len(self.fold_weights)
-        if n_folds == 1:
-            return np.full(len(self.alphas), np.nan)
         with np.errstate(invalid="ignore"):  # an infinite error has no spread either
-            errors, weights = self.fold_errors - self._outlier_errors, self.fold_weights
-            spread = (errors - weighted_mean(errors, weights)[:, None]) * np.sqrt(weights)
-        # hypot adds squares that float64 could not hold.
-        return np.asarray(np.hypot.reduce(spread, axis=1) / np.sqrt(n_folds - 1))
+            return standard_error(self.fold_errors - self._outlier_errors, self.fold_weights)
 
     @property
     def index_min(self) -> int:
@@ -158,6 +152,15 @@ class CrossValidation(Saveable):
 def weighted_mean(fold_errors: Floats, weights: Floats) -> Floats:
     """The mean over folds. Unlike BLAS it sums each alpha in one order, so ties stay ties."""
     return np.asarray((fold_errors * weights).sum(axis=1))
+
+
+def standard_error(fold_errors: Floats, weights: Floats) -> Floats:
+    """Of `weighted_mean`, or NaN for one fold."""
+    if len(weights) == 1:
+        return np.full(len(fold_errors), np.nan)
+    spread = (fold_errors - weighted_mean(fold_errors, weights)[:, None]) * np.sqrt(weights)
+    # hypot adds squares that float64 could not hold.
+    return np.asarray(np.hypot.reduce(spread, axis=1) / np.sqrt(len(weights) - 1))
 
 
 def winner(results: list[CrossValidation]) -> CrossValidation:
