@@ -207,7 +207,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _product(self, coefs: Any, intercepts: Floats, X: Matrix, offset: Any = None) -> Floats:
         offset = self._read_offset(offset)
-        data, coefs = narrowed(X, coefs, X.shape[1]) or (read_data(X), real_array(coefs, "coef_"))
+        found = narrowed(X, coefs, coefs.shape[1])
+        data, coefs = found or (read_data(X), real_array(coefs, "coef_"))
         eta = linear(data, coefs, intercepts, offset, self._needs_offset)[:, 0]
         if not np.isfinite(eta).all():  # to check coef_ first would cost more than a row's product
             floats(coefs, "coef_")
