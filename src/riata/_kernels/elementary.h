@@ -7,20 +7,20 @@
 #define LN2_HIGH 0x1.62e42fep-1 /* short, so that its product with an exponent is exact */
 #define LN2_LOW 0x1.f473de6af278fp-30
 
-INLINE Quad unless(Quad x, Bits condition, double other) {
-    return (Quad)(((Bits)x & ~condition) | ((Bits)SPLAT(other) & condition));
+INLINE Wide unless(Wide x, WideBits condition, double other) {
+    return (Wide)(((WideBits)x & ~condition) | ((WideBits)SPREAD(other) & condition));
 }
 
-INLINE Quad power_of_two(Quad rounded) { return (Quad)(((UnsignedBits)rounded + 1023) << 52); }
+INLINE Wide power_of_two(Wide rounded) { return (Wide)(((WideBits)rounded + 1023) << 52); }
 
 /* 2^k exp(r), with |r| <= log(2) / 2. The power comes in halves, so that it may under- or overflow.
  */
-INLINE Quad quad_exp(Quad x) {
-    x = unless(unless(x, (Bits)(x < -750), -750), (Bits)(x > 750), 750);
-    const Quad k = (x * 1.4426950408889634 + ROUNDER) - ROUNDER, half = k * 0.5 + ROUNDER;
-    const Quad r = (x - k * LN2_HIGH) - k * LN2_LOW;
+INLINE Wide wide_exp(Wide x) {
+    x = unless(unless(x, (WideBits)(x < -750), -750), (WideBits)(x > 750), 750);
+    const Wide k = (x * 1.4426950408889634 + ROUNDER) - ROUNDER, half = k * 0.5 + ROUNDER;
+    const Wide r = (x - k * LN2_HIGH) - k * LN2_LOW;
     double factorial = 6227020800; /* 13! */
-    Quad series = SPLAT(1 / factorial);
+    Wide series = SPREAD(1 / factorial);
 #pragma GCC unroll 13
     for (int n = 13; n > 0; n--) series = series * r + 1 / (factorial /= n);
     return series * power_of_two(half) * power_of_two(k - (half - ROUNDER) + ROUNDER);
@@ -28,24 +28,27 @@ INLINE Quad quad_exp(Quad x) {
 
 /* k log(2) + log(m), with m within a factor sqrt(2) of 1, and log(m) = 2 atanh((m - 1) / (m + 1)).
  */
-INLINE Quad quad_log(Quad x) {
-    const UnsignedBits one = (UnsignedBits)SPLAT(1.0),
-                       low = (UnsignedBits)SPLAT(0.7071067811865476);
-    const UnsignedBits exponent = ((UnsignedBits)x + (one - low)) >> 52;
-    const Quad m = (Quad)((UnsignedBits)x - (exponent << 52) + one);
-    const Quad k = (Quad)(exponent + (UnsignedBits)SPLAT(ROUNDER)) - (ROUNDER + 1023);
-    const Quad s = (m - 1) / (m + 1), square = s * s;
-    Quad series = SPLAT(2.0 / 21);
+INLINE Wide wide_log(Wide x) {
+    const WideBits one = (WideBits)SPREAD(1.0), low = (WideBits)SPREAD(0.7071067811865476);
+    const WideBits exponent = ((WideBits)x + (one - low)) >> 52;
+    const Wide m = (Wide)((WideBits)x - (exponent << 52) + one);
+    const Wide k = (Wide)(exponent + (WideBits)SPREAD(ROUNDER)) - (ROUNDER + 1023);
+    const Wide s = (m - 1) / (m + 1), square = s * s;
+    Wide series = SPREAD(2.0 / 21);
 #pragma GCC unroll 9
     for (int n = 19; n > 1; n -= 2) series = series * square + 2.0 / n;
     return k * LN2_HIGH + (2 * s + (s * square * series + k * LN2_LOW));
 }
 
-#define IN_PLACE(name, function)                                            \
-    static void name(ptrdiff_t count, double *x) {                          \
-        for (; count >= 4; count -= 4, x += 4) QUAD(x) = function(QUAD(x)); \
-        for (int i = 0; i < count; i++) x[i] = function(SPLAT(x[i]))[0];    \
+#define IN_PLACE(name, function)                                                       \
+    static void name(ptrdiff_t count, double *x) {                                     \
+        for (; count >= WIDTH; count -= WIDTH, x += WIDTH) WIDE(x) = function(WIDE(x)); \
+        if (count == 0) return;                                                        \
+        Wide rest = SPREAD(1.0);                                                       \
+        for (int i = 0; i < count; i++) rest[i] = x[i];                                \
+        rest = function(rest);                                                         \
+        for (int i = 0; i < count; i++) x[i] = rest[i];                                \
     }
 
-IN_PLACE(exp_each, quad_exp)
-IN_PLACE(log_each, quad_log)
+IN_PLACE(exp_each, wide_exp)
+IN_PLACE(log_each, wide_log)

@@ -36,12 +36,18 @@ INLINE void fetch_entries(Line x, ptrdiff_t i) {
 }
 
 INLINE double dense_dot(Line x, const double *z) {
-    Quad sums[4] = {{0}};
+    Quad all = {0};
     ptrdiff_t i = 0;
-    for (; i + 16 <= x.count; i += 16)
-        for (int k = 0; k < 4; k++) sums[k] += QUAD(x.value + i + 4 * k) * QUAD(z + i + 4 * k);
-    for (; i + 4 <= x.count; i += 4) sums[0] += QUAD(x.value + i) * QUAD(z + i);
-    const Quad all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    if (x.count >= 4 * WIDTH) {
+        Wide sums[4] = {{0}};
+        for (; i + 4 * WIDTH <= x.count; i += 4 * WIDTH)
+            for (int k = 0; k < 4; k++)
+                sums[k] += WIDE(x.value + i + WIDTH * k) * WIDE(z + i + WIDTH * k);
+        const Wide total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        for (int k = 0; k < WIDTH; k += 4)
+            all += (Quad){total[k], total[k + 1], total[k + 2], total[k + 3]};
+    }
+    for (; i + 4 <= x.count; i += 4) all += QUAD(x.value + i) * QUAD(z + i);
     double sum = (all[0] + all[1]) + (all[2] + all[3]);
     for (; i < x.count; i++) sum += x.value[i] * z[i];
     return sum;
@@ -90,7 +96,7 @@ INLINE void add_line(Line x, double a, const double *weights, double *restrict z
     } else {
         ptrdiff_t i = 0;
         for (; i + 8 <= x.count; i += 8)
-            for (int k = 0; k < 8; k += 4) QUAD(z + i + k) += SPLAT(a) * QUAD(x.value + i + k);
+            for (int k = 0; k < 8; k += WIDTH) WIDE(z + i + k) += a * WIDE(x.value + i + k);
         for (; i < x.count; i++) z[i] += a * x.value[i];
     }
 }
@@ -184,39 +190,49 @@ static void lines_scatter(Lines x, int width, int squares, const double *in, dou
         BY_WIDTH(wide_lines_scatter, x);
 }
 
-/* `height` rows of the result stay in registers while the inner index runs. */
-INLINE void strip_dot(Tile x, int height, int quads, int squares, const double *in, double *out) {
-    /* Ask for memory a little further along long lines, and in the next strip of short ones. */
+/* Asks for memory a little further along long lines, and in the next strip of short ones. */
+INLINE void fetch_strip(Tile x, int height, ptrdiff_t b) {
     const int along = x.inner_step == 1;
     const ptrdiff_t step = along ? x.outer_step : x.inner_step;
     const ptrdiff_t ahead = step > 4096 ? 256 : step * (along ? height : x.inner);
-    Quad sums[8][2];
-    for (int a = 0; a < height; a++)
-        for (int q = 0; q < quads; q++) sums[a][q] = QUAD(out + 4 * (quads * a + q));
-    for (ptrdiff_t b = 0; b < x.inner; b++) {
-        if (along) __builtin_prefetch(x.value + b % height * step + b + ahead, 0, 2);
-        else if (step <= 4096) __builtin_prefetch(x.value + b * step + ahead, 0, 2);
-        for (int a = 0; a < height; a++) {
-            const double value = x.value[a * x.outer_step + b * x.inner_step];
-            for (int q = 0; q < quads; q++)
-                sums[a][q] += times(value, QUAD(in + 4 * (quads * b + q)), squares);
-        }
-    }
-    for (int a = 0; a < height; a++)
-        for (int q = 0; q < quads; q++) QUAD(out + 4 * (quads * a + q)) = sums[a][q];
+    if (along) __builtin_prefetch(x.value + b % height * step + b + ahead, 0, 2);
+    else if (step <= 4096) __builtin_prefetch(x.value + b * step + ahead, 0, 2);
 }
 
-INLINE void wide_tile_dot(Tile x, int quads, int squares, const double *in, double *out) {
-    const int height = 8 / quads;
-    ptrdiff_t a = 0;
-    for (; a + height <= x.outer; a += height, x.value += height * x.outer_step)
-        strip_dot(x, height, quads, squares, in, out + 4 * quads * a);
-    for (; a < x.outer; a++, x.value += x.outer_step)
-        strip_dot(x, 1, quads, squares, in, out + 4 * quads * a);
-}
+/* Defines a product whose rows are `count` vectors of `size` doubles. `height` rows of the result
+ * stay in registers while the inner index runs. */
+#define TILE_DOT(name, Vector, size, count, product)                                            \
+    INLINE void name##_strip(Tile x, int height, const double *in, double *out) {               \
+        Vector sums[8];                                                                         \
+        for (int k = 0; k < height * count; k++) sums[k] = *(Vector *)(out + size * k);         \
+        for (ptrdiff_t b = 0; b < x.inner; b++) {                                               \
+            fetch_strip(x, height, b);                                                          \
+            for (int a = 0; a < height; a++)                                                    \
+                for (int k = 0; k < count; k++) {                                               \
+                    const double value = x.value[a * x.outer_step + b * x.inner_step];          \
+                    const Vector lanes = *(const Vector *)(in + size * (count * b + k));        \
+                    sums[count * a + k] += product;                                             \
+                }                                                                               \
+        }                                                                                       \
+        for (int k = 0; k < height * count; k++) *(Vector *)(out + size * k) = sums[k];         \
+    }                                                                                           \
+    INLINE void name(Tile x, const double *in, double *out) {                                   \
+        const int height = 8 / count;                                                           \
+        ptrdiff_t a = 0;                                                                        \
+        for (; a + height <= x.outer; a += height, x.value += height * x.outer_step)            \
+            name##_strip(x, height, in, out + size * count * a);                                \
+        for (; a < x.outer; a++, x.value += x.outer_step)                                       \
+            name##_strip(x, 1, in, out + size * count * a);                                     \
+    }
+
+TILE_DOT(tile_sums, Quad, 4, 1, times(value, lanes, 1))
+TILE_DOT(tile_dot_4, Quad, 4, 1, value * lanes)
+TILE_DOT(tile_dot_8, Wide, WIDTH, (8 / WIDTH), value * lanes)
 
 static void tile_dot(Tile x, int width, int squares, const double *in, double *out) {
-    BY_WIDTH(wide_tile_dot, x);
+    if (squares) tile_sums(x, in, out);
+    else if (width == 4) tile_dot_4(x, in, out);
+    else tile_dot_8(x, in, out);
 }
 
 /* Rows lie far apart in memory, so each is asked for some entries before its turn. */

@@ -10,6 +10,9 @@ if host_machine.cpu_family() == 'x86_64'
     avx2 += '-Wa,-muse-unaligned-vector-move'  # MinGW does not align the stack for AVX
   endif
   instruction_sets += {'avx2': avx2}
+  if host_machine.system() != 'windows'
+    instruction_sets += {'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512vl']}
+  endif
   simd_args += '-DRIATA_X86'
 endif
 

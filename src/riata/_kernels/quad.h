@@ -1,4 +1,5 @@
-/* Four doubles, in the vector extensions of GCC and Clang. */
+/* Vectors, in the extensions of GCC and Clang. A Quad is four doubles, for the lanes of four
+ * problems. A Wide is as many as the instruction set holds, and at least four. */
 #pragma once
 
 #include <stdint.h>
@@ -10,3 +11,15 @@ typedef uint64_t UnsignedBits __attribute__((vector_size(32)));
 #define INLINE static inline __attribute__((always_inline))
 #define QUAD(pointer) (*(Quad *)(pointer))
 #define SPLAT(x) ((Quad){(x), (x), (x), (x)})
+
+#ifdef __AVX512F__
+#define WIDTH 8
+#else
+#define WIDTH 4
+#endif
+
+typedef double Wide __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
+typedef uint64_t WideBits __attribute__((vector_size(8 * WIDTH)));
+
+#define WIDE(pointer) (*(Wide *)(pointer))
+#define SPREAD(x) ((x) - (Wide){0})
