@@ -1,6 +1,6 @@
 """A CSC or CSR matrix of either index width and any value type, read in place."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, malloc
 
 from riata._design.columns cimport Columns, is_full
@@ -16,7 +16,6 @@ LARGEST_GRAM_SOURCE = 2e7  # entries of an X that is copied to make its Gram mat
 SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
 
 cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t word)
     void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
@@ -244,36 +243,44 @@ cdef int gather_from_rows(
     cdef int64_t total = design.start[design.n_rows]
     if first == out.count:
         return 0
-    # One bit a column says whether it is wanted: unlike `slots`, they fit in the cache.
-    extend(out, &out.cursors, 0, out.count + design.n_columns // 64 + 1)
-    wanted = <uint64_t*>(out.cursors + out.count)
+    # One byte a column says whether it is wanted: unlike `slots`, they fit in the cache.
+    extend(out, &out.cursors, 0, out.count + design.n_columns // 8 + 1)
+    wanted = <uint8_t*>(out.cursors + out.count)
     reserve(out, &out.slots, design.n_columns)
     for slot in range(first, out.count):
         j = features[slot - first]
-        wanted[j >> 6] |= <uint64_t>1 << (j & 63)
-        out.slots[j], out.cursors[slot] = slot, out.start[slot]
+        wanted[j], out.slots[j], out.cursors[slot] = True, slot, out.start[slot]
     finds.count = finds.row = 0
-    for piece in range(pieces(total, 64)):
-        if piece % 4096 == 0:
+    for piece in range(pieces(total, READ_ENTRIES)):
+        if piece % 1024 == 0:
             runner.poll()
-        word = wanted_bits(wanted, indices + 64 * piece, min(total - 64 * piece, 64))
-        while word:
-            finds.entries[finds.count] = k = 64 * piece + lowest_bit(word)
+        start = piece * READ_ENTRIES
+        known, finds.count = finds.count, finds.count + list_wanted(
+            wanted, indices, start, min(start + READ_ENTRIES, total), finds.entries + finds.count
+        )
+        for k in finds.entries[known:finds.count]:
             prefetch(design.data + k * design.item_size)
-            finds.count, word = finds.count + 1, word & (word - 1)
         if finds.count >= READ_ENTRIES:
             copy_finds(design, indices, &finds, out)
     copy_finds(design, indices, &finds, out)
     return 0
 
 
-cdef inline uint64_t wanted_bits(
-    const uint64_t* wanted, const index* indices, Py_ssize_t count,
+cdef inline Py_ssize_t list_wanted(
+    const uint8_t* wanted, const index* indices, int64_t first, int64_t last, int64_t* out,
 ) noexcept nogil:
-    cdef uint64_t word = 0
-    for i in reversed(range(count)):
-        word = 2 * word + (wanted[<uint64_t>indices[i] // 64] >> (indices[i] & 63) & 1)
-    return word
+    """With no branch on an entry, since none could be predicted."""
+    cdef Py_ssize_t count = 0
+    while first + 8 <= last:
+        prefetch(indices + first + 512)
+        for k in range(8):
+            out[count] = first + k
+            count += wanted[indices[first + k]]
+        first += 8
+    for entry in range(first, last):
+        out[count] = entry
+        count += wanted[indices[entry]]
+    return count
 
 
 cdef void copy_finds(
