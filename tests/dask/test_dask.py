@@ -261,7 +261,7 @@ def test_what_would_not_fit_is_refused_before_any_work():
     X, y, _ = problem(WIDE)
     limit = dask.config.set({"riata.client-memory": "200 kB"})
     with limit, pytest.raises(MemoryError, match="working set of 18,000 entries"):
-        riata.solve(da.from_array(X), y, 0.1, l1_ratio=0, loss="huber")
+        riata.solve(da.from_array(X), y, 0.1, l1_ratio=0, loss="huber", solver="cd")
 
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
