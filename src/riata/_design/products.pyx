@@ -17,8 +17,8 @@ cdef enum:
     MOST_ROWS = 2048
     MOST_CLASSES = 64
     FLOAT32_ROWS = 512  # that are summed in float32, before their sum joins the total in float64
-    BAND_ENTRIES = 1 << 19
-    KEPT_ENTRIES = 1 << 15  # of an X that is converted once, for all passes: one band holds it
+    BAND_ENTRIES = 1 << 15  # so that a band stays in the cache
+    KEPT_ENTRIES = BAND_ENTRIES  # of an X that is converted once, for all passes
 
 MAX_CLASSES = MOST_CLASSES
 FLOAT32_ERROR = (FLOAT32_ROWS + 4) / 2.0**24  # bounds an entry's error, over its columns' lengths

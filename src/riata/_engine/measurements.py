@@ -34,6 +34,10 @@ class Measurements:
     def has_gram(self) -> bool:
         return "statistics" in vars(self)
 
+    def copy_by_columns(self) -> None:
+        """From now on read a copy of X that is stored by columns."""
+        self.design, self._moments = self.design.transposed().by_rows().transposed(), {}
+
     def moments(self, fold: int = 0) -> Moments:
         """Another call's serve only once they are measured: its thread may be writing them."""
         moments = self._moments.get(fold)

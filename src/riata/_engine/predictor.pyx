@@ -2,14 +2,16 @@
 
 from libc.math cimport fabs
 
+from riata._design.columns cimport column
 from riata._design.design cimport MULTIPLY, SCAN
 from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport address, clear, copy, extend, reserve
-from riata._kernels.simd cimport axpy, dot
+from riata._kernels.simd cimport axpy, dot, line_axpy
 
 cdef enum:
     MAX_STEPS = 60
 
+cdef double SCATTERED_SHARE = 0.35
 cdef double SHORT_STEP = 5e-5  # of the intercepts, within which an exponential is a parabola
 
 
@@ -37,7 +39,13 @@ cdef class Predictor(Workspace):
     ) except -1 nogil:
         """out = intercepts + X coef, where NULL stands for zeros."""
         n, q = self.rows.count, self.rows.outputs
-        if coef:
+        if coef and is_scattered(self, coef):
+            clear(self.length, out)
+            for c in range(self.working_set.size * q):
+                if coef[c] != 0:
+                    x = column(self.working_set.columns, c // q)
+                    line_axpy(x, coef[c], NULL, out + c % q * n)
+        elif coef:
             for k in range(q):
                 self.working_set.batch.add(coef + k, q, out + k * n, 1)
             self.working_set.matrix.apply(MULTIPLY, self.working_set.batch)
@@ -133,6 +141,16 @@ cdef class Predictor(Workspace):
                 scaled[i] = residual[i] * self.inverse_weights[i]
             total += dot(n, scaled, residual)
         return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
+
+
+cdef bint is_scattered(Predictor predictor, const double* coef) noexcept nogil:
+    """Whether so few of each column's outputs are in use that they are best added one by one."""
+    cdef Py_ssize_t count = 0, size = predictor.working_set.size * predictor.rows.outputs
+    if predictor.rows.outputs == 1 or predictor.working_set.columns is None:
+        return False
+    for c in range(size):
+        count += coef[c] != 0
+    return count <= SCATTERED_SHARE * size
 
 
 cdef void add_intercepts(

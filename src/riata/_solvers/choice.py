@@ -283,7 +283,10 @@ class Router:
         """On working sets, unless a Gram matrix pays, or turns out to take less memory."""
         if self._takes_gram():
             return work(self.plan(on_gram=True))
+        if costs.copy_by_columns_pays(self.measurements.design, self.passes):
+            self.measurements.copy_by_columns()
         limit = None
+        may_restart &= self.design.entries > costs.SMALL_COPY
         if may_restart and self._allows_gram() and self.options.solver != "cd":
             limit = self.design.copy_limit(len(self.weightings))
         try:

@@ -14,13 +14,16 @@ from riata._engine.quadratic.quadratic cimport update_caches, uses_columns
 from riata._kernels.memory cimport item_at, reserve
 
 cdef enum:
-    SMALL_ACTIVE_SET = 192  # up to here, a fit ends with a Newton step
+    SMALL_ACTIVE_SET = 192  # up to here, a fit ends with a Newton step if it can spare the work
 
 cdef double MARGIN = 10  # on the estimate of the remaining error
 # A feature that enters may be the near twin of another, which the rate has had no time to show.
 cdef double ENTRY_MARGIN = 20
 cdef double NEWTON_HANDICAP = 2.5  # the count of sweeps left is a cautious one
 cdef double SLOWEST_RATE = 0.9999
+cdef double UNSETTLED_SHARE = 0.2  # of a sweep's moves that enter or leave the support
+# The sweeps to come that each past sweep foretells, along a path and in a single fit.
+cdef double PATH_OUTLOOK = 1.5, FIT_OUTLOOK = 0.7
 
 
 cdef class Descent(Method):
@@ -62,13 +65,16 @@ cdef class Descent(Method):
             self.sweep()
         self.swept = self.model.has_scores = self.is_exact = False
         self.model.cache_age += 1
+        if self.n_flipped > UNSETTLED_SHARE * self.n_moved:  # the zeros' scores have changed too
+            memset(self.awake, True, self.model.size)
         sweep_cost = (<Hessian>self.model.form).sweep_cost(self.n_moved)
         if uses_columns(self.model):
             sweep_cost *= self.model.column_share
         self.work += sweep_cost
         sweeps_left = estimate_remaining(self)
         likely_sweeps = min(sweeps_left / 3, 1.5 * self.work / sweep_cost)
-        if self.model.weigh_gram(self.n_moved, 1.5, likely_sweeps):
+        outlook = PATH_OUTLOOK if self.model.spare_work == INFINITY else FIT_OUTLOOK
+        if self.model.weigh_gram(self.n_moved, outlook, likely_sweeps):
             take_new_form(self)
         elif newton_pays(self, sweeps_left * sweep_cost):
             finish_with_newton(self)
@@ -159,7 +165,8 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
         if moved > 2 * SMALL_ACTIVE_SET:
             return False
         cost = descent.plan_newton()
-        return descent.can_be_exact() and not (descent.budget.is_scouting and cost > descent.work)
+        spare = 0 if descent.budget.is_scouting else descent.model.spare_work
+        return descent.can_be_exact() and cost <= spare + descent.work
     if work_saved < NEWTON_HANDICAP * moved * moved:  # too dear even with a factor at hand
         return False
     cost = descent.plan_newton()

@@ -12,6 +12,7 @@ cdef class Planner(Selector):
     cdef Py_ssize_t n_attempted  # the alphas before this one have residuals
     cdef Py_ssize_t n_used       # units that are not zero, as of the last plan
     cdef Py_ssize_t pruned_size  # of the working set, when it was last pruned and filled again
+    cdef Py_ssize_t n_deferred   # the candidates that the last plan had no room for
     cdef bint has_untried        # units were admitted after the last solve
     cdef bint wants_scan
     cdef bint is_gradual         # as its team's method is

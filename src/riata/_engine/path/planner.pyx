@@ -24,6 +24,9 @@ cdef double BLOCK_RATIO = 0.6  # of its last alpha to its first
 cdef double CONTINUATION = 0.3  # a scout's alpha, over the strongest candidate's
 cdef double LEAST_FALL = 0.6  # from one waypoint to the next
 cdef double ROW_SHARE = 0.04  # of the rows, that a support must reach for descent to continue so
+cdef double INDEPENDENT = 0.8  # the share of the forecasts that must come true
+cdef double TALL = 0.6  # the most units for each row, of a working set that may grow in one step
+cdef double REMAINDER = 0.2  # a share of the units so small that screening it saves nothing
 # The share of X's entries in undecided columns past which a scan is cheaper. It is lower before the
 # last block, since a scan then aids the forecasts too.
 cdef double UNDECIDED_SHARE = 0.05, LAST_UNDECIDED_SHARE = 0.2
@@ -42,7 +45,7 @@ cdef class Planner(Selector):
 
     cdef int start(self, Batch scans) except -1 nogil:
         self.n_attempted, self.pruned_size, self.is_continuing = 0, 0, False
-        self.waypoint, self.waypoint_index = 0, -1
+        self.waypoint, self.waypoint_index, self.n_deferred = 0, -1, 0
         for i in range(self.team.size):
             first_scan(<Problem>member(self.team, i), <Screen>item_at(self.screens, i), scans)
         return 0
@@ -70,11 +73,19 @@ cdef class Planner(Selector):
                 break
             block.last = (first + block.last + 1) // 2
             self.candidates.clear()
-        self.is_scouting = aim_scout(self, first, alphas[first], crowded)
+        n_wanted = self.candidates.count_above(alphas[block.last - 1])
+        cdef bint takes_all = crowded and are_independent(self, n_wanted)
+        self.is_scouting = aim_scout(self, first, alphas[first], crowded and not takes_all)
         if self.is_scouting:
             block.last = first + 1
+        self.n_deferred = 0 if takes_all else max(n_wanted - intake(self), 0)
+        if not takes_all:
+            self.candidates.keep_strongest(intake(self))
+        if not self.is_scouting:
+            list_remainder(self)
         if self.candidates.count or pruned:
-            admit_strongest(self)
+            admit(self)
+            self.team.grow()
         if pruned:
             self.pruned_size = self.working_set.n_units
         self.n_attempted, self.has_untried = block.last, False
@@ -105,7 +116,11 @@ cdef class Planner(Selector):
         return self.check.list_violators(block, self.candidates)
 
     cdef int admit_violators(self) except -1 nogil:
-        return admit_strongest(self) if self.candidates.count else 0
+        if self.candidates.count:
+            self.candidates.keep_strongest(intake(self))
+            admit(self)
+            self.team.grow()
+        return 0
 
     cdef double largest_outside(self, Attempt* attempt) except -1 nogil:
         return self.check.largest_outside(attempt)
@@ -127,10 +142,27 @@ cdef int first_scan(Problem problem, Screen screen, Batch scans) except -1 nogil
     return screen.begin()
 
 
-cdef int admit_strongest(Planner planner) except -1 nogil:
-    planner.candidates.keep_strongest(intake(planner))
-    admit(planner)
-    return planner.team.grow()
+cdef bint are_independent(Planner planner, Py_ssize_t n_wanted) noexcept nogil:
+    """Whether the candidates can be believed, however many they are.
+
+    They can if nearly all that were admitted are in use, and yet did not explain the others away.
+    """
+    n_held = planner.working_set.n_units
+    if planner.n_deferred == 0 or planner.is_continuing or planner.n_used < INDEPENDENT * n_held:
+        return False
+    width = <double>planner.working_set.size / n_held
+    cdef bint is_tall = (n_held + n_wanted) * width <= TALL * planner.working_set.design.n_rows
+    return is_tall and n_wanted >= INDEPENDENT * planner.n_deferred
+
+
+cdef int list_remainder(Planner planner) except -1 nogil:
+    """Make candidates of the last few units, since a complete working set needs no KKT checks."""
+    n_units = planner.working_set.penalty.n_units
+    if n_units - planner.working_set.n_units - planner.candidates.count <= REMAINDER * n_units:
+        for unit in range(n_units):
+            if not (planner.working_set.holds[unit] or planner.candidates.listed[unit]):
+                planner.candidates.add(unit, 0)
+    return 0
 
 
 cdef int admit(Planner planner) except -1 nogil:

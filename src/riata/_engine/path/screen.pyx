@@ -26,6 +26,7 @@ cdef double LEAST_REMAINDER = 1e-6  # of the residual's norm, which covers the s
 cdef double LONGEST_FORECAST = 16   # in steps between two alphas
 cdef double ADMISSION = 0.975       # the share of alpha that a forecast entry alpha must reach
 cdef double WIDE_ADMISSION = 0.96   # where spare columns are sparse, or there is no trend to go by
+cdef double SCOUTED_ADMISSION = 0.9  # after a scouting run, whose residual is rough
 cdef double LOOKAHEAD = 0.6  # a scan takes in the columns that could enter at this share of alpha
 
 
@@ -77,7 +78,8 @@ cdef class Screen(Workspace):
         The residual is extrapolated from two attempts, or stays as it is where they are NULL.
         """
         cdef bint is_wide = self.moments.design.sparse or earlier == NULL
-        self.expect((WIDE_ADMISSION if is_wide else ADMISSION) * alpha)
+        share = WIDE_ADMISSION if is_wide else ADMISSION
+        self.expect((SCOUTED_ADMISSION if last != NULL and earlier == NULL else share) * alpha)
         forecast = Forecast(1, 0, 0)
         if last != NULL:
             scale(self, last.residual, self.scaled)

@@ -49,12 +49,24 @@ cdef int certify(Problem problem, double largest_scaling) except -1 nogil:
     cdef bint is_feasible = not problem.penalty.has_free and problem.is_balanced()
     if is_feasible:
         try_dual_point(problem, problem.score_error(), largest_scaling)
-    if not is_feasible or (problem.watch.is_slow and certificate.gap > problem.watch.wanted_gap):
+    if not is_feasible or projection_may_help(problem):
         plain_gap = certificate.gap
         try_projection(problem, largest_scaling)
         if is_feasible and not certificate.gap < plain_gap:
             problem.reset_dual()  # the features outside are checked against the theta that won
     return 0
+
+
+cdef bint projection_may_help(Problem problem) except -1 nogil:
+    """Whether a slow fit, whose plain dual point is feasible, has anything to project or clip."""
+    if not (problem.watch.is_slow and problem.certificate.gap > problem.watch.wanted_gap):
+        return False
+    if problem.certificate.scaling == 0:
+        return True
+    problem.reset_dual()
+    extend(problem, &problem.is_projected, 0, problem.penalty.size)
+    list_coordinates(problem)
+    return problem.projection.size > 0
 
 
 cdef void try_dual_point(Problem problem, double error, double largest_scaling) noexcept nogil:

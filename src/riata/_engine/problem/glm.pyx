@@ -20,9 +20,13 @@ cdef enum:
     FIRST_BUDGET = 64  # of iterations for a model, beyond as many as all before it took
     LOSS_COST = 80  # of one row, in multiply-adds
 
-cdef double INNER_SHARE = 0.003  # of its progress, that a model may leave undone
+cdef double INNER_SHARE = 0.02  # of its progress, that a model may leave undone
+cdef double COUPLED_SHARE = 0.2  # and one that leaves out how the outputs are coupled
+cdef double COUPLED_STEPS = 3  # that such a model's weights serve at least
 cdef double STALE_RATE = 0.3    # of convergence, at which the weights are too old
 cdef double LARGE_GAIN = 0.01   # the gain, as a share of the loss, of a step that outdates them
+cdef double LEAST_LEFT = 0.2  # the least share of a step's gain that is taken to be left
+cdef double SMALL_GAIN = 1e-4   # and of one that the model should foresee well
 cdef double LEAST_DAMPING = 1e-8  # the floor on a row's curvature, as a share of the typical one
 cdef double NOISE = 16 * DBL_EPSILON
 
@@ -59,7 +63,7 @@ cdef class Glm(RowProblem):
         self.last_progress = 0
         self.predictor.balance(self.intercepts, 1e-6 * self.null_objective)
         self.anderson.restart(self.outputs + self.penalty.size, 0)
-        self.budget.share = INNER_SHARE
+        self.budget.share = INNER_SHARE if self.outputs == 1 else COUPLED_SHARE
         return linearise(self, False)
 
     cdef int measure(self) except -1 nogil:
@@ -74,7 +78,7 @@ cdef class Glm(RowProblem):
             self.must_refresh |= rate > STALE_RATE and self.outputs == 1
         self.must_refresh |= progress > LARGE_GAIN * self.loss
         self.last_progress, self.loss = progress, self.predictor.value
-        least = 1.0 if self.outputs == 1 else 30.0  # extrapolated steps make the rate erratic
+        least = LEAST_LEFT if self.outputs == 1 else 30.0  # extrapolation makes the rate erratic
         self.remaining = progress * max(10 * self.rate / (1 - self.rate), least)
         if not self.method.is_exact:
             self.remaining += self.method.remaining
@@ -82,9 +86,7 @@ cdef class Glm(RowProblem):
         return self.find_rounding(self.model.columns.norms)
 
     cdef int proceed(self) except -1 nogil:
-        step_cost = self.model.columns.sweep_cost(self.penalty.size)
-        step_cost += LOSS_COST * self.predictor.length
-        self.stale_work += step_cost / self.outputs  # coupled outputs take many steps anyway
+        self.stale_work += step_cost(self)
         if self.watch.is_slow and self.n_steps:
             follow_certificate(self)
             self.must_refresh, self.last_progress = True, 0
@@ -114,9 +116,16 @@ cdef class Glm(RowProblem):
         return self.history.save_cache(self.predictor.length, self.predictor.rows.eta)
 
 
+cdef double step_cost(Glm glm) noexcept nogil:
+    """Of one more step, as far as old weights are to blame: coupled outputs take many anyway."""
+    work = glm.model.columns.sweep_cost(glm.penalty.size) + LOSS_COST * glm.predictor.length
+    return work / glm.outputs
+
+
 cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
     """Make the model the quadratic model at the current point."""
-    glm.is_fresh = glm.must_refresh or glm.stale_work >= glm.model.invested
+    least = COUPLED_STEPS * step_cost(glm) if glm.outputs > 1 else 0
+    glm.is_fresh = glm.must_refresh or glm.stale_work >= max(glm.model.invested, least)
     if glm.is_fresh:
         refresh_weights(glm)
     if glm.model.columns.size < glm.working_set.size or glm.is_fresh:
@@ -178,7 +187,9 @@ cdef int take_step(Glm glm) except -1 nogil:
     gain = before - glm.predictor.value - glm.penalty.value(glm.model.coef)
     if glm.method.progress > 1e-11 * before:  # clear of rounding
         surplus = gain / glm.method.progress - 1
-        glm.rate = max(glm.rate, min(3 * surplus * surplus, 0.9))
+        # Later steps measure the rate itself, and a large gain is no evidence for a small one.
+        kept = 0.7 if glm.last_progress == 0 and gain < SMALL_GAIN * before else 1
+        glm.rate = max(kept * glm.rate, min(3 * surplus * surplus, 0.9))
     return 0
 
 

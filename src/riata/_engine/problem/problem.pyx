@@ -5,11 +5,15 @@ and `stop_reason`, with `proceed` between such rounds. `store` keeps the answer.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs
 
 from riata._kernels.interface cimport require
 from riata._kernels.memory cimport address, copy, extend, reserve
 from riata._penalties.penalty cimport clip
+
+# What a single fit may spend on being more exact than it promises, in multiply-adds and in passes.
+cdef double SPARE_WORK = 4e5, SPARE_PASSES = 0.25
+cdef double TOY_ENTRIES = 4096  # of an X whose fits get compared digit by digit, and take no time
 
 
 class OffCentre(Exception):
@@ -169,6 +173,7 @@ cdef class Problem(Workspace):
             self.model.coef[c] = clip(w, self.penalty.lower[c], self.penalty.upper[c])
         self.method.n_iter = <Py_ssize_t>attempt.summary.n_iter
         self.budget = Budget(self.watch.first_error, 0, self.settings.max_iter, False)
+        self.model.spare_work = spare_work(self)
         return self.begin()
 
     cdef bint is_at_start(self) noexcept nogil:
@@ -204,6 +209,15 @@ cdef class Problem(Workspace):
         n_slots = attempt.size // self.outputs
         self.record.append(n_slots, self.working_set, attempt.point, attempt.summary)
         return True
+
+
+cdef double spare_work(Problem problem) noexcept nogil:
+    """A path reuses its Gram matrix and its factor, and so does a concave penalty."""
+    cdef bint reuses = problem.settings.is_path or not problem.penalty.is_convex
+    if reuses or problem.working_set.columns is None:
+        return INFINITY
+    entries = problem.working_set.design.entries
+    return INFINITY if entries <= TOY_ENTRIES else SPARE_WORK + SPARE_PASSES * entries
 
 
 cdef Py_ssize_t count_features(const Attempt* attempt, Py_ssize_t q) noexcept nogil:

@@ -6,12 +6,13 @@ also meets the KKT conditions, and the estimate of its error is within `toleranc
 
 from libc.math cimport INFINITY, fabs
 
+from riata._engine.quadratic.working_set cimport unit_in
 from riata._engine.record cimport (
     CALLBACK, CONVERGED, GO_ON, MAX_ITER, NO_MINIMISER, ROUNDING, STALLED, Summary,
 )
 from riata._engine.tolerance cimport estimate_share, gap_share, kkt_share, rounding_floor
 from riata._penalties.coordinate cimport is_blocked, tie
-from riata._penalties.penalty cimport clip
+from riata._penalties.penalty cimport clip, unit_size
 
 cdef enum:
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
@@ -20,6 +21,7 @@ cdef enum:
     MAX_POLISHES = 6  # extra rounds for a fit that keeps the promise and could be exact
 
 cdef double POLISH_WORK = 2e6  # multiply-adds
+cdef double POLISH_ROUNDS = 3, ROW_WORK = 80  # that polishing takes, and a row's share of each
 cdef double SPARSE_RATIO = 0.1  # the least l1_ratio at which a solution is taken to be sparse
 cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an exact solution
 
@@ -37,17 +39,17 @@ cdef void watch_path(Problem problem) noexcept nogil:
 
 cdef void watch_alpha(Problem problem) noexcept nogil:
     """Call when a point has been loaded."""
-    watch, tol = &problem.watch, problem.settings.tol
+    watch = &problem.watch
     watch.n_checks = watch.n_stalls = watch.n_idle = watch.n_polishes = 0
     watch.last_gap = watch.least_gap = watch.least_objective = INFINITY
     watch.is_slow = False
-    share = gap_share(tol) if trusts_estimate(problem) else estimate_share(tol)
-    watch.wanted_gap = share * problem.null_objective
+    watch.wanted_gap = wanted_gap(problem)
 
 
 cdef Reason stop_reason(Problem problem, bint is_interrupted) noexcept nogil:
     """Judge the certificate that has just been made. To go on, aim the next run lower."""
     cdef Reason obstacle
+    problem.watch.wanted_gap = wanted_gap(problem)
     targets = find_targets(problem)
     if is_interrupted:
         obstacle = CALLBACK
@@ -106,14 +108,35 @@ cdef bint keeps_promise(Problem problem, Targets targets) noexcept nogil:
     )
 
 
-cdef bint trusts_estimate(Problem problem) noexcept nogil:
-    """Whether the fall of the objective says how much of it is left, or only the gap can.
+cdef double wanted_gap(Problem problem) noexcept nogil:
+    """The gap under which the fall of the objective can be trusted to say how much of it is left.
 
     Sweeps over a sparse support converge linearly, and `twin_slack` covers their flat directions.
-    Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
+    With groups or coupled outputs the gap must cover those. It is about the violation times the
+    whole penalty, while a flat direction hides the violation times one unit's penalty.
+    Only the gap itself bounds the error of gradient steps, or of a dense solution.
     """
-    cdef bint sweeps_coordinates = problem.penalty.is_separable and not problem.method.is_gradual
-    return sweeps_coordinates and problem.outputs == 1 and problem.penalty.l1_ratio >= SPARSE_RATIO
+    promised = gap_share(problem.settings.tol) * problem.null_objective
+    if problem.method.is_gradual or problem.penalty.l1_ratio < SPARSE_RATIO:
+        return allowed_error(problem)
+    if problem.penalty.is_separable and problem.outputs == 1:
+        return promised
+    return min(allowed_error(problem) * count_large_units(problem), promised)
+
+
+cdef double count_large_units(Problem problem) noexcept nogil:
+    """A cautious ratio of the whole L1 term to the largest unit's part of it."""
+    cdef double total = 0, largest = 0
+    cdef Py_ssize_t size = 1
+    for c in range(problem.penalty.size):
+        w = problem.model.coef[c]
+        if w != 0:
+            if not problem.penalty.is_separable:
+                unit = unit_in(problem.working_set, c // problem.outputs)
+                size = unit_size(problem.penalty, unit) * problem.outputs
+            term = problem.penalty.l1[c] * fabs(w)
+            total, largest = total + term / size, max(largest, term)
+    return max(total / largest, 1.0) if 0 < largest < INFINITY else 1
 
 
 cdef double scaling_loss(Problem problem) noexcept nogil:
@@ -202,15 +225,25 @@ cdef bint lacks_a_twin(Problem problem) noexcept nogil:
     return False
 
 
+cdef bint can_spare_polish(Problem problem) noexcept nogil:
+    """Where the loss or the penalty is not quadratic, an exact solution takes several rounds."""
+    if problem.is_quadratic and problem.penalty.is_separable:
+        return problem.method.is_exact or problem.model.spare_work == INFINITY
+    if problem.settings.is_path or problem.model.spare_work == INFINITY:
+        return not problem.settings.is_path
+    work = problem.model.columns.sweep_cost(problem.penalty.size)
+    work += ROW_WORK * problem.model.columns.n_rows * problem.outputs
+    work += problem.working_set.gram_sums.cost(0, 1) * problem.outputs
+    return POLISH_ROUNDS * work <= problem.model.spare_work
+
+
 cdef bint wants_polish(Problem problem) noexcept nogil:
-    """A small support ends with a Newton step. Where the loss or the penalty is not quadratic, a
-    single fit repeats that until it is exact; along a path, the promise is enough.
-    """
-    cdef bint takes_one_step = problem.is_quadratic and problem.penalty.is_separable
+    """A small support is solved exactly, beyond the promise, where that costs little."""
     if not problem.method.can_be_exact():
         return False
-    if problem.settings.is_path and not takes_one_step and not lacks_a_twin(problem):
+    if not (can_spare_polish(problem) or lacks_a_twin(problem)):
         return False
+    problem.model.spare_work = INFINITY
     # Coupled outputs converge only linearly, so they get more rounds where a round costs little.
     cost = POLISH_WORK if problem.model.columns is None else problem.model.columns.sweep_cost(0)
     # They get still more while the gap does not prove the estimate, which a flat valley deceives.

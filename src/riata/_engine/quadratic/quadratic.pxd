@@ -17,6 +17,7 @@ cdef class Quadratic(Workspace):
     cdef double column_share    # of the cost of a sweep that it bears, where problems share one
     cdef double gram_credit     # the work that the Gram form has saved, or would have
     cdef double invested        # the work that `forget_curvature` would throw away
+    cdef double spare_work      # so little beside the whole fit that it need not pay for itself
     cdef Py_ssize_t size, outputs
     cdef double* coef
     cdef double* anchor

@@ -12,6 +12,8 @@ cdef enum:
     LARGEST_TRIANGLE = 5792  # rows, which is 128 MiB
     FRESH_CACHE = 16         # iterations for which an updated cache is as good as a new one
 
+cdef double CREDIT_KEPT = 0.5  # under new weights: a Gram matrix lasts only as long as they do
+
 
 cdef class Quadratic(Workspace):
     """It keeps H as columns, or as their Gram matrix once that pays, unless a matrix is given."""
@@ -35,7 +37,7 @@ cdef class Quadratic(Workspace):
 
     cdef void forget_curvature(self) noexcept nogil:
         """Call when the weights or the columns are no longer the same."""
-        self.invested = 0
+        self.invested, self.gram_credit = 0, CREDIT_KEPT * self.gram_credit
         if self.columns is not None:
             self.gram.size = 0
 
@@ -73,7 +75,8 @@ cdef class Quadratic(Workspace):
             return False
         if self.gram.size < size or size == 0:
             cost = self.gram.cost_to_catch_up()
-            if size > SMALL_GRAM and cost > self.gram_credit + sweeps_left * saving:
+            spare = self.spare_work if size <= SMALL_GRAM else 0
+            if cost > spare + self.gram_credit + sweeps_left * saving:
                 return False
             if <double>size * size * self.columns.n_weights > <double>LARGEST_TRIANGLE ** 2:
                 return False

@@ -6,7 +6,7 @@ from riata._kernels.simd cimport SWEEP_LANES
 
 
 cdef enum:
-    SMALL_GRAM = 192  # always worth building, and quicker as a square
+    SMALL_GRAM = 192  # quicker as a square, and always worth building for a path
 
 
 cdef class TriangleHessian(Hessian):
