@@ -9,17 +9,21 @@ from .bench_solvers import SOLVERS, Comparison
 from .measures import unit
 from .problems import SHAPES, model
 
-MODELS = ["logistic", "poisson", "multinomial", "huber", "squared_hinge", "groups", "multi_task"]
+LOSSES = ["logistic", "poisson", "huber", "squared_hinge"]
+LOSSES += ["gamma", "tweedie", "negative_binomial", "binomial"]
+MODELS = [*LOSSES, "multinomial", "groups", "multi_task"]
 
 
 class Loss(Comparison):
-    params = (list(SHAPES), SOLVERS, ["logistic", "poisson", "huber", "squared_hinge"])
+    params = (list(SHAPES), SOLVERS, LOSSES)
     param_names = ("problem", "solver", "loss")
 
     def setup(self, name, solver, loss):
         X, y, options = model(name, loss)
         if loss == "huber":
             options["huber_delta"] = references.HUBER_DELTA
+        elif loss == "negative_binomial":
+            options["dispersion"] = 1.0
         self.prepare(X, y, riata.alpha_max(X, y, **options) / 30, solver, **options)
 
     def reference(self):

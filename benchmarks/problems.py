@@ -112,6 +112,15 @@ def model(name, kind):
         y = y.argmax(axis=1)
     elif kind == "poisson":
         y = np.random.default_rng(1).poisson(np.exp(y / 2))
+    elif kind == "negative_binomial":
+        y = np.random.default_rng(1).negative_binomial(1, 1 / (1 + np.exp(y / 2)))
+    elif kind == "gamma":
+        y = np.random.default_rng(1).gamma(2, np.exp(y / 2))
+    elif kind == "tweedie":
+        rng = np.random.default_rng(1)
+        y = rng.gamma(rng.poisson(np.exp(y / 4)), np.exp(y / 4))
+    elif kind == "binomial":
+        y = np.random.default_rng(1).binomial(5, 1 / (1 + np.exp(-y))) / 5
     elif kind != "huber":
         y = y > 0
     return X, y, {"loss": kind}

@@ -28,6 +28,28 @@ def poisson_loss(y, eta):
     return special.kl_div(y, mu).sum(), mu - y
 
 
+def gamma_loss(y, eta):
+    ratio = y * np.exp(-eta)
+    return np.sum(ratio - 1 - np.log(ratio)), 1 - ratio
+
+
+def tweedie_loss(y, eta):
+    """With a power of 1.5."""
+    root = np.exp(eta / 2)
+    return 2 * np.sum((root - np.sqrt(y)) ** 2 / root), root - y / root
+
+
+def negative_binomial_loss(y, eta):
+    """With a dispersion of 1."""
+    mu = np.exp(eta)
+    return np.sum(special.rel_entr(y, mu) - special.rel_entr(y + 1, mu + 1)), (mu - y) / (1 + mu)
+
+
+def binomial_loss(y, eta):
+    value, slopes = logistic_loss(y, eta)
+    return value - np.sum(special.entr(y) + special.entr(1 - y)), slopes
+
+
 def huber_loss(y, eta):
     residual = eta - y
     return special.huber(HUBER_DELTA, residual).sum(), residual.clip(-HUBER_DELTA, HUBER_DELTA)

@@ -30,6 +30,34 @@ def gamma(y, eta):
     return excess - np.minimum(log_ratio, 200), -excess
 
 
+def tweedie(y, eta, power):
+    if power in (1, 2):
+        return (poisson if power == 1 else gamma)(y, eta)
+    a, b, log_y = 2 - power, power - 1, np.log(np.where(y > 0, y, 1))
+    x = eta - log_y
+    up, down = np.minimum(a * x, 200), np.minimum(-b * x, 200)
+    rise, fall, scale = np.expm1(up), np.expm1(down), np.exp(a * log_y)
+    value = scale * ((rise - up) / a + (fall - down) / b)
+    at_zero = np.exp(np.minimum(a * eta, 400))
+    return np.where(y > 0, value, at_zero / a), np.where(y > 0, scale * (rise - fall), at_zero)
+
+
+def binomial(y, eta):
+    return trials(y, 1 - y, eta)
+
+
+def negative_binomial(y, eta, dispersion):
+    return trials(y, 1 / dispersion, eta + np.log(dispersion)) if dispersion else poisson(y, eta)
+
+
+def trials(hits, misses, log_odds):
+    value = 0
+    for count, rest, z in ((hits, misses, log_odds), (misses, hits, -log_odds)):
+        saturated = np.log1p(rest / np.where(count > 0, count, np.inf))
+        value += count * (np.logaddexp(0, -z) - saturated)
+    return value, misses * special.expit(log_odds) - hits * special.expit(-log_odds)
+
+
 def logistic(sign, eta):
     return np.logaddexp(0, -sign * eta), -sign * special.expit(-sign * eta)
 
@@ -44,7 +72,8 @@ def multinomial(indicators, eta):
     return -indicators * log_share, np.exp(log_share) - indicators
 
 
-FORMULAS = squared, huber, poisson, gamma, logistic, squared_hinge, multinomial
+LOG_LINKS = poisson, negative_binomial, gamma, tweedie
+FORMULAS = squared, huber, *LOG_LINKS, binomial, logistic, squared_hinge, multinomial
 LOSSES = {formula.__name__: formula for formula in FORMULAS}
 
 
@@ -62,9 +91,11 @@ def minimise(function, start, lower, upper):
     """L-BFGS-B until rounding stops it. `function` returns the value and the gradient."""
     settings = {"maxiter": 2000, "maxfun": 10_000, "ftol": 0, "gtol": 0, "maxcor": 20}
     bounds = optimize.Bounds(lower, upper)
-    return optimize.minimize(
-        function, start, jac=True, method="L-BFGS-B", bounds=bounds, options=settings
-    ).x
+    for _ in range(2):  # a trial point at which an exponential is huge can end a run early
+        start = optimize.minimize(
+            function, start, jac=True, method="L-BFGS-B", bounds=bounds, options=settings
+        ).x
+    return start
 
 
 class Oracle:
@@ -86,13 +117,16 @@ class Oracle:
         exposure=1.0,
         loss="squared",
         huber_delta=None,
+        dispersion=None,
+        power=1.5,
         feature_groups=None,
         multi_task=False,
     ):
         self.X = np.array(X.toarray() if sparse.issparse(X) else X, float)
         n, p = self.X.shape
         self.y, self.fit_intercept = encode(y, loss), fit_intercept
-        self.formula, self.arguments = LOSSES[loss], (huber_delta,) if loss == "huber" else ()
+        own = {"huber": [huber_delta], "negative_binomial": [dispersion], "tweedie": [power]}
+        self.formula, self.arguments = LOSSES[loss], own.get(loss, [])
         self.offset = np.atleast_2d(np.transpose(offset) + np.log(exposure)).T
         self.weights = np.ones(n) * sample_weight / np.sum(np.ones(n) * sample_weight)
 
@@ -163,10 +197,13 @@ class Oracle:
 
         if self.formula is squared or not self.fit_intercept:
             return self.weights @ (self.y - self.offset) * self.fit_intercept
-        if self.formula is poisson:
-            return np.log(self.weights @ self.y / (self.weights @ np.exp(self.offset + 0 * self.y)))
-        if self.formula is gamma:
-            return np.log(self.weights @ (self.y / np.exp(self.offset)))
+        if self.formula in LOG_LINKS:
+            powers = {gamma: [2], tweedie: self.arguments}
+            (power,), exposure = powers.get(self.formula, [1]), np.exp(self.offset + 0 * self.y)
+            weights = self.weights[:, None] * exposure ** (2 - power)
+            level = np.log((weights * (self.y / exposure)).sum(axis=0) / weights.sum(axis=0))
+            is_exact = self.formula is not negative_binomial
+            return level if is_exact else minimise(function, level, -np.inf, np.inf)
         return minimise(function, self.weights @ self.y, -np.inf, np.inf)
 
     @cached_property

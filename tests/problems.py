@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from oracle import Oracle
+from oracle import LOG_LINKS, LOSSES, Oracle
 from scipy import sparse
 
 SOLVERS = ["auto", "cd", "fista", "ista"]  # those that take every problem
@@ -151,6 +151,15 @@ def random_response(rng, signal, loss):
         return labels
     if loss == "poisson":
         return rng.poisson(np.exp(np.minimum(signal, 3) + rng.normal())) + np.eye(*signal.shape)
+    if loss in ("negative_binomial", "tweedie"):
+        noise = rng.gamma(2, 0.5, signal.shape)
+        counts = random_response(rng, signal + np.log(noise), "poisson")
+        return counts if loss == "negative_binomial" else rng.gamma(2 * counts, 0.5)
+    if loss == "binomial":
+        trials = rng.integers(1, pick(rng, [3, 30]), signal.shape)
+        shares = rng.binomial(trials, 1 / (1 + np.exp(rng.normal() - signal.clip(-30)))) / trials
+        shares[0] = 0.5
+        return shares
     if loss == "gamma":
         shape = pick(rng, [0.5, 2, 20])
         return rng.gamma(shape, np.exp(np.minimum(signal, 3) + rng.normal()) / shape)
@@ -159,6 +168,13 @@ def random_response(rng, signal, loss):
         later[0], later[1] = False, True
         return np.where(later, "yes", "no")
     return signal + (rng.standard_t(2, signal.shape) if loss == "huber" else rng.normal())
+
+
+def random_parameter(rng, loss):
+    """The option of a loss, other than Huber's, that has one."""
+    if loss == "tweedie":
+        return {"power": pick(rng, [1.02, 1.3, 1.5, 1.9])}
+    return {"dispersion": pick(rng, [1e-4, 0.3, 1, 8])} if loss == "negative_binomial" else {}
 
 
 def random_blocks(rng, p, blocks):
@@ -191,7 +207,8 @@ def random_model(shape, seed, loss, blocks=""):
         options["offset"] = rng.normal(0, 0.3, (n, outputs))
     if loss == "huber":
         options["huber_delta"] = pick(rng, [0.1, 0.7, 3])
-    if loss in ("poisson", "gamma") and rng.random() < 0.5:
+    options |= random_parameter(rng, loss)
+    if LOSSES[loss] in LOG_LINKS and rng.random() < 0.5:
         options["exposure"] = rng.uniform(0.2, 3, n)
     if "penalty_factor" in options and loss not in ("squared", "huber") and shape != "large":
         # With few rows, unpenalised features often leave the problem with no minimiser.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracle import LOSSES
+from oracle import LOG_LINKS, LOSSES
 from problems import (
     LAYOUTS,
     Case,
@@ -19,6 +19,7 @@ from problems import (
     random_blocks,
     random_matrix,
     random_options,
+    random_parameter,
     random_response,
     random_signal,
 )
@@ -61,6 +62,7 @@ def unit_case(rng):
         options["penalty_factor"] = np.maximum(options["penalty_factor"], 0.1)
     if loss == "huber":
         options["huber_delta"] = pick(rng, [0.7, 3])
+    options |= random_parameter(rng, loss)
     return Case(X, y if outputs > 1 else y[:, 0], 10 ** -rng.uniform(0, 2), options)
 
 
@@ -92,8 +94,9 @@ def random_units(rng, case):
         return Units(columns, y, y, y * y)
     if mixed and not standardize:
         columns[:] = 1
-    if options["loss"] in ("poisson", "gamma"):  # an exposure takes up the units of y
-        return Units(columns, y, 1, y if options["loss"] == "poisson" else 1)
+    if LOSSES[options["loss"]] in LOG_LINKS:  # an exposure takes up the units of y
+        power = options.get("power", 2 if options["loss"] == "gamma" else 1)
+        return Units(columns, y, 1, y ** (2 - power))
     return Units(columns, 1, 1, 1)
 
 
@@ -116,7 +119,9 @@ def rescaled(case, units):
         options["bounds"] = tuple(side * units.eta / units.columns for side in options["bounds"])
     for name in {"offset", "huber_delta"} & set(options):
         options[name] = options[name] * units.eta
-    if options["loss"] in ("poisson", "gamma"):
+    if "dispersion" in options:
+        options["dispersion"] /= units.y
+    if LOSSES[options["loss"]] in LOG_LINKS:
         options["exposure"] = np.full(len(y), units.y)
     return Case(X * units.columns, y if units.y == 1 else y * units.y, alpha, options)
 

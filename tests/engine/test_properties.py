@@ -18,6 +18,7 @@ from problems import (
     random_blocks,
     random_matrix,
     random_options,
+    random_parameter,
     random_response,
     random_signal,
     solvers_for,
@@ -70,7 +71,7 @@ def hard_problem(rng):
         options["sample_weight"][: outputs + 1] = 1  # the rows that hold one of each class
     if loss == "huber":
         options["huber_delta"] = pick(rng, [1e-3, 0.1, 1.0])
-    return X, y if outputs > 1 else y[:, 0], options
+    return X, y if outputs > 1 else y[:, 0], options | random_parameter(rng, loss)
 
 
 def fits_of(rng, X, y, options):

@@ -126,7 +126,7 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
 
     Args:
         gamma: From 0 (no shrinkage is left) to 1 (the coefficients of `fit`).
-        **options: See `Solver`. The loss, `huber_delta`, `fit_intercept`, `standardize` and
+        **options: See `Solver`. The loss and its parameter, `fit_intercept`, `standardize` and
             `multi_task` default to the fit's. If it had `sample_weight`, `offset` or `bounds`, they
             must be passed again; None refits without the weights or the bounds.
     """
@@ -166,8 +166,9 @@ def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
             )
     kept = {name: getattr(model, name) for name in ("loss", "fit_intercept", "multi_task")}
     kept["standardize"] = model.scales is not None
-    if options.get("loss", fit.loss) == fit.loss and options.get("huber_delta") is None:
-        return kept | options | {"huber_delta": fit.huber_delta}
+    option = model.family.parameter_name
+    if option and options.get("loss", fit.loss) == fit.loss and options.get(option) is None:
+        return kept | options | {option: model.parameter(option)}
     return kept | options
 
 

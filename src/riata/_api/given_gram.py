@@ -11,7 +11,7 @@ from scipy import linalg
 from riata._api.solver import Solver
 from riata._design.statistics import Gram
 from riata._engine import BatchPool, BatchSolver
-from riata._families import losses_where
+from riata._families import PARAMETERS, losses_where
 from riata._inputs.arrays import floats, number, vector
 from riata._inputs.data import BY_ROW, VALUE_RANGE, read_data
 from riata._inputs.frames import as_frame, column_names, row_index
@@ -151,7 +151,7 @@ def solve_gram(
 
 
 def _refuse_rows(options: dict[str, Any]) -> None:
-    given = {name: options.get(name) is not None for name in (*BY_ROW, "huber_delta")}
+    given = {name: options.get(name) is not None for name in (*BY_ROW, *PARAMETERS)}
     given["fit_intercept"] = options.get("fit_intercept") not in (None, False)
     loss = options.get("loss")
     given[f"loss={loss!r}"] = loss not in (None, *losses_where("is_quadratic"))

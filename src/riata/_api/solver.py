@@ -48,10 +48,15 @@ class Solver:
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
         bounds: (lower, upper), scalars or one value per feature.
         offset: A known part of each row's linear predictor.
-        loss: "squared" (the default), "huber", "poisson", "gamma", "logistic", "squared_hinge"
-            or "multinomial". The last three take labels of any type that can be sorted.
+        loss: "squared" (the default), "huber", "poisson", "negative_binomial", "gamma", "tweedie",
+            "binomial" (for proportions, whose trials are `sample_weight`), "logistic",
+            "squared_hinge" or "multinomial". The last three take labels of any type that sorts.
         huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
             The default is 1.345 robust standard deviations of the residuals of a pilot fit.
+        dispersion: The negative binomial's variance is mu + dispersion * mu^2; one value, or one
+            per independent target. The default is the likeliest, given the means of a pilot fit.
+        power: Tweedie's variance goes as mu^power; one value in [1, 2], or one per independent
+            target. The default is 1.5.
         exposure: For a loss whose mean is exp(eta): a positive number per row, whose logarithm is
             an offset.
         feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
@@ -206,10 +211,10 @@ class Solver:
 
     def _model(self, response: Response | Targets, router: Router | None = None) -> Model:
         """`router` is the one that made the fits, if the solver's own did not."""
-        deltas = response.huber_deltas if isinstance(response, Response) else ()
+        parameters = response.parameters if isinstance(response, Response) else ()
         measurements = (router or self._router).measurements
         scales = measurements.deviations() if self._options.standardize else None
-        return Model.of(self._options, response.classes, deltas, scales)
+        return Model.of(self._options, response.classes, parameters, scales)
 
 
 def prepared(

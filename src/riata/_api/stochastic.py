@@ -71,7 +71,7 @@ def solve_stochastic(
     response = split_targets(read_targets(y, shared), shared)
     if len(response.parts) > 1:
         raise ValueError("solve_stochastic takes one target, but y has several columns")
-    part, model = response.parts[0], Model.of(shared, response.classes, response.huber_deltas)
+    part, model = response.parts[0], Model.of(shared, response.classes, response.parameters)
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
     held_out = None if validation is None else Validation(validation, model, part.family)
     with Session(shared) as session:

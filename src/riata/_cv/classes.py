@@ -28,17 +28,20 @@ def strata(response: Response) -> Integers | None:
 
 def check_folds(folds: Folds, response: Response, options: Options, needs_both: bool) -> None:
     """Refuse a training set that `solve` would, and a held-out one of one class if `needs_both`."""
-    if response.classes is None and not (options.family.has_log_link and options.fit_intercept):
+    if response.classes is None and not (options.family.asymptotes and options.fit_intercept):
         return
-    positive = np.vstack([part.target for part in response.parts]) > 0
+    target = np.vstack([part.target for part in response.parts])
+    positive, differs = target > 0, {end: target != end for end in options.family.asymptotes}
     # Two classes are one output that varies. Of more classes, some may be missing.
     enough = np.any if options.family.is_multiclass else np.all
     for k in range(len(folds)):
-        training = positive[:, folds.weighting(k) > 0]
-        if response.classes is None:
-            if not training.any(axis=1).all():
-                raise ValueError(f"y is zero in every training row of fold {k} of cv: {ADVICE}")
-        elif not enough(_varies(training)):
+        training = folds.weighting(k) > 0
+        for end, rows in differs.items():
+            if not (rows & training).any(axis=1).all():
+                raise ValueError(
+                    f"y is {end or 'zero'} in every training row of fold {k} of cv: {ADVICE}"
+                )
+        if response.classes is not None and not enough(_varies(positive[:, training])):
             raise ValueError(f"the training rows of fold {k} of cv have only one class: {ADVICE}")
         if needs_both and not enough(_varies(positive[:, folds.held_out(k)])):
             raise ValueError(

@@ -75,7 +75,7 @@ class Trials(FoldFitter):
         while may_extend and len(curve.alphas) > 1:
             alphas, errors = curve.alphas, weighted_mean(curve.held_out, self.weights)
             step = alphas[-1] / alphas[-2]
-            count = _further(step, errors, len(errors) - size, bool(response.huber_deltas))
+            count = _further(step, errors, len(errors) - size, self.options.family.is_robust)
             if not count or alphas[-1] <= least:
                 end = self._beyond_plateau(curve, response, ratio)
                 if end is None:

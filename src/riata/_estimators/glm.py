@@ -12,13 +12,14 @@ from riata._api.validate import cross_validate
 from riata._estimators.base import LinearModel, parameters, rows_together
 from riata._estimators.classifier import Classifier
 from riata._estimators.regressor import Regressor
-from riata._families import FAMILIES, losses_where
+from riata._families import FAMILIES, PARAMETERS, losses_where
 from riata._inputs.arrays import choice, floats
 from riata._kernels.types import Matrix
 from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
 
+LOSSES_OF_POSITIVE_Y = tuple(name for name, family in FAMILIES.items() if family.asymptotes)
 TWO_CLASSES_ONLY = tuple(
     name
     for name, family in FAMILIES.items()
@@ -65,24 +66,27 @@ class GLMRegressor(Regressor, GLM):
     Args:
         alpha: A number; "cv" (the default) for the alpha of least held-out error; or "cv_1se" for
             the largest within one standard error of that.
-        loss: "squared", "huber", "poisson" or "gamma".
+        loss: "squared", "huber", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial".
         warm_start: With a given alpha, start from `coef_`.
         alphas, eps, cv, scoring, random_state: As for `riata.cross_validate`.
         **options: The other parameters are those of `riata.Solver`.
 
     Attributes:
         alpha_, l1_ratio_: Those of the fit.
+        huber_delta_, dispersion_, power_: The loss's parameter, as given or estimated, or None.
         cross_validation_: The `riata.CrossValidation`, if alpha was chosen.
         coef_, intercept_, dual_gap_, n_iter_: As for `ElasticNet`.
     """
 
     loss: str = "squared"
     huber_delta: float | None = None
+    dispersion: float | None = None
+    power: float | None = None
     multi_task: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in losses_where("has_log_link")
+        tags.target_tags.positive_only = self.loss in LOSSES_OF_POSITIVE_Y
         return tags
 
     def fit(
@@ -120,11 +124,13 @@ class GLMRegressor(Regressor, GLM):
 
     def _options(self) -> dict[str, Any]:
         loss = choice(self.loss, "loss", losses_where("is_classifier", False))
-        own = {"loss": loss, "multi_task": self.multi_task, "huber_delta": self.huber_delta}
-        return super()._options() | own
+        own = {"loss": loss, "multi_task": self.multi_task}
+        return super()._options() | own | {name: getattr(self, name) for name in PARAMETERS}
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        return self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))
+        fit = self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))
+        self.__dict__.update({f"{name}_": fit.model.parameter(name) for name in PARAMETERS})
+        return fit
 
 
 @parameters

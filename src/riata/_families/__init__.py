@@ -5,9 +5,23 @@ from importlib import import_module
 from riata._families.family import Family as Family
 
 # A loss is registered by its name, which is also that of its file.
-LOSSES = ("squared", "huber", "poisson", "gamma", "logistic", "squared_hinge", "multinomial")
+LOSSES = (
+    "squared",
+    "huber",
+    "poisson",
+    "negative_binomial",
+    "gamma",
+    "tweedie",
+    "binomial",
+    "logistic",
+    "squared_hinge",
+    "multinomial",
+)
 
 FAMILIES: dict[str, Family] = {name: import_module(f"{__name__}.{name}").FAMILY for name in LOSSES}
+
+# The options that set a loss's parameter, and the loss that each is for.
+PARAMETERS = {each.parameter_name: name for name, each in FAMILIES.items() if each.parameter_name}
 
 
 def losses_where(trait: str, value: object = True) -> tuple[str, ...]:

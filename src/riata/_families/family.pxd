@@ -44,7 +44,7 @@ cdef struct Locals:  # the `Local` of each of some rows
 
 cdef class Family:
     cdef readonly str parameter_name        # the option that sets `parameter`, if there is one
-    cdef readonly double parameter
+    cdef readonly double parameter          # in `FAMILY`, its default, or NaN to estimate it
     cdef readonly bint is_quadratic         # it is (y - eta)^2 / 2, so sums can replace the rows
     cdef readonly bint is_robust            # it grows linearly, so y may hold wild outliers
     cdef readonly bint is_likelihood        # it is minus a log likelihood, up to a constant
@@ -53,8 +53,8 @@ cdef class Family:
     cdef readonly bint is_classifier        # y is labels, which reach the loss as 0 or 1
     cdef readonly bint is_multiclass        # each class is an output, and only differences count
     cdef readonly str multiclass_name       # the loss that extends this one to more classes
-    # The curvature changes by at most exp(|step|), and the Fenchel-Young gap is a Kullback-Leibler
-    # divergence. Newton's steps are then kept short, and chi-squared bounds the gap.
+    # A step changes the curvature by a factor of at most exp(|step|). Newton's steps are then kept
+    # short, and `chi_squared` bounds the Fenchel-Young gap.
     cdef readonly bint is_exponential
 
     # A loss of one output must define these.
@@ -99,6 +99,8 @@ cdef inline void put(Locals* out, Py_ssize_t i, Local local) noexcept nogil:
     out.curvature[i] = local.curvature
 
 
+# The gap is the integral of (u - t) / curvature over the residuals t up to u. On the way, the
+# curvature falls by no more than t moves, so the integrand is at most |miss| / its first value.
 cdef inline double chi_squared(
     Py_ssize_t count, double scaling, const double* dual, const double* residual,
     const double* curvature, double* bounds,

@@ -31,6 +31,19 @@ cdef class Family:
     def name(self):
         return type(self).__module__.rpartition(".")[2]
 
+    @property
+    def asymptotes(self):
+        """The values of y that the mean only nears, as eta goes to minus and then plus infinity."""
+        return (0,) if self.has_log_link else ()
+
+    def check_parameter(self, values):
+        """Refuse an array of values for the option `parameter_name`, if any is out of range."""
+        raise NotImplementedError
+
+    def estimate_parameter(self, y, eta, weights, double used):
+        """From a pilot fit that has `used` coefficients for each row."""
+        raise NotImplementedError
+
     def with_parameter(self, double parameter):
         return type(self)(parameter)
 

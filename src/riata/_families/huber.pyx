@@ -10,6 +10,10 @@ cdef class Huber(Family):
         self.parameter_name = "huber_delta"
         self.is_robust = self.is_likelihood = self.has_free_scale = True
 
+    def check_parameter(self, values):
+        if values.min() <= 0:
+            raise ValueError("huber_delta must be greater than 0")
+
     cdef Local at(self, double y, double eta) noexcept nogil:
         r, delta = y - eta, self.parameter
         if fabs(r) <= delta:

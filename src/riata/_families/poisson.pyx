@@ -3,6 +3,7 @@
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, exp, expm1, log
 
+from riata._families.deviance cimport log_mean_exp
 from riata._families.family cimport AT_ONCE, Family, Interval, Local, Locals, Rows, mean_target, put
 from riata._kernels.blas cimport largest
 from riata._kernels.simd cimport kernels
@@ -56,14 +57,8 @@ cdef class Poisson(Family):
         return Interval(-INFINITY, y)
 
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil:
-        cdef double highest = -INFINITY, total = 0
-        offset = rows.eta + k * rows.count
-        for i in range(rows.count):
-            highest = max(highest, offset[i]) if rows.weights[i] > 0 else highest
-        for i in range(rows.count):
-            total += rows.weights[i] * exp(min(offset[i] - highest, 0.0))
         mean = mean_target(rows, k)
-        return log((mean if mean > 0 else 1e-20) / total) - highest
+        return log(mean if mean > 0 else 1e-20) - log_mean_exp(rows, k, 1, NULL)
 
 
 FAMILY = Poisson()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._families import FAMILIES, LOSSES, losses_where
+from riata._families import FAMILIES, LOSSES, PARAMETERS
 from riata._inputs.arrays import choice, flag, floats, label_array, number, vector
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
@@ -61,6 +61,7 @@ class Objective(Rows):
     `factor` is finite.
     """
 
+    parameter: Floats | None = None  # the loss's, if one of `PARAMETERS` gave it
     factor: Floats | None = None
     lower: Floats | None
     upper: Floats | None
@@ -76,19 +77,21 @@ class Objective(Rows):
         penalty_factor: Any = None,
         bounds: Any = None,
         loss: str = "squared",
-        huber_delta: Any = None,
         exposure: Any = None,
         feature_groups: Any = None,
         multi_task: bool = False,
         **rows: Any,
     ) -> None:
+        given = {name: rows.pop(name) for name in PARAMETERS if name in rows} if rows else {}
         super().__init__(data, **rows)
         self.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)
         self.fit_intercept = flag(fit_intercept, "fit_intercept")
         self.standardize = flag(standardize, "standardize")
         self.loss = choice(loss, "loss", LOSSES)
         self.family = FAMILIES[loss]
-        self.huber_delta = None if huber_delta is None else self._huber_delta(huber_delta)
+        for name, value in given.items():
+            if value is not None:
+                self.parameter = self._parameter(name, value)
         self.multi_task = flag(multi_task, "multi_task")
         if exposure is not None:
             self.offset = self.family.with_exposure(self.offset, self.by_row(exposure, "exposure"))
@@ -150,16 +153,15 @@ class Objective(Rows):
         if labels is not None and names is not None and tuple(labels) != names:
             raise ValueError(f"{name} has a pandas index that differs from the columns of X")
 
-    def _huber_delta(self, huber_delta: Any) -> Floats:
-        if self.family.parameter_name != "huber_delta":
-            (owner,) = losses_where("parameter_name", "huber_delta")
-            raise ValueError(f"huber_delta is for loss={owner!r}, not loss={self.loss!r}")
-        if np.ndim(huber_delta) == 0:
-            number(huber_delta, "huber_delta")
-        deltas = floats(huber_delta, "huber_delta")
-        if not (deltas > 0).all():
-            raise ValueError("huber_delta must be greater than 0")
-        return deltas.copy()
+    def _parameter(self, name: str, value: Any) -> Floats:
+        if name != self.family.parameter_name:
+            raise ValueError(f"{name} is for loss={PARAMETERS[name]!r}, not loss={self.loss!r}")
+        if np.ndim(value) == 0:
+            number(value, name)
+        values = floats(value, name)
+        if values.size:
+            self.family.check_parameter(values)
+        return values.copy()
 
     def _groups(self, labels: Any) -> Groups | None:
         if labels is not None:

@@ -1,7 +1,8 @@
 """The options that every way of fitting shares, checked once and reduced to arrays.
 
 They are split by job. `Rows` is the data, `Objective` defines what is minimised on them, and
-`Options` adds how. Each constructor's keywords are the list of its options.
+`Options` adds how. Each constructor's keywords are the list of its options, besides the losses'
+own `PARAMETERS`.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from riata._engine.tasks import METHODS, Grid
+from riata._families import PARAMETERS
 from riata._inputs.arrays import choice, count, flag, floats, number
 from riata._inputs.data import Data
 from riata._inputs.objective import Objective
@@ -80,7 +82,7 @@ def _keywords(kind: Any) -> tuple[str, ...]:
 
 
 ROW_OPTIONS = _keywords(Rows)
-NAMES = dict.fromkeys((*_keywords(Objective), *ROW_OPTIONS, *_keywords(Options)))
+NAMES = dict.fromkeys((*_keywords(Objective), *PARAMETERS, *ROW_OPTIONS, *_keywords(Options)))
 
 
 def read_alphas(alphas: Any, eps: Any, options: Options) -> Floats | Grid:

@@ -29,7 +29,7 @@ class Response(NamedTuple):
     parts: list[Part]
     is_2d: bool
     classes: NDArray[Any] | None
-    huber_deltas: tuple[float, ...] = ()  # one for each part
+    parameters: tuple[float, ...] = ()  # the loss's, for each part
 
 
 class Targets(NamedTuple):
@@ -44,15 +44,18 @@ class Targets(NamedTuple):
         """The outputs of each independent problem."""
         return len(self.values) if options.multi_task or options.family.is_multiclass else 1
 
-    def split(self, options: Objective, deltas: tuple[float, ...]) -> Response:
-        """`deltas` has the Huber loss's for each part, and is empty for another loss."""
+    def split(self, options: Objective, parameters: tuple[float, ...]) -> Response:
+        """`parameters` has the loss's for each part, and is empty if the loss has none."""
         width, parts = self.width(options), []
         for k in range(len(self.values) // width):
             own = slice(k * width, (k + 1) * width)
             offset = None if self.offsets is None else self.offsets[own]
-            family = options.family.with_parameter(deltas[k]) if deltas else options.family
+            family = options.family
+            if parameters:
+                family = family.with_parameter(parameters[k])
+                family.check(self.values[own])  # since the parameter may narrow the range of y
             parts.append(Part(self.values[own], offset, family))
-        return Response(parts, self.is_2d, self.classes, deltas)
+        return Response(parts, self.is_2d, self.classes, parameters)
 
 
 def read_targets(y: Any, options: Objective, in_place: bool = False) -> Targets:
@@ -107,6 +110,12 @@ def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[A
         raise TypeError("y has labels of mixed types, which cannot be sorted") from None
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: a classifier needs two")
+    is_proportion = labels.dtype.kind == "f" and classes[0] >= 0 and classes[-1] <= 1
+    if is_proportion and len(classes) > 2 and not options.family.is_multiclass:
+        raise ValueError(
+            f"y looks like continuous proportions, but loss={options.loss!r} takes two labels: "
+            "use loss='binomial', with the numbers of trials as sample_weight"
+        )
     if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
         raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
     if not options.family.is_multiclass:
@@ -140,9 +149,12 @@ def _check_values(targets: Floats, options: Objective) -> None:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
     family = options.family
     family.check(targets)
-    if family.has_log_link or (family.is_classifier and not family.is_multiclass):
+    if family.asymptotes or (family.is_classifier and not family.is_multiclass):
         ranges = list(map(extremes, np.ascontiguousarray(_counted(targets, options))))
         if family.is_classifier and any(least == most for least, most in ranges):
             raise ValueError("a column of y has only one class: a classifier needs two")
-        if options.fit_intercept and (0, 0) in ranges:
-            raise ValueError("y is zero in every row, so the best intercept is minus infinity")
+        for end, sign in zip(family.asymptotes, ("minus", "plus"), strict=False):
+            if options.fit_intercept and (end, end) in ranges:
+                raise ValueError(
+                    f"y is {end or 'zero'} in every row, so the best intercept is {sign} infinity"
+                )

@@ -20,6 +20,7 @@ from riata._results.prediction import Model
 
 # Classes that are stored field by field. Each kind of result adds itself.
 RECORDS: dict[str, Any] = {"Model": Model, "Sample": Sample}
+RENAMED = {("Model", "huber_deltas"): "parameters"}  # fields, by the names that older files have
 COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 JSON_TYPES = frozenset({type(None), bool, int, float, str})
 
@@ -145,6 +146,7 @@ def _array(arrays: Mapping[str, NDArray[Any]], member: str, shape: list[int], dt
 
 def _record(kind: str, fields: dict[str, Any]) -> Any:
     """A field that is newer than the file takes its default."""
+    fields = {RENAMED.get((kind, key), key): value for key, value in fields.items()}
     if unknown := fields.keys() - _fields(RECORDS[kind]):
         raise UnknownError(f"{kind}.{min(unknown)}")
     return RECORDS[kind](**fields)

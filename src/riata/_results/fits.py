@@ -47,8 +47,17 @@ class Result(Saveable):
     @property
     def huber_delta(self) -> Any:
         """The Huber loss's delta, or an array of them for several independent targets."""
-        deltas = self.model.huber_deltas
-        return np.array(deltas) if len(deltas) > 1 else next(iter(deltas), None)
+        return self.model.parameter("huber_delta")
+
+    @property
+    def dispersion(self) -> Any:
+        """The negative binomial's, or an array of them for several independent targets."""
+        return self.model.parameter("dispersion")
+
+    @property
+    def power(self) -> Any:
+        """The Tweedie loss's, or an array of them for several independent targets."""
+        return self.model.parameter("power")
 
     def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
         raise NotImplementedError

@@ -40,7 +40,7 @@ class Model(NamedTuple):
     penalty: str = ""  # its name, if it is not the elastic net
     relax: float | None = None  # the share of the penalised fit, in a mix with its refit
     bounded: bool = False
-    huber_deltas: tuple[float, ...] = ()  # one for each independent target
+    parameters: tuple[float, ...] = ()  # the loss's, for each independent target
     tame_variance: tuple[float, ...] = ()  # for each too: see `with_tame_variance`
     scales: Floats | None = None  # the deviations of standardised columns; 0 for unused ones
 
@@ -49,7 +49,7 @@ class Model(NamedTuple):
         cls,
         options: Options,
         classes: NDArray[Any] | None = None,
-        huber_deltas: tuple[float, ...] = (),
+        parameters: tuple[float, ...] = (),
         scales: Floats | None = None,
     ) -> Model:
         return cls(
@@ -63,7 +63,7 @@ class Model(NamedTuple):
             options.multi_task,
             options.fit_intercept,
             bounded=options.bounded,
-            huber_deltas=huber_deltas,
+            parameters=parameters,
             scales=scales,
         )
 
@@ -79,6 +79,12 @@ class Model(NamedTuple):
     @property
     def family(self) -> Family:
         return FAMILIES[self.loss]
+
+    def parameter(self, name: str) -> Any:
+        """The value of a loss's option: an array for several targets, and None for another loss."""
+        if name != self.family.parameter_name or not self.parameters:
+            return None
+        return np.array(self.parameters) if len(self.parameters) > 1 else self.parameters[0]
 
     def named(self, names: Any) -> Model:
         """The model with the `feature_names` that a user gives, if any."""

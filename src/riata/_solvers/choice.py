@@ -168,13 +168,14 @@ class Router:
     def _grid(self, tasks: Sequence[Task], grid: Grid, session: Session) -> Floats:
         if sparse := [task for task in tasks if task.l1_ratio > 0 and task.fold == 0]:
             return grid(self.alpha_max(sparse, session))
-        methods, runner, family = self.ridge.methods, session.runner, self.options.family
+        methods, runner = self.ridge.methods, session.runner
         if self.options.solver in ("auto", *RIDGE_METHODS, *SMOOTH_METHODS) and self.is_linear:
             return grid.spanning(*methods.span(tasks, grid.size, runner))
         curvature = 1.0
-        if family.has_log_link:  # only then does it depend on the units of y
-            means = [float(task.target[0] @ self.options.weights) for task in tasks]
-            curvature = family.typical_curvature(max(means)) or 1.0
+        if self.options.family.has_log_link:  # only then does it depend on the units of y
+            weights = self.options.weights
+            own = (task.family.typical_curvature(float(task.target[0] @ weights)) for task in tasks)
+            curvature = max(own) or 1.0
         return curvature * grid.spanning(*methods.estimated_span(runner))
 
     def _smooth(

@@ -22,7 +22,7 @@ ROOMY = 0.25  # degrees of freedom per row, up to which residuals tell the size 
 
 def with_tame_variance(path: Path, response: Response, options: Options) -> Path:
     """The path, which knows for each target with outliers what its variance is without them."""
-    if not response.huber_deltas:
+    if not options.family.is_robust:
         return path
     shares = path.df.reshape(len(path), -1).max(axis=1) / len(response.parts[0].target)
     shares /= options.sample.rows
@@ -43,5 +43,5 @@ def tamed_residuals(fit: Fit, response: Response, options: Options) -> tuple[Flo
     rest = np.array([y if offset is None else y - offset for y, offset, _ in response.parts])
     rest -= eta.reshape(rest.shape)
     stds = np.apply_along_axis(robust_std, 2, rest, options.weights)
-    limits = WILD * np.maximum(HUBER_WIDTH * stds, np.c_[list(response.huber_deltas)])[..., None]
+    limits = WILD * np.maximum(HUBER_WIDTH * stds, np.c_[list(response.parameters)])[..., None]
     return rest, np.clip(rest, -limits, limits)

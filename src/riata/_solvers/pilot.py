@@ -1,11 +1,13 @@
-"""A quick, robust fit whose residuals tell the size of the noise.
+"""Quick fits whose residuals give a loss's parameter its default.
 
-It is a scaled lasso under the Huber loss: each round takes both delta and alpha from the spread of
-the last round's residuals. Of the options it heeds only the weights and bounds, so that every
-penalty gets the same answer.
+Each is a scaled lasso: a round takes both the parameter and alpha from the last round's residuals.
+Of the options it heeds only the weights, offset and bounds, so every penalty gets the same answer.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import scipy  # which loads `special` on first use
@@ -22,35 +24,38 @@ from riata._solvers.forms.point import Point
 
 MOST_ROUNDS, MOST_ITERATIONS = 30, 2000
 SETTLED = 0.93  # of the last spread, above which a round has gained too little to go on
-STEPS_PER_OCTAVE = 16  # to which a spread is rounded, so that every kind of X gives the same one
+STEPS_PER_OCTAVE = 16  # to which an estimate is rounded, so that every kind of X gives the same
 CLIPPED_STD = 0.84  # of standard Gaussian noise that is clipped at HUBER_WIDTH
 CLIP = 1e3  # spreads: a wilder y pulls no harder, and would only swamp the tolerance
 EXACT = 1e-7  # of the spread of y, under which residuals are no noise
 EXACT_SPREAD = 0.01  # of that of y, for an exact fit beside outliers
 RARE = 0.05  # of the weight: where less differs from a tie, it may all be outliers
+STEADY = 0.1  # the relative change of an estimate at which the rounds end
 CROWDED = 0.7  # features per row, past which residuals say nothing of the noise
 MEASURED_SIDE = 256  # of an operator, up to which measuring its columns costs no more than a fit
 
 
 def split_targets(targets: Targets, options: Options) -> Response:
-    """The independent problems in y. The Huber loss's deltas come from a pilot fit if need be."""
-    deltas = _huber_deltas(targets, options) if options.family.is_robust else ()
-    return targets.split(options, deltas)
+    """The independent problems in y, each with its loss's parameter if there is one."""
+    name = options.family.parameter_name
+    return targets.split(options, _parameters(name, targets, options) if name else ())
 
 
-def _huber_deltas(targets: Targets, options: Options) -> tuple[float, ...]:
-    """One for each independent problem."""
-    width, given = targets.width(options), options.huber_delta
+def _parameters(name: str, targets: Targets, options: Options) -> tuple[float, ...]:
+    """One for each independent problem: the given one, the loss's default, or an estimate."""
+    width = targets.width(options)
     n_parts = len(targets.values) // width
-    if given is not None:
-        return tuple(vector(given, "huber_delta", n_parts, "independent target").tolist())
-    rest = targets.values if targets.offsets is None else targets.values - targets.offsets
-    stds = np.reshape(noise_stds(rest, options), (n_parts, width))
-    return tuple((HUBER_WIDTH * np.median(stds, axis=1)).tolist())
+    value = options.family.parameter if options.parameter is None else options.parameter
+    if not np.isnan(value).any():
+        return tuple(vector(value, name, n_parts, "independent target").tolist())
+    offsets = np.zeros_like(targets.values) if targets.offsets is None else targets.offsets
+    with _pilot(options) as pilot:
+        estimates = list(map(pilot.parameter, targets.values, offsets))
+    return tuple(np.median(np.reshape(estimates, (n_parts, width)), axis=1).tolist())
 
 
-def noise_stds(targets: Floats, options: Options) -> list[float]:
-    """The robust standard deviation of the noise in each of targets x rows. It is never 0."""
+@contextmanager
+def _pilot(options: Options) -> Iterator[Pilot]:
     data = options.data
     if min(options.n_rows, options.n_features) <= MEASURED_SIDE:
         data = data.measuring()
@@ -64,8 +69,11 @@ def noise_stds(targets: Floats, options: Options) -> list[float]:
         progress=False,
     )
     with Session(options) as session:
-        pilot = Pilot(options, session)
-        return [pilot.noise_std(y) for y in targets]
+        yield Pilot(options, session)
+
+
+def _rounded(value: float) -> float:
+    return float(2 ** (round(STEPS_PER_OCTAVE * np.log2(value)) / STEPS_PER_OCTAVE) if value else 0)
 
 
 class Pilot:
@@ -80,8 +88,41 @@ class Pilot:
         probe = np.random.default_rng(0).random(options.n_features) * usable / self.factor
         self.fingerprints = self.design.multiply(probe[None], session.runner)[0].astype(np.float32)
 
-    def noise_std(self, y: Floats) -> float:
-        """Rows that tie with the median of y are fitted, but say nothing of the noise."""
+    def parameter(self, y: Floats, offset: Floats) -> float:
+        if self.options.family.is_robust:
+            return HUBER_WIDTH * self._noise_std(y - offset)
+        return self._likeliest(y, offset)
+
+    def _likeliest(self, y: Floats, offset: Floats) -> float:
+        """Alternates between a fit, and the family's estimate from that fit's means."""
+        weights, n = self.options.weights, self._count_rows(y)
+        parameter, coef, level = 1.0, np.zeros(self.options.n_features), self._level(n, 0)
+        for _ in range(MOST_ROUNDS):
+            family = self.options.family.with_parameter(parameter)
+            noise = np.sqrt(family.typical_curvature(float(weights @ y)))  # a residual's deviation
+            task = Task(family, y[None], 1.0, 0, coef[:, None], offset[None])
+            point = self._solve(task, noise * level, 1e-3)
+            coef, used = point.coef[:, 0], int(np.count_nonzero(point.coef))
+            if used + 1 > CROWDED * n:
+                break
+            eta = self.design.multiply(coef[None], self.session.runner)[0] + point.intercepts
+            kept = weights > 0
+            rows = y[kept], (eta + offset)[kept], weights[kept]
+            last, last_level, level = parameter, level, min(level, self._level(n, used))
+            parameter = _rounded(self.options.family.estimate_parameter(*rows, (used + 1) / n))
+            if parameter == 0 or (abs(parameter - last) < STEADY * last and level > last_level / 2):
+                break
+        return parameter
+
+    def _count_rows(self, y: Floats) -> int:
+        """Repeated rows count once, as they would if weights stood for them."""
+        return len(np.unique((y + 1j * self.fingerprints)[self.options.weights > 0]))
+
+    def _noise_std(self, y: Floats) -> float:
+        """A robust standard deviation, which is never 0.
+
+        Rows that tie with the median of y are fitted, but say nothing of the noise.
+        """
         weights = self.options.weights
         centre = quantile(y, weights)
         y = y - centre
@@ -95,14 +136,14 @@ class Pilot:
 
     def _descend(self, y: Floats, untied: Floats, whole: float) -> float:
         """From the `whole` spread of y down to that of the residuals."""
-        weights = self.options.weights
-        # Repeated rows count once, as they would if weights stood for them.
-        n = len(np.unique((y + 1j * self.fingerprints)[weights > 0]))
+        weights, n = self.options.weights, self._count_rows(y)
         spread, coef, eta = whole, np.zeros(self.options.n_features), np.zeros(len(y))
         level = self._level(n, 0)
         for _ in range(MOST_ROUNDS):
             tame = np.clip(y, eta - CLIP * spread, eta + CLIP * spread)
-            coef = self._fit(tame, spread, level, 1e-3 * spread / whole, coef)
+            family = self.options.family.with_parameter(HUBER_WIDTH * spread)
+            task = Task(family, tame[None], 1.0, 0, coef[:, None])
+            coef = self._solve(task, CLIPPED_STD * spread * level, 1e-3 * spread / whole).coef[:, 0]
             used, last_spread, last_level = int(np.count_nonzero(coef)), spread, level
             if used + 1 > CROWDED * n:
                 return spread
@@ -112,7 +153,7 @@ class Pilot:
             share = robust_std(y - eta, untied) / whole / (1 - used / n) ** 0.75
             if share < EXACT:
                 break
-            spread = whole * 2 ** (round(STEPS_PER_OCTAVE * np.log2(share)) / STEPS_PER_OCTAVE)
+            spread = whole * _rounded(share)
             level = min(level, self._level(n, used))
             if spread > SETTLED * last_spread and level > last_level / 2:
                 return float(spread)
@@ -127,10 +168,7 @@ class Pilot:
         false = min(min(n / 20, 20) + used / 2, n / 8, 0.9 * self.n_usable)
         return float(-scipy.special.ndtri(false / self.n_usable / 2) / np.sqrt(n))
 
-    def _fit(self, y: Floats, spread: float, level: float, tol: float, start: Floats) -> Floats:
-        options = self.options.with_factor(self.factor).with_method(tol=tol)
-        family = options.family.with_parameter(HUBER_WIDTH * spread)
-        task = Task(family, y[None], 1.0, 0, start[:, None])
-        request = Request(np.array([CLIPPED_STD * spread * level]))
-        outcome = self.router.repenalised(options).solve([task], request, self.session)
-        return Point.of(outcome.solutions[0], 0, len(start)).coef[:, 0]
+    def _solve(self, task: Task, alpha: float, tol: float) -> Point:
+        router = self.router.repenalised(self.options.with_factor(self.factor).with_method(tol=tol))
+        outcome = router.solve([task], Request(np.array([alpha])), self.session)
+        return Point.of(outcome.solutions[0], 0, self.options.n_features)

@@ -32,7 +32,7 @@ class Validation:
         try:  # predicting from no features checks X, and leaves the offset
             shift = model.linear(X, np.zeros((1, model.n_features)), 0.0, offset, None).ravel()
             data, n = read_data(X), len(shift)
-            target = vector(_target(y, model), "y", n, "row of X")
+            target = vector(_target(y, model, family), "y", n, "row of X")
             index = row_index(y)
             if not (data.index is None or index is None or data.index.equals(index)):
                 raise ValueError("y has a pandas index that differs from X's")
@@ -52,12 +52,12 @@ class Validation:
         return self.n_worse >= PATIENCE
 
 
-def _target(y: Any, model: Model) -> Floats:
+def _target(y: Any, model: Model, family: Family) -> Floats:
     if model.classes is not None:
         later, earlier = (np.asarray(y) == label for label in model.classes[::-1])
         if not (later | earlier).all():
             raise ValueError("y has a label that the training rows lack")
         return floats(later, "y")
     target = floats(y, "y")
-    model.family.check(target)
+    family.check(target)
     return target
