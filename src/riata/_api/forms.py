@@ -1,16 +1,16 @@
-"""The constrained, non-convex and relaxed forms of a fit, and the checks of their arguments."""
+"""The constrained, non-convex and relaxed forms of a fit."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from riata._api.form_arguments import UNPENALISED, read_penalty
 from riata._api.solver import prepared
 from riata._engine.tasks import Outcome, Request
-from riata._inputs.arrays import choice, number
-from riata._inputs.options import Options, refuse, refuse_keywords
+from riata._inputs.arrays import number
+from riata._inputs.options import Options, refuse_keywords
 from riata._inputs.response import Response
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
@@ -18,18 +18,10 @@ from riata._results.assembly import make_fit, translated
 from riata._results.convergence import check_outcome
 from riata._results.fits import Fit
 from riata._results.prediction import Model
-from riata._solvers.forms.adaptive import Adaptive
 from riata._solvers.forms.constrained import Ball, minimise_in_ball
-from riata._solvers.forms.form import Form
 from riata._solvers.forms.inner import Inner
-from riata._solvers.forms.penalized import Reweighted
-from riata._solvers.forms.penalties import Bridge, Tapered
 from riata._solvers.forms.point import as_solutions
-from riata._solvers.forms.relaxed import Relaxed, TwoStages, relaxed
-
-UNPENALISED = (0.0,)  # the alphas for `prepared`, where an inner fit may have no penalty
-PENALTIES = ("adaptive", "mcp", "scad", "bridge")
-DEFAULT_GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
+from riata._solvers.forms.relaxed import relaxed
 
 
 def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **options: Any) -> Fit:
@@ -98,27 +90,6 @@ def solve_penalized(
     return _finish(outcome, solver._options, form.label(solver._model(response)), response)
 
 
-def read_penalty(penalty: Any, gamma: Any, q: Any, initial: Any = None) -> Form:
-    name = choice(penalty, "penalty", PENALTIES)
-    unused = {
-        "gamma": gamma is not None and name == "bridge",
-        "q": q is not None and name != "bridge",
-        "initial": initial is not None and name != "adaptive",
-    }
-    refuse(f"penalty={name!r}", unused)
-    if name == "bridge":
-        if q is None:
-            raise ValueError("penalty='bridge' needs q, the power of abs(w)")
-        return Reweighted(name, Bridge(number(q, "q")))
-    default, lowest = {"adaptive": (1.0, 0), "mcp": (3.0, 0), "scad": (3.7, 1)}[name]
-    gamma = default if gamma is None else number(gamma, "gamma")
-    if gamma <= lowest:
-        raise ValueError(f"gamma must be greater than {lowest} for penalty={name!r}, not {gamma}")
-    if name == "adaptive":
-        return Adaptive(gamma, initial)
-    return Reweighted(name, Tapered(gamma, knee=lowest))
-
-
 def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) -> Fit:
     """`gamma * fit + (1 - gamma) *` the unpenalised fit on `fit`'s support.
 
@@ -180,24 +151,6 @@ def _check_match(fit: Fit, options: Options, classes: Any) -> None:
         raise ValueError("y has other classes than the fit")
     if fit.model.needs_offset and options.offset is None:
         raise ValueError("the fit had an offset or exposure, so relax needs one too")
-
-
-def read_relax(relax: Any, first_stage: Form | None) -> list[Form]:
-    """A form for each gamma that `cross_validate` is to try."""
-    if isinstance(relax, bool | np.bool_):
-        relax = DEFAULT_GAMMAS
-    stages = TwoStages(first_stage)
-    gammas = candidates(relax, "relax", "True, a number")
-    return [Relaxed(gamma, stages) for gamma in gammas]
-
-
-def candidates(given: Any, name: str, kinds: str = "a number") -> list[float]:
-    """The distinct values in [0, 1] to choose from, given one or a list."""
-    is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
-    values = [number(each, name, 0, 1) for each in (given if is_list else [given])]
-    if not values:
-        raise ValueError(f"{name} must be {kinds}, or a list of one or more")
-    return list(dict.fromkeys(values))
 
 
 def _finish(outcome: Outcome, options: Options, model: Model, response: Response) -> Fit:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._api.forms import UNPENALISED
+from riata._api.form_arguments import UNPENALISED
 from riata._api.solver import Solver, prepared
 from riata._inputs.arrays import number
 from riata._inputs.options import refuse, refuse_keywords

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from riata._api.form_arguments import UNPENALISED, read_forms
 from riata._api.lazy import localised
 from riata._engine.tasks import Grid, Outcome, Request, Task
 from riata._inputs.arrays import count, floats, number
@@ -19,6 +20,7 @@ from riata._results.convergence import check_outcome, check_summaries
 from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
 from riata._solvers.choice import RIDGE_METHODS, Router
+from riata._solvers.forms.form import Form
 from riata._solvers.outliers import with_tame_variance
 from riata._solvers.pilot import split_targets
 from riata._solvers.plateau import beyond_plateau
@@ -116,13 +118,23 @@ class Solver:
         alphas: Any = 100,
         eps: float | None = None,
         max_features: int | None = None,
+        penalty: str | None = None,
+        gamma: float | None = None,
+        q: float | None = None,
+        relax: float | None = None,
     ) -> Path:
         """The fits at many alphas. See `riata.path`."""
+        form, *others = read_forms("path", penalty, gamma, q, relax, max_features)
+        if others:
+            raise ValueError("path takes one number for relax: cross_validate chooses among more")
+        if form is not None:
+            form.check(self._options)
         request, response = self._path_request(alphas, eps, max_features), self._response(y)
-        outcome = self._run(response, request)
+        outcome = self._run(response, request, form=form)
         if len(outcome.alphas) == 0:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
-        fits = make_path(outcome.alphas, outcome.solutions, self._model(response), response.is_2d)
+        model = self._model(response) if form is None else form.label(self._model(response))
+        fits = make_path(outcome.alphas, outcome.solutions, model, response.is_2d)
         return with_tame_variance(fits, response, self._options)
 
     def alpha_max(self, y: Any) -> float:
@@ -172,11 +184,14 @@ class Solver:
             max_features = count(max_features, "max_features", 0)
         return Request(read_alphas(alphas, eps, self._options), None, max_features, wants_df=True)
 
-    def _run(self, response: Response, request: Request, coef_init: Any = None) -> Outcome:
+    def _run(
+        self, response: Response, request: Request, coef_init: Any = None, form: Form | None = None
+    ) -> Outcome:
         """Solve and check. A default grid that ends on a plateau is stretched, and solved again."""
         tasks, grid, options = self._tasks(response, coef_init), request.alphas, self._options
+        solve = Router.solve if form is None else form.solve
         with Session(options, len(tasks)) as session:
-            outcome = self._router.solve(tasks, request, session)
+            outcome = solve(self._router, tasks, request, session)
             while isinstance(grid, Grid) and grid.eps is None and len(outcome.alphas) == grid.size:
                 alphas, solved = outcome.alphas, outcome.solutions
                 end = beyond_plateau(
@@ -185,7 +200,7 @@ class Solver:
                 if end is None:
                     break
                 request = request._replace(alphas=np.geomspace(alphas[0], end, grid.size))
-                outcome = self._router.solve(tasks, request, session)
+                outcome = solve(self._router, tasks, request, session)
         check_outcome(outcome, options)
         return outcome
 
@@ -256,6 +271,10 @@ def path(
     alphas: Any = 100,
     eps: float | None = None,
     max_features: int | None = None,
+    penalty: str | None = None,
+    gamma: float | None = None,
+    q: float | None = None,
+    relax: float | None = None,
     **options: Any,
 ) -> Path:
     """Fit many penalty strengths, from the largest down.
@@ -265,10 +284,14 @@ def path(
         eps: The last generated alpha over the first: by default 1e-2 if p > n, else 1e-4, or less
             if columns in small units would be left out.
         max_features: End the path before its support grows past this.
+        penalty, gamma, q: Fit `solve_penalized` instead of the elastic net.
+        relax: Fit `relax` after each fit, with this gamma.
         **options: See `Solver`.
     """
-    solver, y = prepared(X, y, options, alphas, eps)
-    fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features)
+    is_plain = penalty is None and (relax is None or relax is False)
+    solver, y = prepared(X, y, options, alphas if is_plain else UNPENALISED, eps)
+    form: dict[str, Any] = {"penalty": penalty, "gamma": gamma, "q": q, "relax": relax}
+    fits = solver.path(y, alphas=alphas, eps=eps, max_features=max_features, **form)
     return translated(fits, solver._options.data.origin)
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from riata._api.forms import UNPENALISED, candidates, read_penalty, read_relax
+from riata._api.form_arguments import UNPENALISED, candidates, read_forms
 from riata._api.lazy import localised
 from riata._api.solver import Solver
 from riata._cv.classes import check_folds, strata
@@ -17,14 +16,12 @@ from riata._cv.folds import Splitting
 from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Trials
 from riata._engine.tasks import Request
-from riata._inputs.options import refuse
 from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
 from riata._results.assembly import make_path, translated
 from riata._results.fits import Path
 from riata._results.prediction import Model
 from riata._results.validation import CrossValidation, weighted_mean, winner
-from riata._solvers.forms.form import Form
 from riata._solvers.outliers import with_tame_variance
 
 GRID_SIZE = 100
@@ -74,7 +71,7 @@ def cross_validate(
     """
     ratios, splitting = candidates(l1_ratio, "l1_ratio"), Splitting(cv, groups, random_state)
     may_stop, alphas = alphas is None, GRID_SIZE if alphas is None else alphas
-    forms = _read_forms(penalty, gamma, q, relax, max_features)
+    forms = read_forms("cross_validate", penalty, gamma, q, relax, max_features)
     inner = alphas if forms == [None] else UNPENALISED
     X, y, options, splitting = localised(X, y, options, splitting, inner, eps, ratios, scoring)
     solver = Solver(X, l1_ratio=max(ratios), **options)
@@ -111,18 +108,6 @@ def _result(trials: Trials, curve: Curve, model: Model, response: Response) -> C
         excess = outlier_errors(result.best, response, options, folds, scorer)
         return replace(result, _outlier_errors=excess)
     return result
-
-
-def _read_forms(
-    penalty: Any, gamma: Any, q: Any, relax: Any, max_features: Any
-) -> Sequence[Form | None]:
-    """The forms to choose from, where None stands for the elastic net itself."""
-    if penalty is None:
-        refuse("cross_validate without a penalty", {"gamma": gamma is not None, "q": q is not None})
-    else:
-        refuse(f"penalty={penalty!r}", {"max_features": max_features is not None})
-    first = None if penalty is None else read_penalty(penalty, gamma, q)
-    return [first] if relax is None or relax is False else read_relax(relax, first)
 
 
 def fold_paths(solver: Solver, y: Any, weights: list[Floats], strengths: Floats) -> list[Path]:
