@@ -90,6 +90,8 @@ OTHERS = {
     "multi_task_elastic_net_cv": lambda: riata.MultiTaskElasticNetCV(alphas=3).fit(X, Y),
     "ridge": lambda: riata.Ridge().fit(X, y),
     "ridge_cv": lambda: riata.RidgeCV(alpha_per_target=True).fit(X, Y),
+    "ridge_classifier": lambda: riata.RidgeClassifier().fit(X, Y > 0),
+    "ridge_classifier_cv": lambda: riata.RidgeClassifierCV().fit(X, labels),
     "logistic": lambda: riata.LogisticRegression().fit(X, y > 0),
     "logistic_cv": lambda: riata.LogisticRegressionCV(Cs=[0.1, 1], cv=3).fit(X, labels),
     "glm_regressor": lambda: riata.GLMRegressor(0.1, loss="huber").fit(X, y),

@@ -32,18 +32,18 @@ TARGETS = {
     "matrix": SIGNAL,
     "binary": np.where(y > 1, "yes", "no"),
     "ternary": np.array(["low", "mid", "high"])[np.digitize(y, [0, 2.5])],
+    "labels": (SIGNAL > 1).astype(int),
 }
 NAMES = [name for name in dir(riata) if name in linear_model.__all__]
 PRECISE = {"tol": 1e-11, "max_iter": 100_000}
 RIDGE_GRID = {"alphas": [30.0, 0.1, 3.0, 300.0]}
-LOGISTIC_GRID = {
-    "Cs": [1.0, 0.01, 0.1],
+LOGISTIC_FOLDS = {
     "l1_ratios": (0.0,),
     "cv": 3,
     "scoring": "neg_log_loss",
     "solver": "newton-cholesky",
-    "use_legacy_attributes": False,
 }
+LOGISTIC_GRID = LOGISTIC_FOLDS | {"alphas": [1.0, 100.0, 10.0]}
 
 
 def moderate_margins(model, X, y, sample_weight=None):
@@ -76,32 +76,52 @@ CASES = [
     ("LogisticRegression", "binary", {"C": 0.3, "class_weight": {"yes": 3}}),
     ("LogisticRegression", "binary", {"C": np.inf, "fit_intercept": False}),
     ("LogisticRegression", "ternary", {"class_weight": "balanced"}),
+    ("LogisticRegression", "ternary", {"alpha": 7.0}),
+    ("LogisticRegressionCV", "binary", LOGISTIC_FOLDS | {"Cs": [1, 0.01], "refit": False}),
     ("LogisticRegression", "ternary", {"C": 0.1, "l1_ratio": 0.7, "solver": "saga"}),
     ("LogisticRegressionCV", "binary", LOGISTIC_GRID | {"refit": False}),
     ("LogisticRegressionCV", "binary", LOGISTIC_GRID | {"scoring": "roc_auc"}),
     ("LogisticRegressionCV", "ternary", LOGISTIC_GRID | {"class_weight": "balanced"}),
     ("LogisticRegressionCV", "ternary", LOGISTIC_GRID | {"scoring": moderate_margins}),
     ("LogisticRegressionCV", "ternary", LOGISTIC_GRID | {"use_legacy_attributes": True}),
+    ("RidgeClassifier", "binary", {"alpha": 4.0, "class_weight": {"yes": 3}}),
+    ("RidgeClassifier", "ternary", {"class_weight": "balanced"}),
+    ("RidgeClassifier", "labels", {"class_weight": "balanced", "fit_intercept": False}),
+    ("RidgeClassifierCV", "binary", RIDGE_GRID | {"store_cv_results": True}),
+    ("RidgeClassifierCV", "binary", RIDGE_GRID | {"cv": 3, "scoring": "roc_auc"}),
+    ("RidgeClassifierCV", "ternary", RIDGE_GRID | {"scoring": "accuracy"}),
+    ("RidgeClassifierCV", "ternary", RIDGE_GRID | {"cv": 3, "class_weight": "balanced"}),
+    ("RidgeClassifierCV", "ternary", RIDGE_GRID | {"cv": 3, "scoring": moderate_margins}),
+    ("RidgeClassifierCV", "labels", RIDGE_GRID | {"cv": 3, "scoring": "f1_macro"}),
 ]
 
 
-def skip_if_redesigned(name):
-    if name.startswith("Logistic") and SKLEARN >= (1, 10):
-        pytest.skip("scikit-learn 1.10 replaces C with alpha, and riata follows 1.9")
+def in_their_words(name, parameters):
+    """scikit-learn 1.10 has `alpha` where earlier versions have `C`."""
+    if SKLEARN >= (1, 10) or not name.startswith("Logistic"):
+        return parameters
+    if name.endswith("CV") and "class_weight" in parameters:
+        pytest.skip("scikit-learn 1.10 is the first to score the folds with the class weights")
+    older = {"use_legacy_attributes": False} | parameters if name.endswith("CV") else {**parameters}
+    for new, old in (("alpha", "C"), ("alphas", "Cs")):
+        if new in older:
+            older[old] = 1 / np.array(older.pop(new))[()]
+    return older
 
 
 def as_array(value):
     return np.array(list(value.values()) if isinstance(value, dict) else value)
 
 
+@pytest.mark.filterwarnings("ignore:.*(C|Cs|attributes).* was deprecated:FutureWarning")
 @pytest.mark.parametrize(("name", "target", "parameters"), CASES)
 @needs_sklearn_1_9
 def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
-    skip_if_redesigned(name)
-    parameters = parameters if name == "RidgeCV" else parameters | PRECISE
+    parameters = parameters if name in ("RidgeCV", "RidgeClassifierCV") else parameters | PRECISE
     ours = getattr(riata, name)(**parameters).fit(X, TARGETS[target], WEIGHTS)
-    theirs = getattr(linear_model, name)(**parameters).fit(X, TARGETS[target], WEIGHTS)
-    for attribute in (each for each in vars(theirs) if each.endswith("_")):
+    theirs = getattr(linear_model, name)(**in_their_words(name, parameters))
+    theirs.fit(X, TARGETS[target], WEIGHTS)
+    for attribute in (each.removeprefix("_") for each in vars(theirs) if each.endswith("_")):
         found, expected = as_array(getattr(ours, attribute)), as_array(getattr(theirs, attribute))
         if expected.dtype.kind != "O":
             assert found.shape == expected.shape, attribute
@@ -116,9 +136,8 @@ def test_fitted_attributes_equal_scikit_learns(name, target, parameters):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@needs_sklearn_1_9
+@pytest.mark.skipif(SKLEARN < (1, 10), reason="compares with scikit-learn 1.10")
 def test_parameters_have_scikit_learns_names_and_defaults(name):
-    skip_if_redesigned(name)
     ours = inspect.signature(getattr(riata, name)).parameters
     for each in inspect.signature(getattr(linear_model, name)).parameters.values():
         assert ours[each.name].kind == each.kind
@@ -161,6 +180,10 @@ def test_shared_options_reach_the_solver():
         (riata.RidgeCV(bounds=(0, 1)), "cv"),
         (riata.MultiTaskLasso(), "use Lasso"),
         (riata.LogisticRegression(C=0), "C must"),
+        (riata.LogisticRegression(alpha=-1), "alpha"),
+        (riata.LogisticRegression(alpha=2, C=2), "either alpha or C"),
+        (riata.LogisticRegressionCV(alphas=[1, -1]), "alphas"),
+        (riata.LogisticRegressionCV(alphas=3, Cs=3), "either alphas or Cs"),
         (riata.LogisticRegression("l3"), "penalty"),
         (riata.LogisticRegressionCV(Cs=[0, 1]), "Cs"),
         (riata.GLMRegressor("auto"), "alpha"),
@@ -253,7 +276,7 @@ def test_a_scorer_gets_the_metadata_that_it_asks_for(cv):
 
 @pytest.mark.parametrize(
     ("older", "newer"),
-    [("l1", {"l1_ratio": 1}), ("l2", {}), (None, {"C": np.inf})],
+    [("l1", {"l1_ratio": 1}), ("l2", {}), (None, {"C": np.inf}), (None, {"alpha": 0})],
 )
 def test_the_older_penalty_parameter(older, newer):
     labels = SIGNAL[:, 1] > 1

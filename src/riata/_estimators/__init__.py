@@ -20,6 +20,8 @@ __all__ = [  # noqa: F405
     "MultiTaskLassoCV",
     "Ridge",
     "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
     "StreamingElasticNet",
     "enet_path",
     "lasso_path",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from scipy import sparse
-from sklearn import exceptions
+from sklearn import exceptions, linear_model, svm
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -31,6 +32,10 @@ T = TypeVar("T")
 # Rounding an intercept of this many times the spread of y costs under 1e-6 of the null objective.
 FLOAT32_INTERCEPT = 1e4
 FLOAT32_RANGE = 1e30
+# scikit-learn's names for the solvers of its logistic and Tweedie models.
+SMOOTH_SOLVERS = ("lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+# scikit-learn's classes have these parameters too, but take other values or mean other things.
+UNLIKE_PARAMETERS = ("solver", "max_iter")
 
 
 class ConvergenceWarning(_convergence.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
@@ -114,6 +119,35 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Fit the model."""
         return self._fit(X, y, sample_weight, offset)
+
+    def to_sklearn(self) -> Any:
+        """The fitted scikit-learn estimator that predicts the same, for tools that go by class.
+
+        It has copies of the fitted attributes, and the parameters that were set and that it shares.
+        """
+        check_is_fitted(self, "coef_")
+        if self._needs_offset:
+            raise ValueError("scikit-learn's estimators take no offset, which this fit needs")
+        twin = self._twin()
+        fitted = {name: each for name, each in vars(self).items() if name.endswith("_")}
+        fitted.pop("cross_validation_", None)  # the twin must open where riata is not installed
+        vars(twin).update(copy.deepcopy(fitted))
+        return twin
+
+    def _twin(self) -> Any:
+        """What `to_sklearn` copies the fitted attributes to: by default, the class of this name."""
+        for name in (kind.__name__ for kind in type(self).__mro__):
+            for module in (linear_model, svm):
+                if name in module.__all__:
+                    return self._with_shared_parameters(getattr(module, name)())
+        raise TypeError(f"scikit-learn has no estimator that predicts as {self!r} does")
+
+    def _with_shared_parameters(self, twin: Any) -> Any:
+        shared = twin.get_params(deep=False).keys() - UNLIKE_PARAMETERS
+        for each in fields(cast(Any, self)):
+            if each.name in shared and (value := getattr(self, each.name)) is not each.default:
+                setattr(twin, each.name, value)
+        return twin
 
     @rows_together
     def _fit(self, X: Matrix, y: Any, sample_weight: Any, offset: Any, **given: Any) -> Self:

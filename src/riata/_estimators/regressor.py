@@ -17,7 +17,19 @@ from riata._kernels.types import Matrix
 from riata._results.fits import Fit
 
 
+def keep_targets(model: Any, fit: Fit, dtype: type) -> None:
+    """Set the fitted attributes. A y of one column counts as a vector, except in the intercept."""
+    coef = fit.coef[0] if fit.coef.shape[:-1] == (1,) else fit.coef
+    model.coef_ = coef.astype(dtype, copy=coef.ndim == 1)  # many targets' are too large to copy
+    model.intercept_ = np.array(fit.intercept, dtype)[()] if model.fit_intercept else 0.0
+    model.dual_gap_ = np.squeeze(fit.dual_gap)[()]
+    model.n_iter_ = np.squeeze(fit.n_iter).tolist()
+
+
 class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
+    coef_: Any
+    intercept_: Any
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.single_output = not isinstance(self, MultiTask)
@@ -38,14 +50,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         return real_array(categories_as_numbers(y), "y")
 
     def _keep(self, fit: Fit, dtype: type) -> None:
-        """A y of one column counts as a vector, except in the intercept."""
-        coef = fit.coef[0] if fit.coef.shape[:-1] == (1,) else fit.coef
-        self.coef_: Any = coef.astype(
-            dtype, copy=coef.ndim == 1
-        )  # many targets' are too large to copy
-        self.intercept_: Any = np.array(fit.intercept, dtype)[()] if self.fit_intercept else 0.0
-        self.dual_gap_ = np.squeeze(fit.dual_gap)[()]
-        self.n_iter_ = np.squeeze(fit.n_iter).tolist()
+        keep_targets(self, fit, dtype)
 
 
 class SingleTarget(Regressor):

@@ -5,16 +5,21 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import brier_score_loss, get_scorer, log_loss, make_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing as take_rows  # public, in spite of its name
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import indexable
 
 from riata._api.lazy import dask
@@ -22,11 +27,15 @@ from riata._api.solver import Solver
 from riata._api.validate import fold_paths
 from riata._cv.fitting import BATCH
 from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
+from riata._estimators.classifier import Classifier, unboxed
+from riata._families import losses_where
 from riata._inputs.arrays import floats, is_a
 from riata._inputs.data import read_data
 from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit, Path
+
+LABELLED_LOSSES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
 
 
 class Metadata(NamedTuple):
@@ -138,7 +147,8 @@ class ScoredFolds(Tuned):
         A fit has only the classes that its rows have, so the folds of a batch agree in those.
         """
         given, rows = row_weights(y, options), np.arange(len(y))
-        labels = y if is_classifier(self) else np.zeros(len(y), np.intp)
+        has_classes = options.get("loss") in losses_where("is_classifier")
+        labels = y if has_classes else np.zeros(len(y), np.intp)
 
         def weights(k: int) -> Floats:
             return given * np.bincount(rows[trains[k]], minlength=len(y))
@@ -153,6 +163,10 @@ class ScoredFolds(Tuned):
             own = self._for_engine(y, options | {"sample_weight": given * np.take(classes, labels)})
             for first in range(0, len(members), BATCH):
                 yield own, {k: weights(k) for k in members[first : first + BATCH]}
+
+    def _as_given(self, y: Any) -> Any:
+        """What the user's y has, where the engine's has this."""
+        return y
 
     def _excusing(self, y: Any) -> AbstractContextManager[None]:
         """Suppresses what a scorer may rightly raise for this held-out y."""
@@ -170,18 +184,71 @@ class ScoredFolds(Tuned):
         self, path: Path, X: Matrix, y: Any, offset: Any, held: Integers, keywords: dict[str, Any]
     ) -> Any:
         X, offset = _scored_rows(X, held), _cut(offset, held, len(y))
-        y = self.classes_[y[held]] if is_classifier(self) else y[held]
+        y = self._as_given(y[held])
         models = (with_offset(self._candidate(fit), offset) for fit in path)
         return [self.scoring(model, X, y, **keywords) for model in models]
 
     def _candidate(self, fit: Fit) -> Any:
         """The estimator for one penalty, as if fitted to this one's X with the result `fit`."""
         model = self._untuned()
-        for name in vars(self).keys() & {"classes_", "feature_names_in_", "n_features_in_"}:
+        of_data = {"classes_", "_is_multi_label", "feature_names_in_", "n_features_in_"}
+        for name in vars(self).keys() & of_data:
             setattr(model, name, getattr(self, name))
         model._keep(fit, np.float64)
         model._needs_offset = fit.model.needs_offset
         return model
+
+
+class ScoredClassifier(Classifier, ScoredFolds):
+    """Scores the held-out rows by their labels, and with their class weights."""
+
+    def _with_class_weight(self, y: Integers, options: dict[str, Any]) -> dict[str, Any]:
+        if self.class_weight is None:
+            return options
+        options = super()._with_class_weight(y, options)
+        metadata, weights = options["metadata"], options["sample_weight"]
+        if callable(self.scoring) and get_config()["enable_metadata_routing"]:
+            is_taken = get_routing_for_object(self.scoring).consumes("score", ["sample_weight"])
+        else:
+            is_taken = _takes_weights(get_scorer(self.scoring))
+        score = metadata.score | ({"sample_weight": weights} if is_taken else {})
+        return options | {"metadata": Metadata(metadata.split, score, weights)}
+
+    def _folds(self, X: Matrix, y: Any, metadata: Metadata) -> list[tuple[Integers, Integers]]:
+        return super()._folds(X, unboxed(self._as_given(y)), metadata)
+
+    def _excusing(self, y: Any) -> AbstractContextManager[None]:
+        """Many metrics refuse rows that lack a class."""
+        is_whole = self._is_multi_label or len(np.unique(self._as_given(y))) == len(self.classes_)
+        return nullcontext() if is_whole else suppress(ValueError)
+
+    def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
+        return self._score_labels(etas, unboxed(self._as_given(y)), keywords)
+
+    def _score_labels(self, etas: Any, labels: Any, keywords: dict[str, Any]) -> list[float]:
+        """Named scorers take label 1 as positive. If two classes lack it, the second stands in."""
+        model = PredictedLabels()
+        model.loss, model._is_multi_label = self.loss, self._is_multi_label
+        model.classes_ = classes = unboxed(self.classes_)
+        if len(classes) == 2 and 1 not in classes.tolist() and not callable(self.scoring):
+            model.classes_ = np.arange(2)
+            labels = np.select([labels == each for each in classes], [0, 1], -1)
+        scorer = get_scorer(self.scoring or "accuracy")
+        if self.scoring in LABELLED_LOSSES:  # told the labels, it can judge rows that lack some
+            scorer = make_scorer(
+                LABELLED_LOSSES[self.scoring],
+                response_method="predict_proba",
+                greater_is_better=False,
+                labels=model.classes_,
+            )
+        return [float(scorer(model, eta, labels, **keywords)) for eta in etas]
+
+
+class PredictedLabels(Classifier):
+    """Lets a scorer judge linear predictors that are already made, which it is given as X."""
+
+    def _linear(self, X: Matrix, offset: Any) -> Any:
+        return X
 
 
 def with_offset(model: LinearModel, offset: Any) -> LinearModel:

@@ -1,4 +1,4 @@
-"""Ridge regression, whose alpha multiplies the summed squares and not their mean."""
+"""How ridge's estimators fit and tune alpha, which multiplies the summed squares."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from riata._api.solver import Solver, solve
 from riata._design.design import slices
 from riata._engine.tasks import Task
-from riata._estimators.base import parameters, row_weights, with_solver
-from riata._estimators.regressor import Regressor
+from riata._estimators.base import LinearModel, parameters, row_weights, with_solver
+from riata._estimators.regressor import keep_targets
 from riata._estimators.tuning import Metadata, ScoredFolds, best_index, read_grid, scored_folds
-from riata._inputs.arrays import choice, flag, floats, number, vector
+from riata._inputs.arrays import flag, floats, number
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Matrix
 from riata._results.fits import Fit
@@ -25,34 +24,17 @@ LEAST_BLOCK = 2**18  # numbers that are worth one call of the solver
 PER_TARGET = ("coef", "intercept", "objective", "null_objective", "dual_gap", "converged", "n_iter")
 
 
-class RidgeModel(Regressor):
+class RidgeModel(LinearModel):
     def _options(self) -> dict[str, Any]:
         return with_solver(super()._options(), RIDGE_SOLVERS)
 
     def _keep(self, fit: Fit, dtype: type) -> None:
-        super()._keep(fit, dtype)
-        self.n_iter_ = np.atleast_1d(np.maximum(fit.n_iter, 1))  # a direct solve is one step
+        keep_targets(self, fit, dtype)
+        self.n_iter_: Any = np.atleast_1d(np.maximum(fit.n_iter, 1))  # a direct solve is one step
 
 
 @parameters
-class Ridge(RidgeModel):
-    """Least squares with an L2 penalty, as scikit-learn's `Ridge`.
-
-        minimise   |y - X w - b|^2 + alpha |w|^2
-
-    Args:
-        alpha: The penalty's strength, or one for each target. 0 gives the least-norm answer.
-        positive: Keep the coefficients at or above 0.
-        solver: One of riata's. scikit-learn's names all mean "auto".
-        copy_X, random_state: Accepted, and without effect.
-        **options: The other parameters are those of `riata.Solver`.
-
-    Attributes:
-        coef_, intercept_, dual_gap_: As for `ElasticNet`, whose objective is this one over 2 n.
-        n_iter_: The number of steps, for each target.
-        solver_: The solver of riata's that was used.
-    """
-
+class GivenRidge(RidgeModel):
     alpha: Any = field(default=1.0, kw_only=False)
     positive: bool = False
     copy_X: bool = True
@@ -68,37 +50,14 @@ class Ridge(RidgeModel):
 
 
 @parameters
-class RidgeCV(RidgeModel, ScoredFolds):
-    """`Ridge` with the alpha of best held-out score, as scikit-learn's `RidgeCV`.
-
-    Args:
-        alphas: The values to try.
-        cv: None leaves out each row in turn, for about the price of one fit. Otherwise a number
-            of consecutive folds, a splitter, or (train, test) pairs.
-        scoring: A scorer or its name. The default is minus the mean squared error for
-            leave-one-out and folds of one row, and R^2 for other folds.
-        store_cv_results: Keep `cv_results_`. Leave-one-out only.
-        alpha_per_target: Choose an alpha for each target. Leave-one-out only.
-        gcv_mode: Accepted, and without effect.
-        **options: The other parameters are those of `riata.Solver`.
-
-    Attributes:
-        alpha_, best_score_: The choice and its score.
-        cv_results_: rows x alphas, or rows x targets x alphas: each left-out row's weighted
-            squared error, or its prediction if `scoring` is given.
-        coef_, intercept_, dual_gap_, n_iter_: Of the fit to all rows at the choice.
-    """
-
+class TunedRidge(RidgeModel, ScoredFolds):
     alphas: Any = field(default=(0.1, 1.0, 10.0), kw_only=False)
     scoring: Any = None
-    gcv_mode: str | None = None
     store_cv_results: bool = False
-    alpha_per_target: bool = False
 
-    _untuned = Ridge
+    alpha_per_target = False  # a parameter of the regressor only
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        choice(self.gcv_mode or "auto", "gcv_mode", ("auto", "svd", "eigen"))
         for name in ("store_cv_results", "alpha_per_target"):
             if flag(getattr(self, name), name) and self.cv is not None:
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None")
@@ -116,14 +75,16 @@ class RidgeCV(RidgeModel, ScoredFolds):
     def _score_folds(
         self, X: Matrix, y: Any, options: dict[str, Any], alphas: Floats, metadata: Metadata
     ) -> Floats:
-        folds, judge = self._folds(X, y, metadata), self
-        weights = row_weights(y, options)
-        if self.scoring is None and all(np.count_nonzero(weights[test]) < 2 for _, test in folds):
-            judge = RidgeCV(scoring="neg_mean_squared_error")  # one row has no R^2
+        folds = self._folds(X, y, metadata)
+        judge = self._judge(folds, row_weights(y, options))
         scores = np.empty((len(folds), len(alphas)))
         for k, _, own in judge._trials(X, y, options, alphas, folds, metadata):
             scores[k] = own
         return np.asarray(scores[scored_folds(scores)].mean(axis=0))
+
+    def _judge(self, folds: Any, weights: Floats) -> TunedRidge:
+        """The estimator whose `scoring` the folds are scored by."""
+        return self
 
     def _score_left_out(
         self, solver: Solver, y: Any, rest: Any, alphas: Floats, weights: Floats, metadata: Metadata
@@ -159,34 +120,6 @@ class RidgeCV(RidgeModel, ScoredFolds):
         if self.store_cv_results:
             self.cv_results_ = np.moveaxis(results, 0, -1)
         return np.asarray(scores)
-
-    def _score_linear(self, etas: Floats, y: Any, keywords: dict[str, Any]) -> Any:
-        if self.scoring is None and len(y) < 2:
-            return np.nan
-        scores = _plain_r2(etas, y, **keywords) if self.scoring is None else None
-        if scores is None:
-            scorer = get_scorer(self.scoring or "r2")
-            return [scorer(Predicted(), eta, y, **keywords) for eta in etas]
-        return scores
-
-
-class Predicted(Regressor):
-    """Lets a scorer judge predictions that are already made, which it is given as X."""
-
-    def _linear(self, X: Matrix, offset: Any) -> Any:
-        return X
-
-
-def _plain_r2(etas: Floats, y: Any, sample_weight: Any = 1.0) -> Floats | None:
-    """R^2 for each of `etas`, or None if a target is constant. A scorer costs more than a fit."""
-    weights = vector(sample_weight, "sample_weight", len(y), "row of X")
-    y = y.reshape(len(y), -1).astype(np.float64)
-    present = y[weights > 0]
-    if (present == present[:1]).all(axis=0).any():
-        return None
-    total = weights @ (y - weights @ y / weights.sum()) ** 2
-    unexplained = weights @ (etas.reshape(-1, *y.shape) - y) ** 2
-    return np.asarray(1 - (unexplained / total).mean(axis=1))
 
 
 def _solver_for_each(X: Matrix, y: Any, options: dict[str, Any]) -> tuple[Solver, Any]:
