@@ -38,6 +38,7 @@ nav:
       - penalties.md
       - choosing-alpha.md
       - losses.md
+      - insurance.md
       - ridge.md
       - other-forms.md
       - best-subset.md
