@@ -113,12 +113,12 @@ cdef class Assembler:
             penalty = self.spec.make(task.l1_ratio, outputs)
             if held is None:
                 held = WorkingSet(penalty, moments, self.runner, plan.limit, plan.in_place)
-            problem, method = self.row_problem(task, penalty, held, weights)
+            problem, method = self.row_problem(task, penalty, held, weights, request)
             problem.set_up(method, moments, self.settings_of(task, request), task.coef_init)
             problems.append(problem)
         return Team(problems)
 
-    cdef tuple row_problem(self, task, Penalty penalty, WorkingSet held, weights):
+    cdef tuple row_problem(self, task, Penalty penalty, WorkingSet held, weights, request):
         plan, start = self.plan, task.coef_init
         hessian = (ProductHessian if plan.in_place else ColumnHessian)(held, penalty.outputs)
         is_smooth = plan.method in ROW_METHODS
@@ -128,8 +128,8 @@ cdef class Assembler:
         if not is_smooth:
             return Glm(predictor), self.method(penalty, held, hessian)
         n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
-        model = Quadratic(held, hessian)
-        method = ROW_METHODS[plan.method](model, penalty, predictor, plan.patience)
+        model, is_watched = Quadratic(held, hessian), request.callback is not None
+        method = ROW_METHODS[plan.method](model, penalty, predictor, plan.patience, is_watched)
         return Smooth(predictor, penalty, n_starts), method
 
     cdef Method method(self, Penalty penalty, WorkingSet held, Hessian hessian):

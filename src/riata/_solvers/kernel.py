@@ -37,13 +37,13 @@ class KernelForm:
         self.factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
     def solve(
-        self, engine: Engine, tasks: Sequence[Task], request: Request, session: Session
+        self, engine: Engine, plan: Plan, tasks: Sequence[Task], request: Request, session: Session
     ) -> Outcome:
-        """By `engine`, which is for X."""
+        """`engine` holds X itself, and certifies the answers."""
         known, n = engine.measurements, len(self.factor)
         square = Measurements(DenseDesign(self.factor), known.weightings, known.centred, False)
         inner = Engine(square, PenaltySpec(n), engine.tol / 2, engine.max_iter)
-        plan, cold = Plan("kernel", in_place=True), [t._replace(coef_init=None) for t in tasks]
+        cold = [task._replace(coef_init=None) for task in tasks]
         small = inner.solve(plan, cold, request._replace(max_features=None), session).solutions
         pairs = zip(tasks, small, strict=True)
         warm = [t._replace(coef_init=self._starts(s, len(t.target), session)) for t, s in pairs]

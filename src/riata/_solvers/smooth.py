@@ -41,8 +41,11 @@ class SmoothRoute:
             return _without_empty(*self._narrow, plan, tasks, request, session)
         if plan.method != "kernel":
             return self.engine.solve(plan, tasks, request, session)
+        if request.callback is not None:
+            raise ValueError("solver='kernel' takes no callback: use 'lbfgs'")
+        # Standardising gives each fold a kernel of its own.
         folds = [task.fold * self.options.standardize for task in tasks]
-        return by_kind(tasks, folds, lambda own: self._by_kernel(own, request, session))
+        return by_kind(tasks, folds, lambda own: self._by_kernel(plan, own, request, session))
 
     @cached_property
     def _narrow(self) -> tuple[Integers, SmoothRoute] | None:
@@ -56,13 +59,15 @@ class SmoothRoute:
         engine = self.engine._replace(measurements=narrow, penalty=options.penalty())
         return features, SmoothRoute(options, engine)
 
-    def _by_kernel(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
+    def _by_kernel(
+        self, plan: Plan, tasks: Sequence[Task], request: Request, session: Session
+    ) -> Outcome:
         fold = tasks[0].fold * self.options.standardize
         form = self.kernels.get(fold)
         if form is None:
             form = KernelForm(self.options, self.engine.measurements.weightings[fold], session)
             self.kernels = {fold: form}
-        return form.solve(self.engine, tasks, request, session)
+        return form.solve(self.engine, plan, tasks, request, session)
 
 
 def _without_empty(

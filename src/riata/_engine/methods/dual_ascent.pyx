@@ -39,8 +39,8 @@ cdef class DualAscent(RowMethod):
     cdef int32_t* order
     cdef double intercept_square
 
-    def __init__(self, model, penalty, predictor, patience):
-        RowMethod.__init__(self, model, penalty, predictor, patience)
+    def __init__(self, model, penalty, predictor, patience, is_watched):
+        RowMethod.__init__(self, model, penalty, predictor, patience, is_watched)
         self.reader, q = RowReader(self.model.working_set.design.by_rows()), self.penalty.outputs
         self.width = 1 if q == 1 else 4 if q <= 4 else PANEL
         self.n_panels = pieces(q, self.width)

@@ -29,7 +29,6 @@ cdef struct Line:  # the penalty's change along a step of length t is t (slope +
 cdef class Lbfgs(RowMethod):
     cdef Preconditioner preconditioner
     cdef Py_ssize_t memory, n_pairs
-    cdef Py_ssize_t n_idle  # iterations in a row whose gain was lost in rounding
     cdef double* pairs      # `memory` steps, each followed by the fall of `gradient` along it
     cdef double overlaps[MOST_PAIRS]
     cdef double* gradient   # minus that of the objective
@@ -39,9 +38,13 @@ cdef class Lbfgs(RowMethod):
     cdef double* shifts     # of the intercepts along the direction
     cdef double cost        # of an iteration
     cdef double stale_work  # since the preconditioner was last sampled
-    cdef double decrease
+    cdef double decrease    # of the objective in the last iteration
     cdef double imbalance   # twice what the intercepts alone have left to gain
     cdef bint has_scores
+
+    def __init__(self, model, penalty, predictor, patience, is_watched):
+        RowMethod.__init__(self, model, penalty, predictor, patience, is_watched)
+        self.preconditioner = Preconditioner(predictor, penalty)
 
     cdef int resize(self, Py_ssize_t size) except -1 nogil:
         q, length = self.penalty.outputs, self.predictor.length
@@ -55,10 +58,6 @@ cdef class Lbfgs(RowMethod):
         reserve(self, &self.start, length)
         reserve(self, &self.shifts, 2 * q)
         return RowMethod.resize(self, size)
-
-    def __init__(self, model, penalty, predictor, patience):
-        RowMethod.__init__(self, model, penalty, predictor, patience)
-        self.preconditioner = Preconditioner(predictor, penalty)
 
     cdef int restart(self, bint has_scores) except -1 nogil:
         self.n_pairs, self.has_scores, self.decrease = 0, has_scores, 0
@@ -86,10 +85,11 @@ cdef class Lbfgs(RowMethod):
         size, coef = self.penalty.size, self.model.coef
         find_direction(self)
         length = search_line(self)
-        if length == 0:  # it tries once more with no pairs, and then rounding is to blame
+        if length == 0:  # if the next search fails too, with no pairs, rounding is to blame
             self.settled, self.n_pairs = self.n_pairs == 0, 0
-            self.remaining *= not self.settled
-            return 0
+            if self.settled:
+                self.remaining = 0
+            return self.check_patience()
         step = pair(self, self.n_pairs)
         for c in range(size):
             step[c], step[size + c] = length * self.direction[c], self.gradient[c]
@@ -99,8 +99,6 @@ cdef class Lbfgs(RowMethod):
         axpy(size, -1, self.gradient, step + size)
         self.overlaps[self.n_pairs % self.memory] = dot(size, step, step + size)
         self.n_pairs += 1
-        self.n_idle = 0 if self.decrease > 1e-16 * self.predictor.value else self.n_idle + 1
-        self.settled |= self.n_idle > MOST_PAIRS and self.rate > 0.9
         if not self.settled:
             improve_preconditioner(self)
         return self.check_patience()
@@ -181,19 +179,26 @@ cdef void remove_means(Py_ssize_t count, Py_ssize_t q, double* vector) noexcept 
 
 cdef double loss_curvature(Lbfgs method) except? -1 nogil:
     """Find the `change` of eta, with the `shifts` that make its curvature least. Returns that."""
-    rows, length, q = method.predictor.rows, method.predictor.length, method.penalty.outputs
+    rows, q = method.predictor.rows, method.penalty.outputs
     curved, sums = method.start, method.shifts + q
     method.predictor.multiply(NULL, method.direction, method.change)
-    copy(length, method.change, curved)
-    method.predictor.family.curve(rows, curved)
-    curvature = dot(length, method.change, curved)
+    curvature = curve_change(method, curved)
     clear(2 * q, method.shifts)
     if method.model.working_set.moments.centred:
         method.predictor.scan(curved, sums, NULL)
         copy(q, sums, method.shifts)
         method.predictor.family.intercept_step(rows, method.shifts, method.predictor.scratch)
         add_intercepts(rows, method.shifts, -1, method.change)
-    return max(curvature - dot(q, sums, method.shifts), 1e-9 * curvature)
+    centred = curvature - dot(q, sums, method.shifts)
+    # A column with a large mean makes those two terms cancel.
+    return centred if centred > 1e-9 * curvature else curve_change(method, curved)
+
+
+cdef double curve_change(Lbfgs method, double* out) noexcept nogil:
+    """Multiply `change` by the loss's Hessian, and return the curvature along it."""
+    copy(method.predictor.length, method.change, out)
+    method.predictor.family.curve(method.predictor.rows, out)
+    return dot(method.predictor.length, method.change, out)
 
 
 cdef Line penalty_line(Lbfgs method) noexcept nogil:

@@ -144,7 +144,7 @@ cdef int sum_rows(Preconditioner owner, Py_ssize_t k, float* gram) except -1 nog
             for j in range(p):
                 row[j] = <float>((x[j] - centring * means[j]) * (root * units[j]))
             row[p], count, due = <float>(root * centring), count + 1, due - 1
-        if count == BAND or (count and i == n - 1):
+        if count == BAND or (count > 0 and i == n - 1):
             owner.predictor.working_set.batch.runner.poll()
             single_syrk(p + 1, count, owner.band, p + 1, gram, p + 1)
             count = 0

@@ -9,6 +9,9 @@ cdef class RowMethod(Method):
     cdef double patience     # the iterations at one alpha that another method would cost
     cdef double rate         # by which each iteration has lately multiplied `remaining`
     cdef double last_alpha   # 0 at a new point
+    cdef double least        # the lowest `remaining` since the last check
+    cdef Py_ssize_t n_idle   # iterations since that was reached
+    cdef bint is_watched     # a callback is to see the certificate of every iteration
 
     cdef int restart(self, bint has_scores) except -1 nogil
     cdef int finish(self) except -1 nogil

@@ -1,11 +1,12 @@
 """A method for an L2 penalty that works on the loss itself, and reads X in place."""
 
-from libc.math cimport log, pow
+from libc.math cimport INFINITY, log, pow
 
-from riata._engine.methods.method cimport goal_of
+from riata._engine.methods.method cimport Budget, goal_of
 
 cdef enum:
     TRIAL = 5  # iterations, before which the rate says little
+    MOST_IDLE = 25  # iterations with no new low of the estimate, after which a check is due
 
 
 class TooSlow(Exception):
@@ -15,9 +16,16 @@ class TooSlow(Exception):
 cdef class RowMethod(Method):
     """Its `remaining` is an estimate of the duality gap."""
 
-    def __init__(self, model, penalty, Predictor predictor, double patience):
+    def __init__(self, model, penalty, Predictor predictor, double patience, bint is_watched):
         Method.__init__(self, model, penalty)
-        self.predictor, self.patience, self.is_gradual = predictor, patience, True
+        self.predictor, self.patience, self.is_watched = predictor, patience, is_watched
+        self.is_gradual = True
+
+    cdef int resume(self, Budget budget) except -1 nogil:
+        self.least, self.n_idle = INFINITY, 0
+        if self.is_watched:
+            budget.max_iter = min(budget.max_iter, self.n_iter + 1)
+        return Method.resume(self, budget)
 
     cdef int restart(self, bint has_scores) except -1 nogil:
         """Called when `predictor` has been evaluated at a point that the method did not reach."""
@@ -29,11 +37,15 @@ cdef class RowMethod(Method):
         raise NotImplementedError
 
     cdef void note(self, double remaining) noexcept nogil:
-        """Take in the estimate after an iteration."""
-        if self.remaining < 1e308:
+        """Take in the estimate after an iteration. Rounding may keep it from ever meeting its goal."""
+        if 0 < self.remaining < 1e308:
             ratio = min(max(remaining / self.remaining, 1e-4), 2.0)
             self.rate = ratio if self.n_iter < 2 else pow(self.rate, 0.7) * pow(ratio, 0.3)
-        self.remaining, self.settled = remaining, not remaining > goal_of(self)
+        self.n_idle += 1
+        if remaining < 0.99 * self.least:
+            self.least, self.n_idle = remaining, 0
+        self.remaining = remaining
+        self.settled = self.n_idle >= MOST_IDLE or not remaining > goal_of(self)
 
     cdef double iterations_left(self) noexcept nogil:
         if self.settled:
@@ -42,9 +54,9 @@ cdef class RowMethod(Method):
 
     cdef int check_patience(self) except -1 nogil:
         """Early forecasts are poor, so they count only in proportion to the work done."""
-        if self.n_iter >= TRIAL and not self.settled:
-            if self.n_iter + min(self.iterations_left(), 4.0 * self.n_iter) > self.patience:
-                give_up()
+        left = min(self.iterations_left(), 4.0 * self.n_iter)
+        if self.n_iter >= TRIAL and self.n_iter + left > self.patience:
+            give_up()
         return 0
 
 
