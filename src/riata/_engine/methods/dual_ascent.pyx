@@ -37,7 +37,9 @@ cdef class DualAscent(RowMethod):
     cdef double* local      # vectors with an entry for each output
     cdef double* totals     # of weights * u
     cdef int32_t* order
-    cdef double intercept_square
+    cdef double mean_square       # of a row
+    cdef double curvature         # a typical row's
+    cdef double intercept_square  # of the constant column's entries
 
     def __init__(self, model, penalty, predictor, patience, is_watched):
         RowMethod.__init__(self, model, penalty, predictor, patience, is_watched)
@@ -66,6 +68,10 @@ cdef class DualAscent(RowMethod):
         if self.last_alpha > 0:
             rescale(self, self.last_alpha / self.penalty.alpha)
         self.last_alpha = self.penalty.alpha
+        # Under a strong penalty, a shorter column would leave the intercept unable to move.
+        least = min(self.penalty.alpha / self.curvature, 1e150)
+        self.intercept_square = max(INTERCEPT_SHARE * self.mean_square, least)
+        self.intercept_square *= self.model.working_set.moments.centred
         return RowMethod.begin(self)
 
     cdef int iterate(self) except -1 nogil:
@@ -137,7 +143,7 @@ cdef int measure_rows(DualAscent method) except -1 nogil:
         method.inverse[j] = 0 if is_held else method.penalty.alpha / method.penalty.l2[c]
         method.is_uniform &= method.inverse[j] == 1 or square == 0
         total += method.inverse[j] * square
-    method.intercept_square = INTERCEPT_SHARE * (total or 1) * (<Moments>moments).centred
+    method.mean_square, method.curvature = total, method.predictor.typical_curvature()
     return 0
 
 
@@ -167,13 +173,13 @@ cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:
             method.scaled[entry] = values[entry] * method.inverse[j]
         x.value = method.scaled
     if method.n_epochs == 0:
-        method.squares[i] = dot(x.count, values, x.value) + method.intercept_square
+        method.squares[i] = dot(x.count, values, x.value)
         copy(q, eta, state + q)
     share = weight / method.penalty.alpha
     row = DualRow(q, state, state + q, state + 2 * q, state + 3 * q, method.n_epochs == 0)
-    gap = method.predictor.family.solve_row(
-        row, eta, share * method.squares[i], moves + method.n_panels * method.width
-    )
+    square = method.squares[i] + method.intercept_square
+    scratch = moves + method.n_panels * method.width
+    gap = method.predictor.family.solve_row(row, eta, share * square, scratch)
     for k in range(q):
         method.totals[k] += weight * (row.u[k] - moves[k])
         moves[k] = share * (row.u[k] - moves[k])

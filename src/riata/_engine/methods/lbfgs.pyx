@@ -104,6 +104,8 @@ cdef class Lbfgs(RowMethod):
         return self.check_patience()
 
     cdef double factored_degrees(self) except -2 nogil:
+        if self.predictor.family.is_multiclass:  # the factors leave out how the classes interact
+            return -1
         cdef bint is_cheap = self.preconditioner.factor_cost() < CHEAP_FACTOR * self.cost
         if not (is_cheap or self.preconditioner.is_factored):
             return -1

@@ -27,7 +27,8 @@ cdef class Spectrum(Workspace):
         """Probes are added until the standard error is small enough."""
         cdef double total = 0, squares = 0
         cdef Py_ssize_t n_free = 0, count = 0
-        n_probed = find_roots(self, &n_free)
+        outputs = self.penalty.outputs - self.predictor.family.is_multiclass
+        n_probed = find_roots(self, &n_free) * outputs
         alpha = self.penalty.alpha / curvature_growth(self)
         while n_probed and count < sizeof(self.probes) // sizeof(Tridiagonal):
             probe = &self.probes[count]
@@ -45,22 +46,21 @@ cdef class Spectrum(Workspace):
             variance = 2 * n_probed * (squares / count - mean * mean)
             if variance <= count * max(ERROR_SHARE * n_probed * mean, LEAST_ERROR) ** 2:
                 break
-        rows = self.predictor.rows
-        rank = (rows.count - self.predictor.working_set.moments.centred) * rows.outputs
-        return min(n_free + n_probed * total / max(count, 1), <double>rank)
+        rank = (self.predictor.rows.count - self.predictor.working_set.moments.centred) * outputs
+        return min(n_free * outputs + n_probed * total / max(count, 1), <double>rank)
 
 
 cdef Py_ssize_t find_roots(Spectrum spectrum, Py_ssize_t* n_free) except -1 nogil:
-    """Returns how many coordinates are probed. A free one counts in full instead."""
+    """Returns how many features are probed. Unpenalised ones go to `n_free`."""
     cdef Py_ssize_t count = 0
     q, l2 = spectrum.penalty.outputs, spectrum.penalty.l2
     reserve(spectrum, &spectrum.roots, spectrum.penalty.size)
     for j in range(spectrum.penalty.n_features):
         root, c = 0.0, j * q
         if spectrum.predictor.working_set.moments.reach[j] > 0:
-            n_free[0] += q * is_free(spectrum.penalty, c)
+            n_free[0] += is_free(spectrum.penalty, c)
             if l2[c] > 0 and spectrum.penalty.lower[c] < spectrum.penalty.upper[c]:
-                root, count = sqrt(spectrum.penalty.alpha / l2[c]), count + q
+                root, count = sqrt(spectrum.penalty.alpha / l2[c]), count + 1
         for k in range(q):
             spectrum.roots[c + k] = root
     return count
@@ -103,13 +103,20 @@ cdef bint has_converged(const Tridiagonal* t, double alpha) noexcept nogil:
 cdef int take_probe(
     Spectrum spectrum, Tridiagonal* t, Py_ssize_t number, double alpha,
 ) except -1 nogil:
-    """Lanczos's recurrence from a vector of random signs."""
+    """Lanczos's recurrence from a vector of random signs.
+
+    Only the differences between classes have curvature, so the rest is kept out of the vector.
+    """
     size = spectrum.penalty.size
     reserve(spectrum, &spectrum.vectors, 3 * size)
     last, vector, product = spectrum.vectors, spectrum.vectors + size, spectrum.vectors + 2 * size
     clear(size, last)
     for c in range(size):
         vector[c] = copysign(spectrum.roots[c] > 0, random_number(number * size + c))
+    if spectrum.predictor.family.is_multiclass:
+        for c in range(size):  # equal signs would leave nothing
+            vector[c] *= 1 + 0.01 * (c % spectrum.penalty.outputs)
+        spectrum.penalty.centre_outputs(vector)
     length = sqrt(dot(size, vector, vector))
     t.size, t.is_whole = 0, False
     while not has_converged(t, alpha):
