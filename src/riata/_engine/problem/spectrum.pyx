@@ -17,6 +17,7 @@ cdef double ERROR_SHARE = 0.04, LEAST_ERROR = 0.7  # the standard error that the
 cdef double LAST_CHANGE = 0.01  # of a quadrature in its last step, once it has converged
 cdef double LOOKAHEAD = 10      # a probe converges at an alpha so many times smaller than this one
 cdef double MOST_DRIFT = 0.3    # of the rows' shares of the curvature, in the L1 norm
+cdef double LEAST_GROWTH = 0.6  # of a multiclass loss's curvature, for probes that are kept
 
 
 cdef class Spectrum(Workspace):
@@ -76,7 +77,9 @@ cdef double curvature_growth(Spectrum spectrum) except -1 nogil:
     if spectrum.n_probes:
         for at in range(length):
             drift += fabs(spectrum.change[at] / total - spectrum.curvature[at] / spectrum.total)
-    if drift > MOST_DRIFT or spectrum.n_probes == 0:
+    # As rows become sure, the curvature between their unlikely classes falls unseen in the drift.
+    has_fallen = spectrum.predictor.family.is_multiclass and total < LEAST_GROWTH * spectrum.total
+    if drift > MOST_DRIFT or has_fallen or spectrum.n_probes == 0:
         reserve(spectrum, &spectrum.curvature, length)
         copy(length, spectrum.change, spectrum.curvature)
         spectrum.n_probes, spectrum.total = 0, total
