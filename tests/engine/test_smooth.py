@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import Oracle
+from oracle import LOSSES, Oracle
 from problems import L2_SOLVERS, LAYOUTS, pick, random_matrix, random_response, random_signal
 from promise import assert_gap_is_a_bound, assert_promise
 from scipy import sparse
@@ -14,8 +14,12 @@ from scipy.sparse.linalg import aslinearoperator
 
 import riata
 
-LOSSES = ["squared", "huber", "poisson", "gamma", "logistic", "squared_hinge", "multinomial"]
 LOGISTIC = {"loss": "logistic", "l1_ratio": 0}
+PARAMETERS = {
+    "huber": {"huber_delta": 0.7},
+    "negative_binomial": {"dispersion": 0.5},
+    "tweedie": {"power": 1.4},
+}
 
 
 def text(rng, n, p, per_row):
@@ -57,7 +61,7 @@ def mixed_options(rng, n, p, loss, solver):
         "offset": rng.normal(0, 0.3, (n, 3) if loss == "multinomial" else n),
     }
     options = {name: value for name, value in options.items() if rng.random() < 0.5}
-    return options | {"loss": loss, "l1_ratio": 0} | {"huber": {"huber_delta": 0.7}}.get(loss, {})
+    return options | {"loss": loss, "l1_ratio": 0} | PARAMETERS.get(loss, {})
 
 
 @pytest.mark.parametrize("shape", [(90, 8), (25, 60)], ids=["tall", "wide"])
@@ -123,6 +127,14 @@ def test_no_tolerance_ends_at_rounding(method):
     assert fit.n_iter < 1000
     assert fit.dual_gap < 1e-12
     assert fit.objective <= Oracle(X, y, 1e-3, **LOGISTIC).optimum + 1e-12
+
+
+def test_dual_ascent_stays_at_the_answer_once_its_steps_round_to_nothing():
+    rng = np.random.default_rng(0)
+    X, options = random_matrix(rng, 40, 300), {"loss": "huber", "huber_delta": 0.7, "l1_ratio": 0}
+    y = response(rng, X, "huber")
+    fit = riata.solve(X, y, 0.1, solver="dual", tol=0, **options)
+    assert fit.objective <= Oracle(X, y, 0.1, **options).optimum + 1e-12
 
 
 @pytest.mark.parametrize("method", DESIGNS)

@@ -192,6 +192,8 @@ cdef Local solve_output(
         if fabs(square * local.curvature * step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
             if local.curvature > 0 or fabs(step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
                 break
+        if z + step == z:  # bisecting instead could go to an end of the bracket that is infinite
+            break
         low, high = (z, high) if eta + move > z else (low, z)
         if family.is_exponential and not fabs(step) <= 1:  # beyond that the curvature is not known
             step = copysign(1 + log(min(fabs(step), 1e9)), eta + move - z)

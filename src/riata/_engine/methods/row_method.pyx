@@ -37,7 +37,7 @@ cdef class RowMethod(Method):
         raise NotImplementedError
 
     cdef void note(self, double remaining) noexcept nogil:
-        """Take in the estimate after an iteration. Rounding may keep it from ever meeting its goal."""
+        """Take in the estimate after an iteration. Rounding may keep it above its goal."""
         if 0 < self.remaining < 1e308:
             ratio = min(max(remaining / self.remaining, 1e-4), 2.0)
             self.rate = ratio if self.n_iter < 2 else pow(self.rate, 0.7) * pow(ratio, 0.3)

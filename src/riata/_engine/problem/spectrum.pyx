@@ -14,7 +14,7 @@ from riata._kernels.summation cimport total_of
 from riata._penalties.penalty cimport is_free
 
 cdef double ERROR_SHARE = 0.04, LEAST_ERROR = 0.7  # the standard error that the probes aim for
-cdef double LAST_CHANGE = 0.01  # of a quadrature in its last step, once it has converged
+cdef double BRACKET = 0.07      # between a converged quadrature's two bounds, as a share of it
 cdef double LOOKAHEAD = 10      # a probe converges at an alpha so many times smaller than this one
 cdef double MOST_DRIFT = 0.3    # of the rows' shares of the curvature, in the L1 norm
 cdef double LEAST_GROWTH = 0.6  # of a multiclass loss's curvature, for probes that are kept
@@ -39,9 +39,9 @@ cdef class Spectrum(Workspace):
                     return self.degrees()
                 take_probe(self, probe, count, alpha / LOOKAHEAD)
                 self.n_probes += 1
-            share = shrunk_share(probe, probe.size, alpha)
+            share = shrunk_share(probe, alpha, 0)
             # The mean of (lambda / (lambda + alpha))^2, from the derivative in alpha.
-            square = share - (share - shrunk_share(probe, probe.size, 1.01 * alpha)) * 100
+            square = share - (share - shrunk_share(probe, 1.01 * alpha, 0)) * 100
             total, squares, count = total + share, squares + square, count + 1
             mean = total / count
             variance = 2 * n_probed * (squares / count - mean * mean)
@@ -78,7 +78,8 @@ cdef double curvature_growth(Spectrum spectrum) except -1 nogil:
         for at in range(length):
             drift += fabs(spectrum.change[at] / total - spectrum.curvature[at] / spectrum.total)
     # As rows become sure, the curvature between their unlikely classes falls unseen in the drift.
-    has_fallen = spectrum.predictor.family.is_multiclass and total < LEAST_GROWTH * spectrum.total
+    cdef bint has_fallen = total < LEAST_GROWTH * spectrum.total
+    has_fallen &= spectrum.predictor.family.is_multiclass
     if drift > MOST_DRIFT or has_fallen or spectrum.n_probes == 0:
         reserve(spectrum, &spectrum.curvature, length)
         copy(length, spectrum.change, spectrum.curvature)
@@ -87,20 +88,28 @@ cdef double curvature_growth(Spectrum spectrum) except -1 nogil:
     return spectrum.growth
 
 
-cdef double shrunk_share(const Tridiagonal* t, Py_ssize_t size, double alpha) noexcept nogil:
-    """Gauss quadrature of lambda / (lambda + alpha), by a continued fraction of T's entries."""
-    cdef double rest = 0
-    for i in reversed(range(1, size)):
+cdef double shrunk_share(const Tridiagonal* t, double alpha, double rest) noexcept nogil:
+    """Quadrature of lambda / (lambda + alpha), by a continued fraction of T's entries.
+
+    `rest` ends the fraction. With 0 this is Gauss's rule, which is an upper bound.
+    """
+    for i in reversed(range(1, t.size)):
         rest = t.squares[i - 1] / max(t.diagonal[i] + alpha - rest, alpha)
     first = max(t.diagonal[0] - rest, 0.0)
     return first / (first + alpha)
 
 
 cdef bint has_converged(const Tridiagonal* t, double alpha) noexcept nogil:
-    if t.is_whole or t.size < 2:
+    """The Gauss-Radau rule with a node at 0 is a lower bound (Golub and Meurant, 1994)."""
+    if t.is_whole or t.size == 0:
         return t.is_whole
-    share = shrunk_share(t, t.size, alpha)
-    return shrunk_share(t, t.size - 1, alpha) - share <= LAST_CHANGE * share
+    pivot, last = t.diagonal[0], t.squares[t.size - 1]
+    for i in range(1, t.size):
+        pivot = t.diagonal[i] - t.squares[i - 1] / pivot
+    if not pivot > 0:  # T has found the node at 0 itself
+        return True
+    lower = shrunk_share(t, alpha, last / (last / pivot + alpha))
+    return lower >= (1 - BRACKET) * shrunk_share(t, alpha, 0)
 
 
 cdef int take_probe(
