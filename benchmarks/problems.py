@@ -101,11 +101,12 @@ def with_long_indices(X):
 
 
 def model(name, kind):
-    """X, y and the options for a loss, or for "groups" or "multi_task"."""
+    """X, y and the options for a loss, or for "groups", "sparse_groups" or "multi_task"."""
     X, y = problem(name, (5,) if kind in ("multinomial", "multi_task") else ())
     y = (y - y.mean(axis=0)) / y.std()
-    if kind == "groups":
-        return X, y, {"feature_groups": np.arange(X.shape[1]) // 5}
+    if kind in ("groups", "sparse_groups"):
+        within = {"within_groups": 0.5} if kind == "sparse_groups" else {}
+        return X, y, {"feature_groups": np.arange(X.shape[1]) // 5, **within}
     if kind == "multi_task":
         return X, y, {"multi_task": True}
     if kind == "multinomial":

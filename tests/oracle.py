@@ -120,6 +120,7 @@ class Oracle:
         dispersion=None,
         power=1.5,
         feature_groups=None,
+        within_groups=0.0,
         multi_task=False,
     ):
         self.X = np.array(X.toarray() if sparse.issparse(X) else X, float)
@@ -146,6 +147,8 @@ class Oracle:
         factor = np.broadcast_to(penalty_factor, len(sizes)).astype(float)[group]
         excluded, factor = np.isinf(factor), np.where(np.isinf(factor), 1, factor)
         self.l1 = np.broadcast_to(alpha * l1_ratio * factor * np.sqrt(sizes[group]), self.shape)
+        # The shares of `l1` that weigh a block's norm, and each coefficient's size.
+        self.joint, self.own = 1 - within_groups, within_groups / np.sqrt(sizes[group])
         self.l2 = alpha * (1 - l1_ratio) * factor
         self.lower, self.upper = (
             np.broadcast_to(np.where(excluded, 0.0, bound), self.shape) for bound in bounds
@@ -167,7 +170,8 @@ class Oracle:
     def penalty(self, coef):
         scaled = coef * self.units
         members = np.bincount(self.block.ravel())[self.block]
-        return np.sum(self.l1 * self.block_norms(scaled) / members + self.l2 * scaled**2 / 2)
+        sizes = self.joint * self.block_norms(scaled) / members + self.own * np.abs(scaled)
+        return np.sum(self.l1 * sizes + self.l2 * scaled**2 / 2)
 
     def objective(self, coef, intercept):
         coef = np.reshape(coef, self.shape)
@@ -184,10 +188,12 @@ class Oracle:
         norms = self.block_norms(scaled)
         slopes = self.loss(self.predictor(coef, intercept))[1]
         gradient = slopes.T @ self.centred / self.units + self.l2 * scaled
-        gradient += self.l1 * scaled / np.where(norms > 0, norms, 1)
+        own, joint = self.own * self.l1, self.joint * self.l1
+        gradient += joint * scaled / np.where(norms > 0, norms, 1)
+        gradient += np.where(coef == 0, -np.clip(gradient, -own, own), own * np.sign(coef))
         gradient[(coef <= self.lower) & (gradient > 0)] = 0
         gradient[(coef >= self.upper) & (gradient < 0)] = 0
-        return np.maximum(self.block_norms(gradient) - self.l1 * (norms == 0), 0)
+        return np.maximum(self.block_norms(gradient) - joint * (norms == 0), 0)
 
     @cached_property
     def null_intercept(self):
@@ -338,8 +344,9 @@ def solve_blocks(oracle):
 
     def shrink(point, step):
         signed = np.clip(point[:, :-1], oracle.lower, oracle.upper)
+        signed = np.sign(signed) * np.maximum(np.abs(signed) - step * l1 * oracle.own, 0)
         norms = oracle.block_norms(signed)
-        kept = np.maximum(norms - step * l1, 0) / np.where(norms > 0, norms, 1)
+        kept = np.maximum(norms - step * l1 * oracle.joint, 0) / np.where(norms > 0, norms, 1)
         return np.column_stack([kept * signed, point[:, -1]])
 
     point = ahead = np.column_stack([np.zeros(oracle.shape), oracle.null_intercept])

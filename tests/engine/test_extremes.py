@@ -31,6 +31,8 @@ FIRST_SEED = int(os.environ.get("RIATA_FIRST_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("RIATA_CASES", 300)))
 # Uneven free columns, constant counts, free columns that span the rows, and slow coupled outputs.
 RARE_SEEDS = [3802, 4821, 7794, 8026, 4399, 6941, 9551, 12978, 6221, 10221]
+# The losses that those seeds were drawn from. A longer list would give them other cases.
+RARE_LOSSES = ["squared", "huber", "poisson", "logistic", "squared_hinge", "multinomial"]
 LARGEST_POWER = 498  # 2**498 is 1e150, and scaling by a power of two is exact
 ORDINARY = 2.0**120  # with units inside 1e-36 to 1e36, no fit may be refused
 TOL = 1e-4
@@ -45,9 +47,10 @@ def degenerate_matrix(rng, n):
     return X
 
 
-def unit_case(rng):
+def unit_case(rng, is_rare):
     """Any loss and options, with values near 1 and a minimiser."""
-    loss, blocks = pick(rng, ["squared"] * 2 + list(LOSSES)), pick(rng, ["", "", "groups", "tasks"])
+    losses = RARE_LOSSES if is_rare else list(LOSSES)
+    loss, blocks = pick(rng, ["squared"] * 2 + losses), pick(rng, ["", "", "groups", "tasks"])
     outputs = 3 if loss == "multinomial" or blocks == "tasks" else 1
     n = max(pick(rng, [1, 2, 3, 9, 33, 70]), 1 if loss in ("squared", "huber") else outputs + 1)
     X = degenerate_matrix(rng, n)
@@ -56,6 +59,7 @@ def unit_case(rng):
     if blocks:
         options = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
         options |= random_blocks(rng, X.shape[1], blocks)
+        options["within_groups"] = 0 if is_rare else pick(rng, [0, 0, 0.5, 0.99])
     if "sample_weight" in options:
         options["sample_weight"][: outputs + 1] = 1  # the rows that hold one of each class
     if "penalty_factor" in options and loss != "squared":
@@ -158,7 +162,7 @@ def assert_same_answer(fit, plain, oracle, units, warned):
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *RARE_SEEDS}))
 def test_units_change_no_answer(seed):
     rng, scaled = np.random.default_rng(seed), None
-    case = unit_case(rng)
+    case = unit_case(rng, seed in RARE_SEEDS)
     while scaled is None:
         units = random_units(rng, case)
         scaled = rescaled(case, units)

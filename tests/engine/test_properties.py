@@ -67,6 +67,7 @@ def hard_problem(rng):
     if blocks:
         options = {k: v for k, v in options.items() if k not in ("bounds", "penalty_factor")}
         options |= random_blocks(rng, p, blocks)
+        options["within_groups"] = pick(rng, [0, 0, 0.5, 0.99])
     if "sample_weight" in options:
         options["sample_weight"][: outputs + 1] = 1  # the rows that hold one of each class
     if loss == "huber":

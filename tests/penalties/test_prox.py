@@ -53,10 +53,21 @@ def test_a_group_shrinks_along_itself(unit):
     assert_allclose(point / unit, [2.4, 0, -3.2, 0, np.sqrt(0.5) - 2])
 
 
+@each("unit", [1, 1e-100, 1e100])
+def test_a_sparse_group_is_soft_thresholded_and_then_shrunk(unit):
+    spec = PenaltySpec(4, groups=Groups.read([0] * 4, 4), within_groups=0.5)
+    point, value = spec.make(1).proximal_point(
+        2 * unit, unit * np.array([4, -5, 1, 0.3]), np.ones(4)
+    )
+    assert_allclose(point / unit, [1.8, -2.4, 0, 0])
+    assert value / unit**2 == pytest.approx(4.2 + 2 * 3)
+
+
+@each("within", [0, 0.3, 0.95])
 @each("outputs", [1, 3])
 @each("l1_ratio", [1, 0.4])
 @each("seed", range(4))
-def test_groups_in_an_uneven_metric(seed, l1_ratio, outputs):
+def test_groups_in_an_uneven_metric(seed, l1_ratio, outputs, within):
     """A proximal point is the fit to a diagonal X."""
     rng = np.random.default_rng(seed)
     start, metric = rng.normal(size=(P, outputs)), 10 ** rng.uniform(-1, 1, P)
@@ -64,11 +75,12 @@ def test_groups_in_an_uneven_metric(seed, l1_ratio, outputs):
     signs = np.array([(-np.inf, np.inf), (0, np.inf), (-np.inf, 0)])[rng.integers(3, size=P)]
     lower, upper = signs.T.copy() if seed % 2 else np.outer([-np.inf, np.inf], np.ones(P))
     spec = PenaltySpec(P, factors[labels], lower, upper, groups=Groups.read(labels, P))
-    penalty = spec.make(l1_ratio, outputs)
+    penalty = spec._replace(within_groups=within).make(l1_ratio, outputs)
     point, value = penalty.proximal_point(0.4, start, metric.repeat(outputs))
 
     X = np.diag(np.sqrt(P * metric))
     options = {"penalty_factor": factors, "bounds": (lower, upper), "feature_groups": labels}
+    options["within_groups"] = within
     oracle = Oracle(X, X @ start, 0.4, l1_ratio=l1_ratio, fit_intercept=False, **options)
     assert_allclose(point.T, oracle.solution[0], atol=1e-6)
     assert oracle.violations(point.T, 0).max() < 1e-10

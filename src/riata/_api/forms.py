@@ -10,7 +10,7 @@ from riata._api.form_arguments import UNPENALISED, read_penalty
 from riata._api.solver import prepared
 from riata._engine.tasks import Outcome, Request
 from riata._inputs.arrays import number
-from riata._inputs.options import Options, refuse_keywords
+from riata._inputs.options import Options, refuse, refuse_keywords
 from riata._inputs.response import Response
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
@@ -41,6 +41,7 @@ def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **opti
         raise ValueError(f"norm must be 1 or 2, not {norm!r}")
     refuse_keywords("solve_constrained", options, "l1_ratio")
     solver, y = prepared(X, y, options | {"l1_ratio": 2 - norm}, UNPENALISED)
+    refuse("solve_constrained", {"within_groups": solver._options.within_groups})
     response = solver._response(y)
     task, *others = solver._tasks(response)
     if others:

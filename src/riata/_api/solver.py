@@ -63,6 +63,8 @@ class Solver:
             an offset.
         feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
             group, and `penalty_factor` has one entry per group, in the labels' sorted order.
+        within_groups: With t from 0 (the default) to 1, the L1 term is t * sum(abs(w)) plus 1 - t
+            times that of the groups, so that a chosen group can have zeros: the sparse-group lasso.
         multi_task: Give the columns of y, or the classes, one shared support.
         solver: "auto" (the default), or a method by name: "cd", "gram", "fista" or "ista", or for
             ridge "cholesky", "svd" or "cg".

@@ -79,6 +79,7 @@ class Objective(Rows):
         loss: str = "squared",
         exposure: Any = None,
         feature_groups: Any = None,
+        within_groups: float = 0.0,
         multi_task: bool = False,
         **rows: Any,
     ) -> None:
@@ -96,6 +97,9 @@ class Objective(Rows):
         if exposure is not None:
             self.offset = self.family.with_exposure(self.offset, self.by_row(exposure, "exposure"))
         self.groups = self._groups(feature_groups)
+        self.within_groups = number(within_groups, "within_groups", 0, 1)
+        if self.within_groups and self.groups is None:
+            raise ValueError("within_groups needs feature_groups or multi_task")
         self.lower, self.upper = self._bounds(bounds)
         self.bounded = self.lower is not None  # by the user, and not only by excluded features
         if penalty_factor is not None:
@@ -111,7 +115,9 @@ class Objective(Rows):
 
     def penalty(self, concave: Any = None) -> PenaltySpec:
         arrays = self.factor, self.lower, self.upper
-        return PenaltySpec(self.n_features, *arrays, self.standardize, self.groups, concave)
+        return PenaltySpec(
+            self.n_features, *arrays, self.standardize, self.groups, concave, self.within_groups
+        )
 
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         other = copy.copy(self)

@@ -10,6 +10,7 @@ from riata._penalties.elastic_net import ElasticNet
 from riata._penalties.group_lasso import GroupLasso
 from riata._penalties.penalty import Penalty as Penalty
 from riata._penalties.ridge import Ridge
+from riata._penalties.sparse_group import SparseGroup
 
 
 class PenaltySpec(NamedTuple):
@@ -22,14 +23,15 @@ class PenaltySpec(NamedTuple):
     standardize: bool = False
     groups: Any = None  # see `GroupLasso`
     concave: Any = None  # see `Concave`
+    within_groups: float = 0.0  # see `SparseGroup`
 
     def make(self, l1_ratio: float, outputs: int = 1, scale: Floats | None = None) -> Penalty:
         """The penalty of one problem."""
         kind: type[Penalty] = ElasticNet
         if self.concave is not None:
             kind = Concave
-        elif self.groups is not None and l1_ratio > 0:
-            kind = GroupLasso
+        elif self.groups is not None and l1_ratio > 0 and self.within_groups < 1:
+            kind = SparseGroup if self.within_groups else GroupLasso
         elif l1_ratio == 0 and self.lower is None:
             kind = Ridge
         return kind(self, l1_ratio, outputs, scale)

@@ -25,7 +25,8 @@ class Adaptive:
     initial: Any = None
 
     def check(self, options: Options) -> None:
-        refuse("penalty='adaptive'", {"l1_ratio=0": options.l1_ratio == 0})
+        unsupported = {"l1_ratio=0": options.l1_ratio == 0, "within_groups": options.within_groups}
+        refuse("penalty='adaptive'", unsupported)
 
     def label(self, model: Model) -> Model:
         return model._replace(penalty="adaptive lasso")

@@ -32,6 +32,7 @@ class Reweighted:
         coupled = options.family.is_multiclass
         unsupported = {
             "l1_ratio": options.l1_ratio != 1,
+            "within_groups": options.within_groups > 0,
             f"loss={options.loss!r} without multi_task=True": coupled and not options.multi_task,
         }
         if isinstance(self.penalty, Bridge):
