@@ -3,12 +3,12 @@
 from libc.math cimport sqrt
 from libc.string cimport memmove
 
-from riata._kernels.blas cimport gemm, syrk
+from riata._design.blocked cimport Band, add_products, add_triangle
 from riata._kernels.memory cimport clear, extend, hold, pieces, reserve
 from riata._kernels.simd cimport SWEEP_LANES, Entry, Line, RowCopy, kernels, line
 
 cdef enum:
-    BAND_ROWS = 512
+    BAND_ROWS = 256
     PANEL_COLUMNS = 120  # so that the scratch of each fold stays small
 
 cdef double LANES_COST = 1.5  # of several sparse layers together, beside one alone
@@ -68,8 +68,9 @@ cdef int add_band(
         weigh(rows, count, sums.scratch, new, n, corner)
         if first:
             weigh(rows, count, sums.scratch, corner, rows, scaled)
-    gemm("T", "N", first, count, rows, 1, band, n, scaled, ld, panel, length)
-    syrk("U", "T", count, rows, 1, corner, ld, panel + first, length)
+    earlier = Band(band, rows, first, n, True)
+    add_products(earlier, Band(scaled, rows, count, ld, True), panel, length)
+    add_triangle(False, Band(corner, rows, count, ld, True), panel + first, length)
     return 0
 
 

@@ -1,13 +1,14 @@
 """X' S X and X' S Y for a dense X, in one pass, with a sum for each class of rows.
 
-Bands of rows are converted, shifted and weighted in the cache, and handed to `syrk`.
+Bands of rows are converted, shifted and weighted in the cache, and handed to BLAS.
 """
 
 from libc.math cimport sqrt
 from scipy.linalg.cython_blas cimport ssyrk
 
+from riata._design.blocked cimport Band, add_triangle
 from riata._design.dense cimport as_doubles, entry
-from riata._kernels.blas cimport gemm, gemv, syrk
+from riata._kernels.blas cimport gemm, gemv
 from riata._kernels.memory cimport address, pieces, reserve
 from riata._design.moments cimport heaviest_row
 
@@ -192,7 +193,7 @@ cdef void add_rows(
     if request.grams and source.in_float32:
         add_in_float32(op, p, count, tile, ld, <float*>(tile + source.band * p), request.grams)
     elif request.grams:
-        syrk("L", op, p, count, 1, tile, ld, request.grams + group * p * p, p)
+        add_triangle(True, Band(tile, count, p, ld, by_columns), request.grams + group * p * p, p)
 
 
 cdef void add_in_float32(

@@ -6,7 +6,7 @@ from riata._design.columns cimport column
 from riata._design.design cimport MULTIPLY, SCAN
 from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport address, clear, copy, extend, reserve
-from riata._kernels.simd cimport axpy, dot, line_axpy
+from riata._kernels.simd cimport axpy, dot, line_axpy, line_dot
 
 cdef enum:
     MAX_STEPS = 60
@@ -61,7 +61,11 @@ cdef class Predictor(Workspace):
         for k in range(q):
             if sums:
                 sums[k] = total_of(n, vector + k * n)
-            if scores:
+            if scores and is_thin(self):
+                for slot in range(self.working_set.size):
+                    x = column(self.working_set.columns, slot)
+                    scores[slot * q + k] = line_dot(x, vector + k * n)
+            elif scores:
                 self.working_set.batch.add(vector + k * n, 1, scores + k, q)
         return self.working_set.matrix.apply(SCAN, self.working_set.batch)
 
@@ -141,6 +145,13 @@ cdef class Predictor(Workspace):
                 scaled[i] = residual[i] * self.inverse_weights[i]
             total += dot(n, scaled, residual)
         return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
+
+
+cdef inline bint is_thin(Predictor predictor) noexcept nogil:
+    """Whether the columns have so few entries that packing vectors for one pass costs more."""
+    if predictor.working_set.columns is None or not predictor.working_set.columns.sparse:
+        return False
+    return predictor.working_set.matrix.entries <= 2 * predictor.rows.count
 
 
 cdef bint is_scattered(Predictor predictor, const double* coef) noexcept nogil:

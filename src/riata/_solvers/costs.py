@@ -16,7 +16,6 @@ NARROW_PASSES = 200  # for all the solves that a form makes on a few copied colu
 NEW_PROBLEM = 2**18  # building the engine's objects for one fit
 TINY = 2**13  # an X on which coordinate descent, and its exact last step, take no time
 SMALL_COPY = 2**22  # an X whose copy takes too little memory to be worth time to avoid
-CACHED_COPY = 2**19  # a sparse X that can be transposed within the cache
 CG_STEP = 50_000  # the overhead of a step of conjugate gradients
 STEP_PER_ROW, STEP_PER_FEATURE = 25, 20  # in an iteration of L-BFGS, for each output
 KERNEL_OVERHEAD = 2e6
@@ -65,8 +64,5 @@ def kernel_cost(design: Design) -> float:
 
 def copy_by_columns_pays(design: Design, passes: float) -> bool:
     """Each gather from sparse rows is a pass over X, and a path makes many."""
-    if not (design.has_row_order and design.dear_gathers and design.in_memory):
-        return False
-    if passes >= PATH_PASSES:
-        return design.entries <= SMALL_COPY / 2
-    return design.n_columns <= design.n_rows and design.entries <= CACHED_COPY
+    is_small = design.in_memory and design.entries <= SMALL_COPY / 2
+    return passes >= PATH_PASSES and design.has_row_order and is_small

@@ -11,11 +11,11 @@ holds the residual at hand, not the optimal one, and so is far smaller.
 Sparse columns that are too short to enter (see `spans`) are neither scanned nor looked at.
 """
 
-from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport UINT16_MAX, int32_t
 
 from riata._kernels.memory cimport reserve
-from riata._penalties.penalty cimport feature_of, has_plain_units, pull, unit_size
+from riata._penalties.penalty cimport feature_of, has_plain_units, l1_weight, pull, unit_size
 from riata._kernels.simd cimport Scores, axpy, dot, kernels
 from riata._engine.path.spans cimport least_tier
 
@@ -167,6 +167,8 @@ cdef Py_ssize_t shortlist(
 ) noexcept nogil:
     """List those of `count` units that a quick look cannot rule out."""
     cdef int32_t live[STRETCH]
+    if screen.penalty.is_separable and screen.penalty.outputs > 1:
+        return shortlist_outputs(screen, first, count, units)
     if not has_plain_units(screen.penalty):
         for i in range(count):
             units[i] = first + i
@@ -180,6 +182,26 @@ cdef Py_ssize_t shortlist(
         return kernels.shortlist(scores, NULL, first, count, units)
     count = screen.spans.select(screen.tier, first, count, live)
     return kernels.shortlist(scores, live, 0, count, units)
+
+
+cdef Py_ssize_t shortlist_outputs(
+    Screen screen, Py_ssize_t first, Py_ssize_t count, int32_t* units,
+) noexcept nogil:
+    """For features with several scores, from one bound that covers all the forecasts."""
+    cdef double newer = 0, older = 0, margin = 0
+    cdef Py_ssize_t n_listed = 0, q = screen.penalty.outputs
+    cdef bint is_clear
+    for forecast in screen.forecasts[:screen.n_forecasts]:
+        newer, older = max(newer, fabs(forecast.newer)), max(older, fabs(forecast.older))
+        margin = max(margin, forecast.margin)
+    u, v = screen.newer.scores, older_scan(screen).scores
+    for j in range(first, first + count):
+        room = screen.threshold * l1_weight(screen.penalty, j) - margin * screen.moments.reach[j]
+        is_clear = isfinite(newer + older + margin)
+        for c in range(j * q, j * q + q):
+            is_clear &= newer * fabs(u[c]) + older * fabs(v[c]) < room
+        units[n_listed], n_listed = j, n_listed + (not is_clear)
+    return n_listed
 
 
 cdef int examine(Screen screen, Py_ssize_t unit, Candidates found, double* budget) except -1 nogil:

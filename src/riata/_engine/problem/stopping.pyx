@@ -4,15 +4,15 @@ A fit has *converged* if its gap is within `tolerance.gap_share`. It stops for t
 also meets the KKT conditions, and the estimate of its error is within `tolerance.estimate_share`.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
-from riata._engine.quadratic.working_set cimport unit_in
 from riata._engine.record cimport (
     CALLBACK, CONVERGED, GO_ON, MAX_ITER, NO_MINIMISER, ROUNDING, STALLED, Summary,
 )
 from riata._engine.tolerance cimport estimate_share, gap_share, kkt_share, rounding_floor
+from riata._penalties.blocks cimport BlockPenalty, block_at
 from riata._penalties.coordinate cimport is_blocked, tie
-from riata._penalties.penalty cimport clip, unit_size
+from riata._penalties.penalty cimport Penalty, clip
 
 cdef enum:
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
@@ -121,22 +121,24 @@ cdef double wanted_gap(Problem problem) noexcept nogil:
         return allowed_error(problem)
     if problem.penalty.is_separable and problem.outputs == 1:
         return promised
-    return min(allowed_error(problem) * count_large_units(problem), promised)
+    count = count_large_units(problem.penalty, problem.model.coef)
+    return min(allowed_error(problem) * count, promised)
 
 
-cdef double count_large_units(Problem problem) noexcept nogil:
-    """A cautious ratio of the whole L1 term to the largest unit's part of it."""
+cdef double count_large_units(Penalty penalty, const double* coef) noexcept nogil:
+    """The ratio of the whole L1 term to the largest unit's part of it."""
     cdef double total = 0, largest = 0
-    cdef Py_ssize_t size = 1
-    for c in range(problem.penalty.size):
-        w = problem.model.coef[c]
-        if w != 0:
-            if not problem.penalty.is_separable:
-                unit = unit_in(problem.working_set, c // problem.outputs)
-                size = unit_size(problem.penalty, unit) * problem.outputs
-            term = problem.penalty.l1[c] * fabs(w)
-            total, largest = total + term / size, max(largest, term)
-    return max(total / largest, 1.0) if 0 < largest < INFINITY else 1
+    for i in range(penalty.size if penalty.is_separable else (<BlockPenalty>penalty).n_blocks):
+        if penalty.is_separable:
+            term = penalty.l1[i] * fabs(coef[i])
+        else:
+            block, squares = block_at(<BlockPenalty>penalty, i), 0.0
+            for c in block.coordinates[:block.size]:
+                squares += (penalty.l1[c] * coef[c]) ** 2 if coef[c] != 0 else 0
+            term = sqrt(squares)
+        if term > 0:
+            total, largest = total + term, max(largest, term)
+    return total / largest if 0 < largest < INFINITY else 1
 
 
 cdef double scaling_loss(Problem problem) noexcept nogil:
