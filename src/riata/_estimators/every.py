@@ -15,3 +15,4 @@ from riata._estimators.logistic import *
 from riata._estimators.paths import *
 from riata._estimators.ridge import *
 from riata._estimators.streaming import *
+from riata._estimators.tweedie import *

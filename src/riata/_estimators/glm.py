@@ -6,15 +6,21 @@ from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
+from sklearn import linear_model, svm
 
 from riata._api.solver import solve
 from riata._api.validate import cross_validate
-from riata._estimators.base import LinearModel, parameters, rows_together
-from riata._estimators.classifier import Classifier
+from riata._cv.folds import Splitting
+from riata._estimators.base import LinearModel, parameters, row_weights, rows_together
+from riata._estimators.classifier import ABSENT, Classifier
 from riata._estimators.regressor import Regressor
+from riata._estimators.tweedie import with_link
 from riata._families import FAMILIES, PARAMETERS, losses_where
 from riata._inputs.arrays import choice, floats
-from riata._kernels.types import Matrix
+from riata._inputs.data import read_data
+from riata._inputs.lazy import is_lazy
+from riata._inputs.rows import Rows
+from riata._kernels.types import Integers, Matrix
 from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
@@ -132,10 +138,23 @@ class GLMRegressor(Regressor, GLM):
         self.__dict__.update({f"{name}_": fit.model.parameter(name) for name in PARAMETERS})
         return fit
 
+    def _twin(self) -> Any:
+        """Any regressor with the same link predicts the same."""
+        family = FAMILIES[self.loss]
+        if family.has_log_link and self.coef_.ndim == 1:
+            power = getattr(self, "power_", None) or (2.0 if self.loss == "gamma" else 1.0)
+            return with_link(linear_model.TweedieRegressor(power=power, alpha=self.alpha_))
+        if family.predict(np.zeros(1), None) == 0:  # as only the identity link gives
+            return linear_model.ElasticNet(self.alpha_, l1_ratio=self.l1_ratio_)
+        return super()._twin()
+
 
 @parameters
 class GLMClassifier(Classifier, GLM):
     """`riata.solve` or `riata.cross_validate` as a scikit-learn classifier.
+
+    y has a label for each row, or is multi-label: a column of 0 and 1 for each label. Those share
+    one alpha, and one that never varies gets zero coefficients and an intercept of -50 or 50.
 
     Args:
         loss: "logistic" (the default, which is multinomial for three classes or more),
@@ -151,10 +170,12 @@ class GLMClassifier(Classifier, GLM):
     loss: str = "logistic"
 
     _is_kept = np.ones(0, bool)  # for each label of y, whether it is in `classes_`
+    _takes_multi_label = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self.loss not in TWO_CLASSES_ONLY
+        tags.classifier_tags.multi_label = self.loss not in losses_where("is_multiclass")
         return tags
 
     def fit(
@@ -170,6 +191,8 @@ class GLMClassifier(Classifier, GLM):
         return self._fit(X, y, sample_weight, offset, groups=groups, cv=self.cv)
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
+        if self._is_multi_label:
+            return self._solve_labels(X, y, self._with_class_weight(y, options))
         if self.loss in TWO_CLASSES_ONLY and len(self.classes_) > 2:
             raise ValueError('Only binary classification is supported. y needs loss="multinomial".')
         options = self._for_engine(y, self._with_class_weight(y, options))
@@ -178,6 +201,44 @@ class GLMClassifier(Classifier, GLM):
         self.classes_ = np.asarray(fit.classes)  # without any that have no weight
         self._fitted_loss = fit.loss
         return fit
+
+    def _solve_labels(self, X: Matrix, y: Integers, options: dict[str, Any]) -> Fit:
+        """The fit to the labels that vary. Those that vary in every training fold choose alpha."""
+        is_counted = row_weights(y, options) > 0
+        varies = tunes = _varies(y[is_counted])
+        if not varies.any():
+            raise ValueError("every column of y has only one class: a classifier needs two")
+        self._constants = np.where(varies, 0, np.where(y[is_counted.argmax()], -ABSENT, ABSENT))
+        self._fitted_loss = self.loss
+        cv, groups = options.pop("cv", None), options.pop("groups", None)
+        if isinstance(self.alpha, str):
+            cv = _label_folds(X, y, options, Splitting(cv, groups, self.random_state))
+            always = np.all([_varies(y[i[is_counted[i]]]) for i, _ in cv], axis=0)
+            tunes = always if always.any() else varies  # for which `cross_validate` gives advice
+        start = self._start(y.shape[1], X.shape[1])
+        own = _for_labels(options, tunes) | {"cv": cv}
+        fit = self._solve_or_choose(X, y[:, tunes], own, None if start is None else start[tunes])
+        if np.array_equal(tunes, varies):
+            return fit
+        own = _for_labels(options, varies) | {"l1_ratio": fit.l1_ratio}
+        return solve(X, y[:, varies], fit.alpha, **own)
+
+    def _keep(self, fit: Fit, dtype: type) -> None:
+        super()._keep(fit, dtype)
+        if not self._is_multi_label:
+            return
+        for name in ("coef_", "intercept_", "dual_gap_", "n_iter_"):
+            fitted = getattr(self, name)
+            whole = np.zeros((len(self.classes_), *fitted.shape[1:]), fitted.dtype)
+            whole[self._constants == 0] = fitted
+            setattr(self, name, whole)
+        self.intercept_ += self._constants
+
+    def _twin(self) -> Any:
+        if self._is_multi_label:
+            return super()._twin()
+        is_logistic = FAMILIES[self.loss].is_likelihood
+        return linear_model.LogisticRegression() if is_logistic else svm.LinearSVC()
 
     def _read_offset(self, offset: Any) -> Any:
         """A multinomial's has a column for each class, with or without those of no weight."""
@@ -190,3 +251,24 @@ class GLMClassifier(Classifier, GLM):
             return offset
         # Of two classes `coef_` is the difference, in which an offset that they share cancels.
         return np.diff(offset) if offset.shape[1:] == (2,) else np.zeros_like(offset)
+
+
+def _varies(labels: Integers) -> Any:
+    """Whether each column has both classes."""
+    return labels.any(axis=0) & ~labels.all(axis=0)
+
+
+def _for_labels(options: dict[str, Any], kept: Any) -> dict[str, Any]:
+    """The options for these columns of a multi-label y."""
+    if np.shape(options.get("offset", 0))[1:] != kept.shape:
+        return options
+    return options | {"offset": floats(options["offset"], "offset")[:, kept]}
+
+
+def _label_folds(X: Matrix, y: Integers, options: dict[str, Any], splitting: Splitting) -> Any:
+    """`cross_validate`'s folds as (train, test) pairs, stratified by the combination of labels."""
+    rows = Rows(read_data(np.zeros((len(y), 1))), sample_weight=options.get("sample_weight"))
+    shown = np.broadcast_to(0.0, (len(y), X.shape[1])) if is_lazy(X) else X
+    folds = splitting.folds(shown, y, rows, np.unique(y, axis=0, return_inverse=True)[1].ravel())
+    trains = (folds.listed.get(k, np.flatnonzero(folds.weighting(k))) for k in range(len(folds)))
+    return [(train, folds.held_out(k)) for k, train in enumerate(trains)]

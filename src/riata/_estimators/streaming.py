@@ -6,6 +6,7 @@ from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
+from sklearn import linear_model
 
 from riata._api.stochastic import solve_stochastic
 from riata._estimators.base import by_position, parameters, unchanged_on_error
@@ -92,6 +93,9 @@ class StreamingElasticNet(SingleTarget):
         if options.pop("feature_groups") is not None:
             raise ValueError("StreamingElasticNet does not support feature_groups")
         return options
+
+    def _twin(self) -> Any:
+        return self._with_shared_parameters(linear_model.ElasticNet(self.alpha))
 
     def _settings(self) -> Settings:
         return Settings.read(self.optimizer, self.batch_size, self.learning_rate)
