@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {python: "3.11", command: .ci/run}
+          - {python: "3.13", command: .ci/run}
           - {python: "3.11", command: .ci/lowest}
           - {python: "3.11", command: .ci/sanitize}
           - {python: "3.12", command: .ci/package wheel && .ci/lowest dist/*.whl}

@@ -1,10 +1,12 @@
 """`to_sklearn` gives scikit-learn's own class, which predicts the same and converts to ONNX."""
 
 import pickle
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+from installed import SKLEARN
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -48,6 +50,16 @@ each_case = pytest.mark.parametrize(
 )
 
 
+@pytest.fixture(scope="module")
+def skl2onnx():
+    if SKLEARN < (1, 10):
+        return pytest.importorskip("skl2onnx")
+    try:
+        return import_module("skl2onnx")
+    except ImportError:
+        pytest.skip("skl2onnx 1.20 imports classes that scikit-learn 1.10 has removed")
+
+
 @each_case
 def test_the_twin_predicts_the_same_without_riata(model, target, name):
     frame = pd.DataFrame(X, columns=list("abcd"))
@@ -66,8 +78,8 @@ def test_the_twin_predicts_the_same_without_riata(model, target, name):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # of skl2onnx
 @each_case
-def test_the_twin_predicts_the_same_in_onnx(model, target, name):
-    skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+def test_the_twin_predicts_the_same_in_onnx(model, target, name, skl2onnx):
+    runtime = pytest.importorskip("onnxruntime")
     model, rows = clone(model).fit(X, target), X.astype(np.float32)
     options = {"zipmap": False} if hasattr(model, "predict_proba") else None
     graph = skl2onnx.to_onnx(model.to_sklearn(), rows, options=options)
@@ -88,7 +100,7 @@ def test_the_twin_predicts_the_same_in_onnx(model, target, name):
         (riata.LogisticRegression(C=0.1), TWO),
         (riata.TweedieRegressor(power=1.5, alpha=0.3), AMOUNTS),
     ],
-    ids=repr,
+    ids=["elastic_net", "logistic_l1", "logistic", "tweedie"],
 )
 def test_refitting_the_twin_gives_the_same_model(model, target):
     refitted = clone(model.fit(X, target).to_sklearn()).fit(X, target)

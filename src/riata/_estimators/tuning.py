@@ -35,7 +35,9 @@ from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit, Path
 
-LABELLED_LOSSES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
+LABELLED_LOSSES = {"neg_log_loss": log_loss}
+if "labels" in inspect.signature(brier_score_loss).parameters:  # not in scikit-learn 1.6
+    LABELLED_LOSSES["neg_brier_score"] = brier_score_loss
 
 
 class Metadata(NamedTuple):

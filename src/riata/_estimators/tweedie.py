@@ -20,7 +20,7 @@ LOSS_OF_POWER = {0: "squared", 1: "poisson", 2: "gamma"}
 def with_link(twin: Any) -> Any:
     """scikit-learn's regressor keeps its link in private state, which only a fit can set."""
     own = {name: each for name, each in twin.get_params().items() if name in ("power", "link")}
-    primed = type(twin)(**own).fit([[0.0], [1.0]], [1.0, 1.0])
+    primed = type(twin)(solver="newton-cholesky", **own).fit([[0.0], [1.0]], [1.0, 2.0])
     return primed.set_params(**twin.get_params())
 
 
