@@ -106,3 +106,13 @@ def test_cross_validation_and_relaxing():
 def test_refusals(call):
     with pytest.raises(ValueError, match="within_groups"):
         call()
+
+
+def test_the_estimators_take_it():
+    assert_allclose(
+        riata.GLMRegressor(0.4, **SPARSE).fit(X, y).coef_, riata.solve(X, y, 0.4, **SPARSE).coef
+    )
+    logistic = riata.solve(X, y > 0, 0.05, loss="logistic", **SPARSE)
+    assert_allclose(
+        riata.GLMClassifier(0.05, **SPARSE).fit(X, y > 0).coef_[0], logistic.coef, atol=1e-3
+    )

@@ -37,6 +37,7 @@ TWO_CLASSES_ONLY = tuple(
 class GLM(LinearModel):
     alpha: Any = field(default="cv", kw_only=False)
     l1_ratio: Any = 1.0
+    within_groups: float = 0.0
     warm_start: bool = False
     alphas: Any = 100
     eps: float | None = None
@@ -45,6 +46,9 @@ class GLM(LinearModel):
     random_state: Any = 0
 
     _takes_categories = False
+
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"within_groups": self.within_groups}
 
     def _solve_or_choose(self, X: Matrix, y: Any, options: dict[str, Any], start: Any) -> Fit:
         groups, cv = options.pop("groups", None), options.pop("cv", None)
