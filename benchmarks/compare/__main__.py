@@ -12,8 +12,8 @@ from pathlib import Path
 from . import contestants
 from .workloads import STANDARD, Workload
 
-PEERS = ("glmnet", "adelie", "celer", "skglm", "sklearn", "lars")
-LABELS = {"sklearn": "scikit-learn", "lars": "scikit-learn LARS"}
+PEERS = ("glmnet", "adelie", "celer", "skglm", "sklearn", "sklearn_l2", "lars")
+LABELS = {"sklearn": "scikit-learn", "sklearn_l2": "scikit-learn", "lars": "scikit-learn LARS"}
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 EXACT = 1e-9  # riata's tol for the optimum, which its duality gap proves
 
@@ -23,7 +23,7 @@ def find(peer, environments):
     if peer == "glmnet":
         program, usual, probe = "Rscript", "Rscript", ["-e", "find.package('glmnet')"]
     else:
-        module = "sklearn" if peer == "lars" else peer
+        module = "sklearn" if peer in LABELS else peer
         check = f"import importlib.util; assert importlib.util.find_spec({module!r})"
         program, usual, probe = "python", sys.executable, ["-c", check]
     for candidate in [*(Path(folder, "bin", program) for folder in environments), usual]:
@@ -80,7 +80,12 @@ def row(job, peers, limit):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.compare", description=__doc__)
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="DATA/MODEL/TASK/DEPTH", help="such as wide/lasso/cv/0.01")
+    add(
+        "workloads",
+        nargs="*",
+        metavar="DATA/MODEL/TASK/DEPTH[/rows]",
+        help="such as wide/lasso/cv/0.01",
+    )
     add("--data", metavar="DIR", help="a folder of data sets, as NAME.npz")
     add("--env", metavar="DIR", action="append", default=[], help="an environment that has peers")
     add("--peers", nargs="+", choices=PEERS, default=PEERS, help="by default, all")

@@ -3,13 +3,18 @@
 import subprocess
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import interpolate, sparse
 
+from .workloads import by_columns
+
 MANY = 10**6
+MOST_STEPS = 10_000  # of a smooth solver
+LARGEST_FACTOR = 2000  # features, or rows for ridge, that a Cholesky solver is given
 
 
 class Answer(NamedTuple):
@@ -25,12 +30,17 @@ def riata(w, tol):
     options = {"loss": w.loss, "l1_ratio": w.l1_ratio, "tol": tol, "n_threads": 1}
     if w.task == "fit":
         fit = riata.solve(w.X, w.y, w.alphas[0], **options)
-        return Answer(fit.coef[None], fit.intercept)
+        return Answer(np.atleast_2d(fit.coef), fit.intercept)
     if w.task == "cv":
         cv = riata.cross_validate(w.X, w.y, alphas=w.alphas, cv=w.folds, **options)
         return Answer(curve=cv.mean_error)
     path = riata.path(w.X, w.y, alphas=w.alphas, **options)
     return Answer(path.coefs, path.intercepts)
+
+
+def on_columns(solve):
+    """For a library that needs X by columns, so that it pays for the copy."""
+    return lambda w, *given, **variant: solve(replace(w, X=by_columns(w.X)), *given, **variant)
 
 
 def centred(w, gram=False):
@@ -65,6 +75,7 @@ def run_up(w, steps):
     return np.geomspace(w.alpha_max, w.alphas[0], steps + 1)[1:] if w.task == "fit" else w.alphas
 
 
+@on_columns
 def sklearn(w, tol, gram):
     from sklearn.linear_model import ElasticNetCV, enet_path
 
@@ -77,6 +88,41 @@ def sklearn(w, tol, gram):
     return with_intercepts(w, enet_path(X, y, **options)[1].T, means)
 
 
+def l2_estimator(loss, solver, alpha, n, tol, scaling):
+    """liblinear penalises the intercept, and less so the larger `scaling` is."""
+    from sklearn import linear_model, svm
+
+    options = {"tol": tol, "max_iter": MOST_STEPS}
+    if loss == "squared":
+        return linear_model.Ridge(alpha * n, solver=solver, **options)
+    if loss in ("poisson", "gamma"):
+        kind = linear_model.PoissonRegressor if loss == "poisson" else linear_model.GammaRegressor
+        return kind(alpha=alpha, solver=solver, **options)
+    options |= {"C": 1 / (alpha * n), "dual": solver == "liblinear-dual"}
+    options |= {"intercept_scaling": scaling, "random_state": 0}
+    if loss == "squared_hinge":
+        return svm.LinearSVC(**options)
+    return linear_model.LogisticRegression(solver=solver.removesuffix("-dual"), **options)
+
+
+def sklearn_l2(w, tol, solver, scaling=1):
+    """scikit-learn's estimators. Those that can do so start each alpha from the last."""
+
+    def solve(rows):
+        X, y = (w.X, w.y) if isinstance(rows, slice) else (w.X[rows], w.y[rows])
+        coefs, intercepts = [], []
+        for alpha in w.alphas:
+            model = l2_estimator(w.loss, solver, alpha, len(y), tol, scaling)
+            if coefs and hasattr(model, "warm_start"):
+                model.warm_start, model.coef_, model.intercept_ = True, coefs[-1], intercepts[-1]
+            coefs.append(model.fit(X, y).coef_)
+            intercepts.append(model.intercept_)
+        return Answer(np.vstack(coefs), np.hstack(intercepts))
+
+    return cross_validated(w, solve)
+
+
+@on_columns
 def lars(w, tol, gram):
     """scikit-learn's homotopy, read off at the alphas. It has no tolerance."""
     from sklearn.linear_model import lars_path, lars_path_gram
@@ -99,6 +145,7 @@ def lars(w, tol, gram):
     return cross_validated(w, solve)
 
 
+@on_columns
 def celer(w, tol):
     import celer
 
@@ -111,6 +158,7 @@ def celer(w, tol):
     return with_intercepts(w, coefs, means)
 
 
+@on_columns
 def skglm(w, tol):
     import skglm
 
@@ -130,6 +178,7 @@ def skglm(w, tol):
     return with_intercepts(w, coefs, means)
 
 
+@on_columns
 def adelie(w, tol, steps):
     import adelie
 
@@ -150,11 +199,12 @@ def adelie(w, tol, steps):
 
 def glmnet(w, tol, steps, rscript):
     arrays = {"y": w.y, "alphas": run_up(w, steps), "folds": w.fold_labels + 1}
-    if sparse.issparse(w.X):
-        arrays |= {"x": w.X.data, "indices": w.X.indices, "indptr": w.X.indptr}
+    X = by_columns(w.X)  # as an R user would already have it
+    if sparse.issparse(X):
+        arrays |= {"x": X.data, "indices": X.indices, "indptr": X.indptr}
     else:
-        arrays["x"] = w.X.ravel(order="F")
-    family = "binomial" if w.loss == "logistic" else "gaussian"
+        arrays["x"] = X.ravel(order="F")
+    family = {"logistic": "binomial", "squared": "gaussian"}.get(w.loss, w.loss)
     with tempfile.TemporaryDirectory() as folder:
         for name, array in arrays.items():
             array.astype(float).tofile(Path(folder, name))
@@ -165,15 +215,31 @@ def glmnet(w, tol, steps, rscript):
         return Answer(curve=out["curve"], seconds=out["seconds"][0])
     parts = out["values"], out["indices"].astype(int), out["indptr"].astype(int)
     coefs = sparse.csr_matrix(parts, (len(out["intercepts"]), w.X.shape[1]))
-    last = slice(-len(w.alphas), None)
+    last = slice(None if w.loss == "multinomial" else -len(w.alphas), None)
     return Answer(coefs[last], out["intercepts"][last], seconds=out["seconds"][0])
 
 
 def tolerances(name):
     """Loosest first. riata is not tuned: it runs at its default."""
-    loosest, tightest = (3, 13) if name in ("glmnet", "adelie") else (1, 8)
+    ends = {"glmnet": (3, 13), "adelie": (3, 13), "sklearn_l2": (1, 10)}
+    loosest, tightest = ends.get(name, (1, 8))
     ladder = np.logspace(-loosest, -tightest, 2 * (tightest - loosest) + 1).tolist()
     return {"riata": [1e-4], "lars": [None]}.get(name, ladder)
+
+
+def l2_variants(w):
+    n, p = w.X.shape
+    if w.loss == "squared":
+        is_small = not sparse.issparse(w.X) and min(n, p) <= LARGEST_FACTOR
+        return [{"solver": each} for each in ["lsqr", "sparse_cg"] + ["cholesky"] * is_small]
+    solvers = ["lbfgs"] + ["newton-cholesky"] * (p <= min(n, LARGEST_FACTOR))
+    if w.loss in ("logistic", "multinomial"):
+        solvers.append("newton-cg")
+    exact = [] if w.loss == "squared_hinge" else [{"solver": each} for each in solvers]
+    if w.loss not in ("logistic", "squared_hinge"):
+        return exact
+    pairs = product(["liblinear", "liblinear-dual"], [1, 10, 100])
+    return exact + [{"solver": each, "scaling": scaling} for each, scaling in pairs]
 
 
 def variants(name, w):
@@ -181,8 +247,15 @@ def variants(name, w):
     is_dense = not sparse.issparse(w.X)
     if name == "riata":
         return [{}]
-    if name in ("glmnet", "adelie"):
-        return [{"steps": 1}, {"steps": 6}] if w.task == "fit" else [{"steps": 1}]
+    if name == "sklearn_l2":
+        return l2_variants(w) if w.l1_ratio == 0 else []
+    steps = [{"steps": 1}, {"steps": 6}] if w.task == "fit" else [{"steps": 1}]
+    if name == "glmnet":
+        return [] if w.loss == "squared_hinge" else steps
+    if w.l1_ratio == 0 or w.loss not in ("squared", "logistic"):
+        return []
+    if name == "adelie":
+        return steps
     if w.loss == "logistic":  # liblinear penalises the intercept, and celer fits none
         return [{}] if name == "skglm" and w.task == "fit" else []
     if name in ("celer", "skglm"):  # celer's cross-validation fails on scikit-learn 1.9

@@ -1,5 +1,6 @@
 # Times glmnet on the arrays that contestants.py wrote to a folder, and writes the answer there.
 suppressMessages(library(glmnet))
+options(warn = -1)  # the loose end of the ladder of tolerances draws warnings
 args <- commandArgs(trailingOnly = TRUE)
 task <- args[2]
 at <- function(name) file.path(args[1], name)
@@ -17,8 +18,9 @@ x <- if (file.exists(at("indptr"))) {
   matrix(read("x"), nrow = length(y))
 }
 
+family <- if (args[3] == "gamma") Gamma(link = "log") else args[3]
 run <- function(solver, ...) solver(
-  x, y, family = args[3], alpha = as.double(args[4]), lambda = alphas, standardize = FALSE,
+  x, y, family = family, alpha = as.double(args[4]), lambda = alphas, standardize = FALSE,
   control = list(thresh = as.double(args[5]), maxit = 1e8), ...
 )
 times <- c()
@@ -31,6 +33,11 @@ write("seconds", min(times))
 if (task == "cv") {
   write("curve", fit$cvm)
 } else {
+  if (args[3] == "multinomial") {  # a column for each class, at the last alpha
+    last <- length(fit$lambda)
+    fit$beta <- do.call(cbind, lapply(fit$beta, function(beta) beta[, last, drop = FALSE]))
+    fit$a0 <- fit$a0[, last]
+  }
   write("values", fit$beta@x)
   write("indices", fit$beta@i)
   write("indptr", fit$beta@p)

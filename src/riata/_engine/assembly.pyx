@@ -121,11 +121,11 @@ cdef class Assembler:
     cdef tuple row_problem(self, task, Penalty penalty, WorkingSet held, weights, request):
         plan, start = self.plan, task.coef_init
         hessian = (ProductHessian if plan.in_place else ColumnHessian)(held, penalty.outputs)
-        is_smooth = plan.method in ROW_METHODS
-        if task.family.is_quadratic and not (plan.keeps_residuals or is_smooth):
+        has_row_method = plan.method in ROW_METHODS
+        if task.family.is_quadratic and not (plan.keeps_residuals or has_row_method):
             return LeastSquares(task.target, weights), self.method(penalty, held, hessian)
         predictor = Predictor(task.family, held, task.target, weights, task.offset)
-        if not is_smooth:
+        if not has_row_method:
             return Glm(predictor), self.method(penalty, held, hessian)
         n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
         model, is_watched = Quadratic(held, hessian), request.callback is not None

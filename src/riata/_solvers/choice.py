@@ -196,9 +196,8 @@ class Router:
                 plan = Plan(method, in_place=True, patience=patience)
                 outcome = self.smooth.solve(plan, tasks, request, session)
                 reasons = {r for each in outcome.solutions for r in each.summary("reason").tolist()}
-                if reasons == {CONVERGED} or (
-                    method != "dual" and reasons <= {CONVERGED, MAX_ITER}
-                ):
+                # Dual ascent that is cut short may be worse than no fit at all.
+                if reasons <= ({CONVERGED} if method == "dual" else {CONVERGED, MAX_ITER}):
                     return outcome
         return None  # copies of the columns can be centred and solved for, so they get further
 
@@ -206,7 +205,7 @@ class Router:
         """Those to try in turn, each with the iterations at one alpha that the next would cost."""
         design, outputs = self.design, len(tasks[0].target)
         patience: float = costs.STEPS_PER_DESCENT
-        if self.is_linear:
+        if self.is_linear:  # ridge's linear algebra wins, but for a few fits on a large sparse X
             is_many = len(alphas) > FEW_ALPHAS or len(tasks) * outputs > WAVE
             if is_many or design.has_dense_rows or not design.has_rows or self.smooth.has_free:
                 return
@@ -219,11 +218,8 @@ class Router:
                 return
         if self._suits_dual(tasks[0], alphas):
             yield "dual", costs.MOST_EPOCHS
-        if (
-            not self.is_linear
-            and self.smooth.allows_kernel
-            and 2 * design.n_rows <= design.n_columns
-        ):
+        has_few_rows = 2 * design.n_rows <= design.n_columns
+        if has_few_rows and self.smooth.allows_kernel and not self.is_linear:
             n_forms = len({task.fold for task in tasks}) if self.options.standardize else 1
             work = costs.step_cost(design, outputs) * len(tasks) * len(alphas)
             steps = 0 if self.smooth.kernels else n_forms * costs.kernel_cost(design) / work

@@ -22,7 +22,7 @@ cdef enum:
 cdef double FACTORED_RATE = 0.1  # that a new factor is expected to bring
 
 
-cdef struct Line:  # the penalty's change along a step of length t is t (slope + t curvature / 2)
+cdef struct Parabola:  # a step of length t changes the penalty by t (slope + t curvature / 2)
     double slope, curvature
 
 
@@ -203,11 +203,11 @@ cdef double curve_change(Lbfgs method, double* out) noexcept nogil:
     return dot(method.predictor.length, method.change, out)
 
 
-cdef Line penalty_line(Lbfgs method) noexcept nogil:
+cdef Parabola penalty_parabola(Lbfgs method) noexcept nogil:
     size, bent = method.penalty.size, pair(method, method.n_pairs)  # which is about to be replaced
     for c in range(size):
         bent[c] = method.penalty.l2[c] * method.direction[c]
-    return Line(dot(size, bent, method.model.coef), dot(size, bent, method.direction))
+    return Parabola(dot(size, bent, method.model.coef), dot(size, bent, method.direction))
 
 
 cdef double search_line(Lbfgs method) except -1 nogil:
@@ -216,7 +216,7 @@ cdef double search_line(Lbfgs method) except -1 nogil:
     cdef bint has_gained, balances, is_flat
     rows, length, q = method.predictor.rows, method.predictor.length, method.penalty.outputs
     first_slope = dot(method.penalty.size, method.gradient, method.direction)
-    penalty = penalty_line(method)
+    penalty = penalty_parabola(method)
     curvature = loss_curvature(method) + penalty.curvature
     if not first_slope > 0:
         return 0
