@@ -1,7 +1,8 @@
 """The methods for an L2 penalty that read X in place: L-BFGS, dual ascent and the kernel form."""
 
+import multiprocessing
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -231,8 +232,7 @@ def test_df_is_near_the_exact_trace(design, loss, n_free):
     assert_allclose(path.df, expected, rtol=0.1, atol=1.5 + n_free)
 
 
-@pytest.mark.parametrize("layout", ["float32", "csr"])
-def test_a_fit_adds_less_than_a_quarter_of_x(layout):
+def added_share_of_x(layout):
     rng = np.random.default_rng(0)
     if layout == "csr":
         X = text(rng, 6000, 2000, 300)
@@ -242,13 +242,15 @@ def test_a_fit_adds_less_than_a_quarter_of_x(layout):
         size = X.nbytes
     y = X @ rng.standard_normal(X.shape[1], np.float32) > 0
     tracemalloc.start()
-    try:
-        fit = riata.solve(X, y, 1e-3, n_threads=1, **LOGISTIC)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert fit.converged
-    assert peak < size / 4
+    assert riata.solve(X, y, 1e-3, n_threads=1, **LOGISTIC).converged
+    return tracemalloc.get_traced_memory()[1] / size
+
+
+@pytest.mark.parametrize("layout", ["float32", "csr"])
+def test_a_fit_adds_less_than_a_quarter_of_x(layout):
+    """In a new process, since tracemalloc would miss the blocks kept from earlier fits."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(added_share_of_x, layout).result() < 1 / 4
 
 
 @pytest.mark.parametrize("loss", ["logistic", "multinomial"])

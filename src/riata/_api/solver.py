@@ -66,8 +66,8 @@ class Solver:
         within_groups: With t from 0 (the default) to 1, the L1 term is t * sum(abs(w)) plus 1 - t
             times that of the groups, so that a chosen group can have zeros: the sparse-group lasso.
         multi_task: Give the columns of y, or the classes, one shared support.
-        solver: "auto" (the default), or a method by name: "cd", "gram", "fista" or "ista", or for
-            ridge "cholesky", "svd" or "cg".
+        solver: "auto" (the default), or a method by name: "cd", "gram", "fista" or "ista"; with
+            `l1_ratio=0` also "lbfgs", "dual" or "kernel"; and for ridge "cholesky", "svd" or "cg".
         tol: A fit has converged when its duality gap is at most 2 * tol times the objective
             with no features. The default is 1e-4.
         max_iter: The most sweeps or gradient steps for each alpha.

@@ -10,7 +10,7 @@ cdef class Ridge(ElasticNet):
         self, const double* coef, const double* scores, const double* norms, double noise,
         double* out,
     ) noexcept nogil:
-        if not is_smooth(self):
+        if not penalises_all(self):
             return ElasticNet.nearest_subgradient(self, coef, scores, norms, noise, out)
         for c in range(self.size):
             out[c] = self.l2[c] * coef[c]
@@ -19,14 +19,14 @@ cdef class Ridge(ElasticNet):
     cdef double dual_scaling(
         self, const double* coef, const double* scores, bint strict,
     ) noexcept nogil:
-        if is_smooth(self) and not strict:
+        if penalises_all(self) and not strict:
             return 1
         return ElasticNet.dual_scaling(self, coef, scores, strict)
 
     cdef double gap(self, const double* coef, const double* scores, double scaling) noexcept nogil:
         """sum (z - l2 w)^2 / (2 l2)."""
         cdef double total = 0
-        if not is_smooth(self):
+        if not penalises_all(self):
             return ElasticNet.gap(self, coef, scores, scaling)
         for c in range(self.size):
             miss = scaling * scores[c] - self.l2[c] * coef[c]
@@ -34,6 +34,6 @@ cdef class Ridge(ElasticNet):
         return total / 2
 
 
-cdef inline bint is_smooth(Ridge penalty) noexcept nogil:
+cdef inline bint penalises_all(Ridge penalty) noexcept nogil:
     """Whether every l2 is positive. An infinite alpha holds the coefficients by bounds instead."""
     return not (penalty.has_free or isinf(penalty.alpha))
