@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from sklearn import metrics
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 
@@ -238,3 +239,20 @@ def test_each_of_many_unequal_folds_has_the_fit_of_its_own_rows(is_weighted):
         for C, (*coef, intercept) in zip(Cs, path, strict=True):
             errors = weights[train] * (1 / (1 + np.exp(-X[train] @ coef - intercept)) - y[train])
             np.testing.assert_allclose(-C * errors @ X[train], coef, atol=1e-3)
+
+
+@each("classes", [2, 3])
+def test_a_warm_start_is_kept_though_its_intercepts_are_far_from_the_null_models(classes):
+    rows, labels = load_iris(return_X_y=True)
+    labels = labels if classes == 3 else labels == 2
+    model = riata.LogisticRegression(alpha=0.01, warm_start=True, tol=1e-8).fit(rows, labels)
+    cold = model.coef_, model.n_iter_
+    model.set_params(tol=1e-4).fit(rows, labels)
+    assert_allclose(model.coef_, cold[0], atol=0.01)
+    assert model.n_iter_ <= cold[1] / 3
+
+
+def test_a_scorer_is_called_in_the_order_of_the_grid():
+    scores = iter([0.1, 0.4, 0.8, 0.5] * 2)
+    model = riata.LogisticRegressionCV(alphas=[1, 2, 3, 4], cv=2, scoring=lambda *_: next(scores))
+    assert model.fit(X, TWO).alpha_ == 3

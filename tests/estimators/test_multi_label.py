@@ -57,7 +57,7 @@ def test_the_folds_are_those_of_cross_validate(groups):
 @pytest.mark.parametrize("model", [riata.GLMClassifier(0.02), riata.RidgeClassifierCV()], ids=repr)
 def test_the_forms_of_y(model):
     expected = model.fit(X, Y).score(X, Y)
-    for form in (sparse.csr_array(Y), Y == 1, Y.tolist()):
+    for form in (sparse.csr_array(Y), Y == 1, Y.tolist(), 2 * Y - 1):
         assert model.fit(X, form).score(X, form) == expected
     with pytest.raises(ValueError, match="all 0 and 1"):
         model.fit(X, 2 * Y)

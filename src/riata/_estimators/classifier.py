@@ -51,6 +51,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     _takes_multi_label = False
     _is_multi_label = False
+    _negative = 0  # how a multi-label y says that a row lacks a label
     _balances_weights = True  # whether "balanced" goes by each class's weight, or by its rows
 
     def __sklearn_tags__(self) -> Any:
@@ -106,7 +107,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def _decide(self, eta: Any) -> Any:
         """The labels that these values of `decision_function` stand for."""
         if self._is_multi_label:
-            return (eta > 0).astype(int)
+            return np.where(eta > 0, 1, self._negative)
         return self.classes_[_by_class(eta).argmax(axis=1)]
 
     def _read_y(self, y: Any) -> Integers:
@@ -115,10 +116,11 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         y = y if is_sparse(y) else label_array(y, "y")
         self._is_multi_label = self._takes_multi_label and y.ndim == 2 and y.shape[1] > 1
         if self._is_multi_label:
-            if not ((y == 0) | (y == 1)).all():
-                raise ValueError("a y of several columns is multi-label, and must be all 0 and 1")
+            self._negative = -1 if (y == -1).any() else 0
+            if not ((y == self._negative) | (y == 1)).all():
+                raise ValueError("a multi-label y must be all 0 and 1, or all -1 and 1")
             self.classes_: Any = np.arange(y.shape[1])
-            return np.asarray(y, np.intp)
+            return np.asarray(y == 1, np.intp)
         if y.ndim != 1:
             y = column_or_1d(y, warn=True)
         if not _are_plain_labels(y):

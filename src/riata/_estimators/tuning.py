@@ -35,6 +35,7 @@ from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.fits import Fit, Path
 
+OF_THE_DATA = {"classes_", "_is_multi_label", "_negative", "feature_names_in_", "n_features_in_"}
 LABELLED_LOSSES = {"neg_log_loss": log_loss}
 if "labels" in inspect.signature(brier_score_loss).parameters:  # not in scikit-learn 1.6
     LABELLED_LOSSES["neg_brier_score"] = brier_score_loss
@@ -135,7 +136,8 @@ class ScoredFolds(Tuned):
                 scores = np.full(len(path), np.nan)
                 with self._excusing(y[held]):
                     if len(held) and callable(self.scoring):  # it may look at X and the model
-                        scores[:] = self._score_models(path, X, y, offset, held, keywords)
+                        fits = map(path.__getitem__, places)
+                        scores[places] = self._score_models(fits, X, y, offset, held, keywords)
                     elif len(held):
                         etas = self._predictors(path, data, own.get("offset"), held)
                         scores[:] = self._score_linear(etas, y[held], keywords)
@@ -183,18 +185,17 @@ class ScoredFolds(Tuned):
         raise NotImplementedError
 
     def _score_models(
-        self, path: Path, X: Matrix, y: Any, offset: Any, held: Integers, keywords: dict[str, Any]
+        self, fits: Any, X: Matrix, y: Any, offset: Any, held: Integers, keywords: dict[str, Any]
     ) -> Any:
         X, offset = _scored_rows(X, held), _cut(offset, held, len(y))
         y = self._as_given(y[held])
-        models = (with_offset(self._candidate(fit), offset) for fit in path)
+        models = (with_offset(self._candidate(fit), offset) for fit in fits)
         return [self.scoring(model, X, y, **keywords) for model in models]
 
     def _candidate(self, fit: Fit) -> Any:
         """The estimator for one penalty, as if fitted to this one's X with the result `fit`."""
         model = self._untuned()
-        of_data = {"classes_", "_is_multi_label", "feature_names_in_", "n_features_in_"}
-        for name in vars(self).keys() & of_data:
+        for name in vars(self).keys() & OF_THE_DATA:
             setattr(model, name, getattr(self, name))
         model._keep(fit, np.float64)
         model._needs_offset = fit.model.needs_offset
@@ -231,6 +232,7 @@ class ScoredClassifier(Classifier, ScoredFolds):
         """Named scorers take label 1 as positive. If two classes lack it, the second stands in."""
         model = PredictedLabels()
         model.loss, model._is_multi_label = self.loss, self._is_multi_label
+        model._negative = self._negative
         model.classes_ = classes = unboxed(self.classes_)
         if len(classes) == 2 and 1 not in classes.tolist() and not callable(self.scoring):
             model.classes_ = np.arange(2)

@@ -54,9 +54,13 @@ cdef class Glm(RowProblem):
             self.predictor.move_from(eta, NULL, rest)
         else:
             self.predictor.move_to(self.intercepts, self.model.coef)
-        objective = self.predictor.value + self.penalty.value(self.model.coef)
+        penalty = self.penalty.value(self.model.coef)
         worst = (2 if self.is_at_start() else 10) * self.null_objective
-        if not objective <= worst:
+        if self.is_at_start() and worst < self.predictor.value + penalty < INFINITY:
+            # A warm start comes without its intercepts, and may be bad only for want of them.
+            self.predictor.balance(self.intercepts, 1e-6 * self.null_objective)
+            worst = self.null_objective
+        if not self.predictor.value + penalty <= worst:
             self.rest()  # the start is worse than none
             self.predictor.fit_null(self.intercepts)
             self.predictor.move_to(self.intercepts, self.model.coef)

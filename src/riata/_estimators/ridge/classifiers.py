@@ -35,6 +35,8 @@ class SignedTargets(RidgeModel, Classifier):
 
     def _twin(self) -> Any:
         """scikit-learn's keeps its labels in private state too, which only a fit can set."""
+        if self._is_multi_label and self._negative:
+            raise TypeError("scikit-learn's would predict 0 for -1: fit to a y of 0 and 1")
         twin, size = super()._twin(), len(self.classes_)
         labels = np.eye(size, dtype=int) if self._is_multi_label else unboxed(self.classes_)
         primed = type(twin)().fit(np.arange(size, dtype=float)[:, None], labels)

@@ -31,6 +31,7 @@ class RidgeModel(LinearModel):
     def _keep(self, fit: Fit, dtype: type) -> None:
         keep_targets(self, fit, dtype)
         self.n_iter_: Any = np.atleast_1d(np.maximum(fit.n_iter, 1))  # a direct solve is one step
+        self.solver_ = fit.method if isinstance(fit.method, str) else str(fit.method[0])
 
 
 @parameters
@@ -41,7 +42,6 @@ class GivenRidge(RidgeModel):
     random_state: Any = None
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        self.solver_ = options["solver"]
         total = row_weights(y, options).sum()
         if isinstance(self.alpha, list | tuple) or getattr(self.alpha, "ndim", 0) > 0:
             solver, rest = _solver_for_each(X, y, options)

@@ -30,7 +30,7 @@ class Ridge(GivenRidge, Regressor):
     Attributes:
         coef_, intercept_, dual_gap_: As for `ElasticNet`, whose objective is this one over 2 n.
         n_iter_: The number of steps, for each target.
-        solver_: The solver of riata's that was used.
+        solver_: The method of riata's that made the fit.
     """
 
 
