@@ -154,8 +154,9 @@ cdef bint newton_pays(Problem problem) noexcept nogil:
     cdef Py_ssize_t count = 0
     if problem.is_quadratic or not problem.watch.is_slow:
         return False
-    for c in range(problem.penalty.size):
-        count += problem.model.coef[c] != 0
+    l1, lower, upper = problem.penalty.l1, problem.penalty.lower, problem.penalty.upper
+    for c in range(problem.penalty.size):  # a zero is projected too, if no kink or bound holds it
+        count += problem.model.coef[c] != 0 or (l1[c] == 0 and lower[c] < 0 < upper[c])
     wait = 10 + count // 2
     return count <= LARGEST_SUPPORT and problem.watch.n_checks % (wait + NEWTON_RUN) >= wait
 

@@ -64,7 +64,6 @@ cdef class Smooth(RowProblem):
 cdef int start_again(Smooth problem) except -1 nogil:
     """Dual ascent need not lower the objective, and rounding can drive it far away."""
     problem.rest()
-    problem.watch.is_slow = False  # or the certificate would solve the whole problem from here
     problem.predictor.fit_null(problem.intercepts)
     problem.find_scores(problem.predictor.dual, problem.scores)
     return (<RowMethod>problem.method).restart(True)
