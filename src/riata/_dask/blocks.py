@@ -207,7 +207,7 @@ def stack(bands: list[Any]) -> Any:
 
         return concat([band for band in bands if len(band)] or bands[:1], uniform=True)
     if any(map(np.ma.is_masked, bands)):
-        return np.ma.concatenate(bands)  # type: ignore[no-untyped-call]
+        return np.ma.concatenate(bands)  # type: ignore[no-untyped-call, unused-ignore]
     return np.concatenate(list(map(dense_array, bands)))
 
 

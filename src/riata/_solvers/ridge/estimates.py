@@ -31,7 +31,7 @@ def estimate_df(method: Krylov, alphas: Floats, runner: Runner) -> Floats:
     form = method.form
     df = _quadrature_df(form, alphas, runner)
     if df is None:
-        signs = probe_generator().choice([-1.0, 1.0], (TRACE_PROBES, len(form.roots)))
+        signs = probe_generator().choice(np.array([-1.0, 1.0]), (TRACE_PROBES, len(form.roots)))
         z = form.project(signs * (form.weights > 0))
 
         def trace(alpha: float) -> Floats:
