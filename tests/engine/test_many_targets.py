@@ -165,7 +165,7 @@ def test_features_that_enter_in_stages_share_max_iter(max_iter):
 
 def test_only_a_run_of_warm_starts_makes_a_gram_matrix():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1600, 180))
+    X = rng.normal(size=(1600, 240))
     y = X[:, :3].sum(axis=1) + rng.normal(size=len(X))
     solver = riata.Solver(X)
     start = solver.solve(y, 0.3).coef

@@ -22,6 +22,9 @@ PICKED_ENTRIES = 2**16  # that are copied and multiplied at once, in the cache
 MANY_VECTORS = 24  # from which one gemm is quicker than passes that take eight each
 GEMM_WIDTH = 4096  # columns of X for each thread
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 cdef enum:
     TILE_LINES = 8     # streams that the hardware prefetches at once
     TILE_LENGTH = 1024
@@ -189,7 +192,7 @@ cdef class DenseDesign(StoredDesign):
         reserve(out, &out.values, (out.count + count) * n)
         values = out.values + out.count * n
         # Stored by rows, a band of them stays in the cache while each column is picked from it.
-        cdef Py_ssize_t band = 1 << 12 if self.by_columns else 32
+        cdef Py_ssize_t band = 1 << 12 if self.by_columns else 16
         for k in range(count):
             out.append(n, shifts[k])
         for band_number in range(pieces(n, band)):
@@ -202,10 +205,20 @@ cdef class DenseDesign(StoredDesign):
                     self.read_line(features[k], first, rows, target)
                 else:
                     self.read_across(features[k], first, rows, target)
+                    prefetch_across(self, features[k], first + rows, min(band, n - first - rows))
                 if shift != 0:
                     for i in range(rows):
                         target[i] -= shift
         return 0
+
+
+cdef inline void prefetch_across(
+    DenseDesign design, Py_ssize_t position, Py_ssize_t first, Py_ssize_t count,
+) noexcept nogil:
+    """The hardware cannot foresee what `read_across` will want from the next band."""
+    if not design.strips:
+        for line in range(first, first + count):
+            prefetch(design.data + line * design.line_stride + position * design.item_stride)
 
 
 cdef bint suits_gemm(DenseDesign design):

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 LARGEST_GRAM_SOURCE = 2e7  # entries of an X that is copied to make its Gram matrices
+PRODUCT_COST = 5  # of one term of a sparse Gram matrix, beside reading one entry of X
 SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
 
 cdef extern from * nogil:
@@ -127,12 +128,12 @@ cdef class SparseDesign(StoredDesign):
         """A sparse Gram matrix pays only if its columns are shorter than X's: where X is tall."""
         if self.n_rows < 4 * self.n_columns or self.entries > LARGEST_GRAM_SOURCE:
             return np.inf
-        least = 3 * n_folds * self.entries / self.n_rows  # if all rows had one length
+        least = PRODUCT_COST * n_folds * self.entries / self.n_rows  # if all rows had one length
         if least > budget:
             return least
         if gram_entries(self) > max(2 * self.entries, SMALL_GRAM):
             return np.inf
-        return 3 * n_folds * self.mean_row_length()
+        return PRODUCT_COST * n_folds * self.mean_row_length()
 
     cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
         last = min(first + CHUNK_LINES, self.n_lines)

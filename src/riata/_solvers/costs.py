@@ -10,12 +10,13 @@ from riata._engine.tasks import Grid, Request, Task
 
 # What working sets cost, in passes: from a given start, from zero, and for a path.
 WARM_PASSES, FIT_PASSES, PATH_PASSES = 5, 20, 50
-DENSE_FIT_PASSES = 12  # from zero, where a Gram matrix and BLAS speed up the working set too
+DENSE_FIT_PASSES = 18  # from zero, where a Gram matrix and BLAS speed up the working set too
 NARROW_PASSES = 200  # for all the solves that a form makes on a few copied columns
 
 NEW_PROBLEM = 2**18  # building the engine's objects for one fit
 TINY = 2**13  # an X on which coordinate descent, and its exact last step, take no time
 SMALL_COPY = 2**22  # an X whose copy takes too little memory to be worth time to avoid
+CACHED_COLUMNS = 2**16  # of a sparse X that is quick to transpose
 CG_STEP = 50_000  # the overhead of a step of conjugate gradients
 STEP_PER_ROW, STEP_PER_FEATURE = 25, 20  # in an iteration of L-BFGS, for each output
 KERNEL_OVERHEAD = 2e6
@@ -64,5 +65,5 @@ def kernel_cost(design: Design) -> float:
 
 def copy_by_columns_pays(design: Design, passes: float) -> bool:
     """Each gather from sparse rows is a pass over X, and a path makes many."""
-    is_small = design.in_memory and design.entries <= SMALL_COPY / 2
-    return passes >= PATH_PASSES and design.has_row_order and is_small
+    is_small = design.entries <= SMALL_COPY / 2 and design.n_columns <= CACHED_COLUMNS
+    return passes >= PATH_PASSES and design.has_row_order and design.in_memory and is_small

@@ -4,15 +4,14 @@ A fit has *converged* if its gap is within `tolerance.gap_share`. It stops for t
 also meets the KKT conditions, and the estimate of its error is within `tolerance.estimate_share`.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs
 
 from riata._engine.record cimport (
     CALLBACK, CONVERGED, GO_ON, MAX_ITER, NO_MINIMISER, ROUNDING, STALLED, Summary,
 )
 from riata._engine.tolerance cimport estimate_share, gap_share, kkt_share, rounding_floor
-from riata._penalties.blocks cimport BlockPenalty, block_at
 from riata._penalties.coordinate cimport is_blocked, tie
-from riata._penalties.penalty cimport Penalty, clip
+from riata._penalties.penalty cimport clip
 
 cdef enum:
     MAX_STALLS = 3    # checks in a row after which rounding has hidden all progress
@@ -112,33 +111,16 @@ cdef double wanted_gap(Problem problem) noexcept nogil:
     """The gap under which the fall of the objective can be trusted to say how much of it is left.
 
     Sweeps over a sparse support converge linearly, and `twin_slack` covers their flat directions.
-    With groups or coupled outputs the gap must cover those. It is about the violation times the
-    whole penalty, while a flat direction hides the violation times one unit's penalty.
-    Only the gap itself bounds the error of gradient steps, or of a dense solution.
+    A small support's are covered by the Newton step, unless the fit could not spare the work.
+    Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
     """
-    promised = gap_share(problem.settings.tol) * problem.null_objective
-    if problem.method.is_gradual or problem.penalty.l1_ratio < SPARSE_RATIO:
+    cdef bint sweeps_coordinates = problem.penalty.is_separable and not problem.method.is_gradual
+    cdef bint is_spared = problem.model.spare_work < INFINITY and not problem.method.is_exact
+    if not sweeps_coordinates or problem.outputs > 1 or problem.penalty.l1_ratio < SPARSE_RATIO:
         return allowed_error(problem)
-    if problem.penalty.is_separable and problem.outputs == 1:
-        return promised
-    count = count_large_units(problem.penalty, problem.model.coef)
-    return min(allowed_error(problem) * count, promised)
-
-
-cdef double count_large_units(Penalty penalty, const double* coef) noexcept nogil:
-    """The ratio of the whole L1 term to the largest unit's part of it."""
-    cdef double total = 0, largest = 0
-    for i in range(penalty.size if penalty.is_separable else (<BlockPenalty>penalty).n_blocks):
-        if penalty.is_separable:
-            term = penalty.l1[i] * fabs(coef[i])
-        else:
-            block, squares = block_at(<BlockPenalty>penalty, i), 0.0
-            for c in block.coordinates[:block.size]:
-                squares += (penalty.l1[c] * coef[c]) ** 2 if coef[c] != 0 else 0
-            term = sqrt(squares)
-        if term > 0:
-            total, largest = total + term, max(largest, term)
-    return total / largest if 0 < largest < INFINITY else 1
+    if is_spared and problem.method.can_be_exact():
+        return allowed_error(problem)
+    return gap_share(problem.settings.tol) * problem.null_objective
 
 
 cdef double scaling_loss(Problem problem) noexcept nogil:
