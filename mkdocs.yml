@@ -39,6 +39,7 @@ nav:
       - choosing-alpha.md
       - losses.md
       - insurance.md
+      - survival.md
       - ridge.md
       - other-forms.md
       - best-subset.md

@@ -11,7 +11,7 @@ from .problems import SHAPES, model
 
 LOSSES = ["logistic", "poisson", "huber", "squared_hinge"]
 LOSSES += ["gamma", "tweedie", "negative_binomial", "binomial"]
-MODELS = [*LOSSES, "multinomial", "groups", "sparse_groups", "multi_task"]
+MODELS = [*LOSSES, "multinomial", "cox", "groups", "sparse_groups", "multi_task"]
 
 
 class Loss(Comparison):

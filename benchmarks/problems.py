@@ -111,6 +111,9 @@ def model(name, kind):
         return X, y, {"multi_task": True}
     if kind == "multinomial":
         y = y.argmax(axis=1)
+    elif kind == "cox":
+        rng = np.random.default_rng(1)
+        y = np.c_[rng.exponential(np.exp(-y)).round(3), rng.random(len(y)) < 0.7]
     elif kind == "poisson":
         y = np.random.default_rng(1).poisson(np.exp(y / 2))
     elif kind == "negative_binomial":

@@ -159,6 +159,12 @@ class Oracle:
         values, slopes = self.formula(self.y, eta + self.offset, *self.arguments)
         return self.weights @ values.sum(axis=1), self.weights[:, None] * slopes
 
+    def curved(self, eta, k, columns):
+        """A matrix A for which A' A is the Hessian of these columns, in output k."""
+        nudge = 1e-5 * (np.arange(eta.shape[1]) == k)
+        curvature = np.abs(self.loss(eta + nudge)[1] - self.loss(eta - nudge)[1])[:, k] / 2e-5
+        return columns * np.sqrt(curvature)[:, None]
+
     def block_norms(self, values):
         """For each entry, the norm of its block."""
         return np.sqrt(np.bincount(self.block.ravel(), values.ravel() ** 2))[self.block]
@@ -298,9 +304,7 @@ def newton_step(oracle, point):
     inside = (oracle.lower < coef) & (coef < oracle.upper) & ((norms > 0) | (oracle.l1 == 0))
     step = np.zeros(point.shape)
     for k, moves in enumerate(np.c_[inside | enters, [oracle.fit_intercept] * len(point)]):
-        nudge = 1e-5 * (np.arange(len(point)) == k)
-        curvature = np.abs(oracle.loss(eta + nudge)[1] - oracle.loss(eta - nudge)[1])[:, k] / 2e-5
-        A = np.r_[X[:, moves] * np.sqrt(curvature)[:, None], np.diag(np.sqrt(stiffness[k, moves]))]
+        A = np.r_[oracle.curved(eta, k, X[:, moves]), np.diag(np.sqrt(stiffness[k, moves]))]
         lengths = np.linalg.norm(A, axis=0) + 1e-300
         if moves.any() and np.isfinite(A / lengths).all():
             _, sizes, turn = np.linalg.svd(A / lengths, full_matrices=False)

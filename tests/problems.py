@@ -15,6 +15,8 @@ def solvers_for(options):
     """Each `solver=` that suits these options, on a small stored X and with no callback."""
     is_ridge = options.get("l1_ratio", 1) == 0 and "bounds" not in options
     smooth = L2_SOLVERS if np.all(options.get("penalty_factor", 1)) else ["lbfgs"]
+    if options.get("loss") == "cox":
+        smooth = [name for name in smooth if name != "dual"]
     if options.get("loss", "squared") != "squared":
         return [*SOLVERS, *smooth * is_ridge]
     return [*SOLVERS, "gram", *(RIDGE_SOLVERS + smooth) * is_ridge]

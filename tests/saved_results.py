@@ -26,6 +26,7 @@ y = _values[:, 0] - 2 * _values[:, 3] + 0.3 * np.cos(np.arange(40.0) ** 2)
 Y = np.column_stack([y, _values[:, 1] - y])
 labels = np.array(["low", "mid", "high"], object)[np.digitize(y, [-1, 1])]
 counts = np.round(np.exp(y / 2))
+lives = np.column_stack([counts, np.arange(40) % 3 > 0])
 weights = np.resize([1.0, 2, 0, 1], 40)
 
 
@@ -73,6 +74,7 @@ RESULTS = {
     "fit_scad": lambda: riata.solve_penalized(X, y, 0.1, penalty="scad"),
     "fit_bridge": lambda: riata.solve_penalized(X, y, 0.1, penalty="bridge", q=1.5),
     "fit_adaptive": lambda: riata.solve_penalized(X, y, 0.1, penalty="adaptive"),
+    "path_cox": lambda: riata.path(X, lives, alphas=3, eps=0.1, loss="cox"),
     "path_labels": lambda: riata.path(X, labels, alphas=3, eps=0.1, loss="multinomial"),
     "cross_validation_mcp": lambda: riata.cross_validate(X, y, alphas=3, eps=0.1, penalty="mcp"),
     "cross_validation_relaxed": lambda: riata.cross_validate(X, y, alphas=3, relax=[0, 1]),
@@ -101,6 +103,7 @@ OTHERS = {
     "glm_regressor_cv": lambda: riata.GLMRegressor(alphas=3, loss="poisson").fit(X, counts),
     "glm_classifier": lambda: riata.GLMClassifier(alpha=0.05).fit(X, labels),
     "glm_classifier_cv": lambda: riata.GLMClassifier(alphas=3, eps=0.1).fit(X, y > 0),
+    "cox_regressor": lambda: riata.CoxRegressor(0.1).fit(X, lives, strata=weights > 0),
     "stream": lambda: stream().partial_fit(X[:20], y[:20]),
     "stream_after_fit": lambda: stream(optimizer="momentum", tol=0.01).fit(X[:20], y[:20]),
     "stream_unfitted": stream,
@@ -130,6 +133,8 @@ def behaviour(thing):
             return np.array([str(thing), str(isinstance(thing, exceptions.ConvergenceWarning))])
         case dict():
             return np.array([name for name, each in thing.items() if each is getattr(riata, name)])
+        case riata.Path(baseline=baseline) if baseline is not None:
+            return thing.predict_survival(X, [1, 2])
         case MethodType():
             return thing(X)
     return np.asarray(getattr(thing, "best", thing).predict(X).tolist())

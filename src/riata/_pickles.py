@@ -10,6 +10,7 @@ from typing import Any
 
 from riata._inputs.data import Sample
 from riata._results.prediction import Model
+from riata._results.survival import Baseline
 from riata._solvers.stochastic.stream import Stream, Tally
 
 # Where version 0.1.0 kept what it pickled. The estimators' modules have not moved.
@@ -36,7 +37,7 @@ RELEASED = {
     "riata._subset.best": ["SubsetFit", "best_subset"],
     "riata._thresholds": ["hard_threshold", "soft_threshold"],
 }
-PRIVATE = {"Model": Model, "Sample": Sample, "Stream": Stream, "Tally": Tally}
+PRIVATE = {each.__name__: each for each in (Baseline, Model, Sample, Stream, Tally)}
 
 
 def answer_to_released_names(public: dict[str, Any]) -> None:

@@ -23,6 +23,7 @@ from problems import (
     random_signal,
     solvers_for,
 )
+from survival import CoxOracle, random_survival
 
 import riata
 from riata._solvers import costs
@@ -107,9 +108,26 @@ def test_the_promise_holds_on_hard_problems(seed, monkeypatch):
         monkeypatch.setattr(costs, "TINY", 0)
         options = {name: value for name, value in options.items() if name != "bounds"}
         options["l1_ratio"] = 0
+    check_promise(rng, X, y, options, Oracle)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_the_promise_holds_for_the_cox_model(seed):
+    rng = np.random.default_rng([seed, 15])
+    n, p = pick(rng, [(40, 5), (60, 12), (25, 40)])
+    plain = random_matrix(rng, n, p, pick(rng, [1, 1, 0.4]))
+    y, own = random_survival(rng, random_signal(rng, plain)[:, 0])
+    options = random_options(rng, n, p) if rng.random() < 0.5 else {}
+    if "sample_weight" in options:
+        options["sample_weight"][:2] = 1  # an event, and a row that outlasts it
+    options |= own | {"l1_ratio": pick(rng, [1, 1, 0.5, 0.05, 0])}
+    check_promise(rng, KINDS[pick(rng, KINDS)](rng, plain), y, options, CoxOracle)
+
+
+def check_promise(rng, X, y, options, judge):
     fits, warned = fits_of(rng, X, y, options)
     for fit in fits:
-        oracle = Oracle(X, y, fit.alpha, **options)
+        oracle = judge(X, y, fit.alpha, **options)
         excess = oracle.precise_objective(fit.coef, fit.intercept) - oracle.least_near(fit)
         gap, null = np.sum(fit.dual_gap), oracle.null_objective
         assert oracle.is_feasible(fit.coef)

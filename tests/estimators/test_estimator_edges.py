@@ -205,7 +205,7 @@ def test_select_from_model_keeps_the_support_of_any_lasso(model, target):
 @each("name", [name for name in riata._estimators.__all__ if name[0].isupper()])
 def test_a_refused_fit_changes_nothing(name):
     model = getattr(riata, name)(penalty_factor=-1)
-    target = np.c_[y, y] if "MultiTask" in name else TWO
+    target = np.c_[y**2, y > 0] if name.startswith(("MultiTask", "Cox")) else TWO
     for method in {"fit", "partial_fit"} & set(dir(model)):
         with pytest.raises(ValueError, match="penalty_factor"):
             getattr(model, method)(X, target)

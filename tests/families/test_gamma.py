@@ -25,7 +25,7 @@ TIGHT = {"loss": "gamma", "tol": 1e-10}
 
 
 def test_the_oracle_states_every_loss():
-    assert set(LOSSES) == set(_families.LOSSES)
+    assert {*LOSSES, "cox"} == set(_families.LOSSES)  # which is in survival.py
 
 
 def test_exposure_multiplies_the_mean():

@@ -14,7 +14,7 @@ from riata._inputs.options import Options, refuse, refuse_keywords
 from riata._inputs.response import Response
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
-from riata._results.assembly import make_fit, translated
+from riata._results.assembly import make_fit, translated, with_baseline
 from riata._results.convergence import check_outcome
 from riata._results.fits import Fit
 from riata._results.prediction import Model
@@ -137,6 +137,8 @@ def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
                 f"or {name}=None to refit without"
             )
     kept = {name: getattr(model, name) for name in ("loss", "fit_intercept", "multi_task")}
+    if fit.baseline is not None:
+        options = fit.baseline.options("relax", options)
     kept["standardize"] = model.scales is not None
     option = model.family.parameter_name
     if option and options.get("loss", fit.loss) == fit.loss and options.get(option) is None:
@@ -157,4 +159,4 @@ def _check_match(fit: Fit, options: Options, classes: Any) -> None:
 def _finish(outcome: Outcome, options: Options, model: Model, response: Response) -> Fit:
     check_outcome(outcome, options)
     fit = make_fit(float(outcome.alphas[0]), outcome.solutions, model, response.is_2d)
-    return translated(fit, options.data.origin)
+    return with_baseline(translated(fit, options.data.origin), response, options)

@@ -15,7 +15,7 @@ from riata._inputs.options import Options, read_alphas
 from riata._inputs.response import Response, Targets, read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Callback, Floats, Matrix
-from riata._results.assembly import gather_fits, make_fit, make_path, translated
+from riata._results.assembly import gather_fits, make_fit, make_path, translated, with_baseline
 from riata._results.convergence import check_outcome, check_summaries
 from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
@@ -53,6 +53,9 @@ class Solver:
         loss: "squared" (the default), "huber", "poisson", "negative_binomial", "gamma", "tweedie",
             "binomial" (for proportions, whose trials are `sample_weight`), "logistic",
             "squared_hinge" or "multinomial". The last three take labels of any type that sorts.
+            "cox" takes y as columns (time, event) or (start, stop, event), and has no intercept.
+        strata: For "cox": a label per row. Each stratum has a baseline hazard of its own.
+        ties: For "cox": "efron" (the default) or "breslow".
         huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
             The default is 1.345 robust standard deviations of the residuals of a pilot fit.
         dispersion: The negative binomial's variance is mu + dispersion * mu^2; one value, or one
@@ -111,7 +114,8 @@ class Solver:
                 return fit
         response = split_targets(targets, self._options)
         outcome = self._run(response, Request(np.array([alpha]), callback), coef_init)
-        return make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
+        fit = make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
+        return with_baseline(fit, response, self._options)
 
     def path(
         self,
@@ -137,6 +141,7 @@ class Solver:
             raise ValueError(f"even the largest alpha gives more than max_features={max_features}")
         model = self._model(response) if form is None else form.label(self._model(response))
         fits = make_path(outcome.alphas, outcome.solutions, model, response.is_2d)
+        fits = with_baseline(fits, response, self._options)
         return with_tame_variance(fits, response, self._options)
 
     def alpha_max(self, y: Any) -> float:

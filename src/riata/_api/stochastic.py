@@ -67,7 +67,8 @@ def solve_stochastic(
     if options.get("max_iter") is None:
         epochs = max(MAX_EPOCHS, MAX_STEPS // settings.n_batches(shared.sample.rows))
         shared = shared.with_method(max_iter=epochs)
-    refuse("solve_stochastic", {f"loss={shared.loss!r}": shared.family.is_multiclass})
+    is_coupled = shared.family.is_multiclass or shared.family.compares_rows
+    refuse("solve_stochastic", {f"loss={shared.loss!r}": is_coupled})
     response = split_targets(read_targets(y, shared), shared)
     if len(response.parts) > 1:
         raise ValueError("solve_stochastic takes one target, but y has several columns")

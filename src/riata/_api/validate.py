@@ -13,14 +13,14 @@ from riata._cv.classes import check_folds, strata
 from riata._cv.errors import outlier_errors
 from riata._cv.fitting import FoldFitter
 from riata._cv.folds import Splitting
-from riata._cv.scoring import Scorer
 from riata._cv.trials import Curve, Trials
 from riata._engine.tasks import Request
 from riata._inputs.response import Response
 from riata._kernels.types import Floats, Matrix
-from riata._results.assembly import make_path, translated
+from riata._results.assembly import make_path, translated, with_baseline
 from riata._results.fits import Path
 from riata._results.prediction import Model
+from riata._results.scoring import scorer_for
 from riata._results.validation import CrossValidation, weighted_mean, winner
 from riata._solvers.outliers import with_tame_variance
 
@@ -55,13 +55,14 @@ def cross_validate(
             grows downwards until the least error is inside it or the curve is flat, and no
             column in small units is still waiting to enter. With neither, it has 100, and
             may also end early, once the error has clearly turned upwards.
-        cv: A number of shuffled folds (stratified for classes), a fold label for each row,
-            "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
+        cv: A number of shuffled folds (stratified by class or by event), a fold label for each
+            row, "loo" to leave out each row in turn, a scikit-learn splitter, or any iterable of
             (train, test) row indices.
         groups: A label for each row. Rows with one label are held out together.
         scoring: The error to minimise: "deviance" (the default; for the squared loss, the mean
-            squared error), "mae", "misclassification", "auc" (as 1 - AUC), or a function
-            `error(y_true, y_predicted)`, which is also given `sample_weight=` if there is one.
+            squared error), "mae", "misclassification", "auc" (as 1 - AUC), "concordance" (as
+            1 - Harrell's C), or a function `error(y_true, y_predicted)`, which is also given
+            `sample_weight=` if there is one.
         random_state: The seed or generator that shuffles the rows.
         l1_ratio: One value, or a list to choose from on the same folds.
         penalty, gamma, q: Fit `solve_penalized` instead of the elastic net.
@@ -83,7 +84,7 @@ def cross_validate(
     response = solver._response(y)
     checked.adopt_index(y, "y")  # which `groups` and `cv` must share
     tasks, request = solver._tasks(response), solver._path_request(alphas, eps, max_features)
-    scorer = Scorer(scoring, y, response, checked, options.get("sample_weight") is not None)
+    scorer = scorer_for(scoring, y, response, checked, options.get("sample_weight") is not None)
     folds = splitting.folds(X, y, checked, strata(response))
     check_folds(folds, response, checked, needs_both=scorer.kind == "auc")
     trials, results = Trials(checked, tasks, folds, scorer), []
@@ -102,6 +103,7 @@ def _result(trials: Trials, curve: Curve, model: Model, response: Response) -> C
     model = model if trials.form is None else trials.form.label(model)
     path = make_path(curve.alphas, curve.whole, model, response.is_2d)
     path = with_tame_variance(translated(path, options.data.origin), response, options)
+    path = with_baseline(path, response, options)
     training = weighted_mean(curve.training, trials.weights)
     result = CrossValidation(path, curve.held_out, trials.weights, training, scorer.name)
     if options.family.is_robust and scorer.kind != "function":

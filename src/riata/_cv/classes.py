@@ -14,7 +14,9 @@ ADVICE = "use fewer folds, or folds that are stratified"
 
 
 def strata(response: Response) -> Integers | None:
-    """Each row's class; with several targets, its combination of them."""
+    """Each row's class; with several targets, its combination of them. An event is a class too."""
+    if response.parts[0].family.compares_rows:
+        return np.asarray(response.parts[0].target[0], np.intp)
     if response.classes is None:
         return None
     target = np.vstack([part.target for part in response.parts])
@@ -28,6 +30,10 @@ def strata(response: Response) -> Integers | None:
 
 def check_folds(folds: Folds, response: Response, options: Options, needs_both: bool) -> None:
     """Refuse a training set that `solve` would, and a held-out one of one class if `needs_both`."""
+    if options.family.compares_rows:
+        for k in range(len(folds)):
+            if not folds.weighting(k) @ response.parts[0].target[0] > 0:
+                raise ValueError(f"the training rows of fold {k} of cv have no events: {ADVICE}")
     if response.classes is None and not (options.family.asymptotes and options.fit_intercept):
         return
     target = np.vstack([part.target for part in response.parts])

@@ -9,7 +9,6 @@ import numpy as np
 from riata._cv.classes import unseen_odds
 from riata._cv.folds import Folds
 from riata._cv.predictor import Predictor
-from riata._cv.scoring import Scorer
 from riata._design.statistics import Gram, Target
 from riata._engine.tasks import Solutions, Task
 from riata._inputs.options import Options
@@ -17,6 +16,7 @@ from riata._inputs.response import Response
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._results.fits import Fit
+from riata._results.scoring import Scorer
 from riata._solvers.choice import Router
 from riata._solvers.outliers import tamed_residuals
 
@@ -57,6 +57,8 @@ class Errors:
             errors = self.shortcut.held_out(self.solved[k], self.folds.shares[k])
             if errors is not None:
                 return errors
+        if self.scorer.family.compares_rows and self.scorer.kind == "deviance":
+            return self._added_deviance(k)
         rows, unseen = self.folds.held_out(k), None
         if self.scorer.family.is_multiclass and self.options.fit_intercept:
             unseen = unseen_odds(self.tasks[0].target, self.folds.weighting(k))
@@ -69,6 +71,15 @@ class Errors:
         weights = self.options.weights if k < 0 else self.folds.weighting(k)
         rows = np.flatnonzero(weights)
         return self._on_rows(k, rows, weights[rows])
+
+    def _added_deviance(self, k: int) -> Floats:
+        """What the held-out rows add to the training rows' (Verweij and van Houwelingen, 1993)."""
+        weights, share = self.folds.training_weights(k), self.folds.shares[k]
+        training, held_out = weights.sum(), self.folds.held_out(k)
+        np.add.at(weights, held_out, self.options.weights[held_out])
+        rows = np.flatnonzero(weights)
+        whole = (training + share) * self._on_rows(k, rows, weights[rows])
+        return np.asarray((whole - training * self.training(k)) / share)
 
     def _on_rows(
         self, k: int, rows: Integers, weights: Floats, unseen: Floats | None = None

@@ -88,6 +88,9 @@ class FoldFitter:
         ]
         solve = Router.solve if self.form is None else self.form.solve
         outcome = solve(self.router(batch), tasks, request, self.session)
+        if self.options.family.compares_rows:  # whose intercepts only centre the columns
+            for each in outcome.solutions:
+                each.intercepts[:] = 0
         summaries = np.concatenate([each.summaries for each in outcome.solutions])
         self.fitted.append((np.tile(outcome.alphas, len(tasks)), summaries))
         if has_overflowed(summaries):

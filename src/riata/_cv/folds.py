@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._inputs.arrays import count, generator, label_array
+from riata._inputs.arrays import count, generator
 from riata._inputs.data import Data
 from riata._inputs.rows import Rows
 from riata._kernels.types import Floats, Integers, Matrix
@@ -52,13 +52,16 @@ class Folds:
     def held_out(self, k: int) -> Integers:
         return self.rows[self.bounds[k] : self.bounds[k + 1]]
 
+    def training_weights(self, k: int) -> Floats:
+        if k in self.listed:
+            return self.weights * np.bincount(self.listed[k], minlength=len(self.weights))
+        weights = self.weights.copy()
+        weights[self.held_out(k)] = 0
+        return weights
+
     def weighting(self, k: int) -> Floats:
         """Fold k's training set, as row weights that sum to 1."""
-        if k in self.listed:
-            weights = self.weights * np.bincount(self.listed[k], minlength=len(self.weights))
-        else:
-            weights = self.weights.copy()
-            weights[self.held_out(k)] = 0
+        weights = self.training_weights(k)
         total = float(weights.sum())
         if total == 0:
             raise ValueError(f"cv leaves fold {k} no training rows with a positive weight")
@@ -75,7 +78,7 @@ class Splitting(NamedTuple):
     def folds(self, X: Matrix, y: Any, data: Rows, classes: Integers | None) -> Folds:
         """`classes` numbers each row's class, if a count of folds is to be stratified."""
         cv, weights = self.cv, data.weights
-        groups = None if self.groups is None else label_codes(self.groups, "groups", data)
+        groups = None if self.groups is None else data.labelled(self.groups, "groups")[1]
         if isinstance(cv, str):
             if cv != "loo":
                 raise ValueError(f"cv must be {FORMS}, not {cv!r}")
@@ -94,7 +97,7 @@ class Splitting(NamedTuple):
         if groups is not None:
             raise ValueError("groups has no effect when cv lists the folds: give only one of them")
         if is_labels(cv):
-            return _from_labels(label_codes(cv, "cv", data), weights)
+            return _from_labels(data.labelled(cv, "cv")[1], weights)
         return _from_pairs(cv, weights)
 
 
@@ -112,18 +115,6 @@ def is_labels(cv: Any) -> bool:
         return False
     first = next(iter(cv), ())
     return isinstance(first, str | bytes) or not isinstance(first, Iterable)
-
-
-def label_codes(labels: Any, name: str, data: Rows) -> Integers:
-    """Each row's place among the sorted distinct labels."""
-    data.check_index(labels, name)
-    array, n = label_array(labels, name), data.n_rows
-    if array.shape not in ((n,), (n, 1)):
-        raise ValueError(f"{name} needs one label per row of X ({n}), but has shape {array.shape}")
-    try:
-        return np.unique(array.ravel(), return_inverse=True)[1]
-    except TypeError:
-        raise ValueError(f"{name} has labels of mixed types, which cannot be sorted") from None
 
 
 def deal(

@@ -11,12 +11,12 @@ from riata._cv import one_out
 from riata._cv.errors import Errors
 from riata._cv.fitting import BATCH, FoldFitter, Start
 from riata._cv.folds import Folds
-from riata._cv.scoring import Scorer
 from riata._cv.turning import FIRST_STAGE, has_turned, repays_stages, stage_length
 from riata._engine.tasks import Grid, Request, Solutions, Task
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.types import Floats
+from riata._results.scoring import Scorer
 from riata._results.validation import weighted_mean
 from riata._solvers.plateau import beyond_plateau
 

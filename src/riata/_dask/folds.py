@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riata._cv.folds import Splitting, deal, is_labels, is_splitter, label_codes
+from riata._cv.folds import Splitting, deal, is_labels, is_splitter
 from riata._dask.blocks import Blocks, spans, task
 from riata._inputs.arrays import count, generator, vector
 from riata._inputs.data import read_data
@@ -38,7 +38,7 @@ class Shuffle(NamedTuple):
 
 def distinct(labels: Any, name: str, data: Rows) -> tuple[list[Any], Integers]:
     """The sorted distinct labels, and each row's place among them."""
-    codes = label_codes(labels, name, data)
+    codes = data.labelled(labels, name)[1]
     holders = np.empty(codes.max() + 1, np.intp)
     holders[codes] = np.arange(len(codes))
     return np.ravel(np.asarray(labels))[holders].tolist(), codes
@@ -82,5 +82,5 @@ def _as_in_memory(
         for own, size in zip(weights, heights, strict=True)
     ]
     data = Rows(read_data(np.empty((sum(heights), 1))), sample_weight=np.concatenate(present))
-    codes = None if groups[0] is None else label_codes(np.concatenate(groups), "groups", data)
+    codes = None if groups[0] is None else data.labelled(np.concatenate(groups), "groups")[1]
     return deal(n_folds, data.weights > 0, codes, None, rng)

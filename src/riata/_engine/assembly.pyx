@@ -28,6 +28,7 @@ from riata._engine.methods.dual_ascent import DualAscent
 from riata._engine.methods.fista import Fista, Ista
 from riata._engine.methods.lbfgs import Lbfgs
 from riata._engine.methods.reweighting import Reweighting
+from riata._engine.problem.coupled import CoupledGlm
 from riata._engine.tasks import METHODS
 
 GRADIENT_METHODS = {"fista": Fista, "ista": Ista}
@@ -126,7 +127,8 @@ cdef class Assembler:
             return LeastSquares(task.target, weights), self.method(penalty, held, hessian)
         predictor = Predictor(task.family, held, task.target, weights, task.offset)
         if not has_row_method:
-            return Glm(predictor), self.method(penalty, held, hessian)
+            kind = CoupledGlm if task.family.compares_rows else Glm
+            return kind(predictor), self.method(penalty, held, hessian)
         n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
         model, is_watched = Quadratic(held, hessian), request.callback is not None
         method = ROW_METHODS[plan.method](model, penalty, predictor, plan.patience, is_watched)

@@ -19,7 +19,8 @@ cdef class Predictor(Workspace):
     """`target` and `offset` are outputs x rows. Intercepts go with the columns as gathered."""
 
     def __init__(self, Family family, WorkingSet working_set, target, weights, offset):
-        self.family, self.working_set, self.owner = family, working_set, (target, weights, offset)
+        self.family, self.working_set = family.with_weights(weights), working_set
+        self.owner = target, weights, offset
         self.rows.outputs, self.rows.count = target.shape
         self.rows.target, self.rows.weights = <double*>address(target), <double*>address(weights)
         self.offset, self.length = <double*>address(offset), target.size
@@ -99,7 +100,7 @@ cdef class Predictor(Workspace):
         cdef bint is_short = False
         longest = SHORT_STEP if tolerance > 1e-18 * self.value else SHORT_STEP / 100
         q, step = self.rows.outputs, self.imbalance
-        if not self.working_set.moments.centred:
+        if self.family.compares_rows or not self.working_set.moments.centred:
             copy(self.length, self.rows.residual, self.dual)
             return 0
         for steps_left in reversed(range(MAX_STEPS)):

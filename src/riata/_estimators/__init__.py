@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from riata._estimators.every import *  # noqa: F403
 
 __all__ = [  # noqa: F405
+    "CoxRegressor",
     "ElasticNet",
     "ElasticNetCV",
     "GLMClassifier",

@@ -8,6 +8,7 @@ except ImportError as error:
         'riata\'s estimators need scikit-learn: pip install "riata[sklearn]"', name="sklearn"
     ) from error
 
+from riata._estimators.cox import *
 from riata._estimators.elastic_net import *
 from riata._estimators.elastic_net_cv import *
 from riata._estimators.glm import *

@@ -25,6 +25,9 @@ from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
 
+REGRESSION_LOSSES = tuple(
+    name for name in losses_where("is_classifier", False) if not FAMILIES[name].compares_rows
+)
 LOSSES_OF_POSITIVE_Y = tuple(name for name, family in FAMILIES.items() if family.asymptotes)
 TWO_CLASSES_ONLY = tuple(
     name
@@ -133,7 +136,7 @@ class GLMRegressor(Regressor, GLM):
         return whole.item() if whole.size == 1 else whole
 
     def _options(self) -> dict[str, Any]:
-        loss = choice(self.loss, "loss", losses_where("is_classifier", False))
+        loss = choice(self.loss, "loss", REGRESSION_LOSSES)
         own = {"loss": loss, "multi_task": self.multi_task}
         return super()._options() | own | {name: getattr(self, name) for name in PARAMETERS}
 

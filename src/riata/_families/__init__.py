@@ -16,6 +16,7 @@ LOSSES = (
     "logistic",
     "squared_hinge",
     "multinomial",
+    "cox",
 )
 
 FAMILIES: dict[str, Family] = {name: import_module(f"{__name__}.{name}").FAMILY for name in LOSSES}

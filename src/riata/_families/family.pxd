@@ -52,6 +52,7 @@ cdef class Family:
     cdef readonly bint has_log_link         # the mean of y is exp(eta)
     cdef readonly bint is_classifier        # y is labels, which reach the loss as 0 or 1
     cdef readonly bint is_multiclass        # each class is an output, and only differences count
+    cdef readonly bint compares_rows        # y is times, and only differences between rows count
     cdef readonly str multiclass_name       # the loss that extends this one to more classes
     # A step changes the curvature by a factor of at most exp(|step|). Newton's steps are then kept
     # short, and `chi_squared` bounds the Fenchel-Young gap.
@@ -73,6 +74,9 @@ cdef class Family:
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil
     cdef Py_ssize_t clip_dual(self, Rows rows, double* dual) noexcept nogil
+    cdef void reset_dual(self) noexcept nogil
+    cdef void curve_dual(self, Rows rows, double* vector) noexcept nogil
+    cdef Py_ssize_t move_dual(self, Rows rows, double* change, double* dual) noexcept nogil
     cdef double solve_row(
         self, DualRow row, const double* eta, double square, double* scratch,
     ) noexcept nogil

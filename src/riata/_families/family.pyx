@@ -23,7 +23,8 @@ cdef class Family:
             require(self, "dual_domain", <void*>self.dual_domain != <void*>Family.dual_domain)
         else:
             require(self, "gap", <void*>self.gap != <void*>Family.gap)
-            require(self, "solve_row", <void*>self.solve_row != <void*>Family.solve_row)
+            if not self.compares_rows:
+                require(self, "solve_row", <void*>self.solve_row != <void*>Family.solve_row)
             require(self, "curve", <void*>self.curve != <void*>Family.curve)
             require(self, "clip_dual", <void*>self.clip_dual != <void*>Family.clip_dual)
 
@@ -46,6 +47,10 @@ cdef class Family:
 
     def with_parameter(self, double parameter):
         return type(self)(parameter)
+
+    def with_weights(self, weights):
+        """The loss for one problem, which may keep its state in it."""
+        return self
 
     def check(self, target):
         """Refuse values of y for which the loss is not defined."""
@@ -87,6 +92,9 @@ cdef class Family:
     def by_row(self, target, eta):
         """Each row's loss, summed over outputs, from two arrays of outputs x rows."""
         return evaluate_arrays(self, target, eta)[0]
+
+    def mean_loss(self, target, eta, weights):
+        return float(self.by_row(target, eta) @ weights)
 
     def residuals(self, target, eta):
         """Minus the loss's derivative in eta. All three arrays are outputs x rows."""
@@ -161,6 +169,19 @@ cdef class Family:
                 if inside != dual[at] and weight > 0:
                     dual[at], rows.curvature[at] = inside, 0
         return n_escaping
+
+    cdef void reset_dual(self) noexcept nogil:
+        """The dual point is the residual again. For a loss that keeps more of it than the rows."""
+
+    cdef void curve_dual(self, Rows rows, double* vector) noexcept nogil:
+        """`curve`, in the curvature that `clip_dual` has left."""
+        self.curve(rows, vector)
+
+    cdef Py_ssize_t move_dual(self, Rows rows, double* change, double* dual) noexcept nogil:
+        """Take `curve_dual` of a change of eta off the dual point, and then `clip_dual`."""
+        self.curve_dual(rows, change)
+        axpy(rows.outputs * rows.count, -1, change, dual)
+        return self.clip_dual(rows, dual)
 
     cdef double solve_row(
         self, DualRow row, const double* eta, double square, double* scratch,

@@ -21,7 +21,7 @@ from riata._inputs.lazy import is_lazy
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._kernels.values import largest_magnitude
 
-BY_ROW = ("sample_weight", "offset", "exposure")  # the options with a value for each row
+BY_ROW = ("sample_weight", "offset", "exposure", "strata")  # options with a value for each row
 LARGEST_SIDE = 2**31 - 1
 VALUE_RANGE = "keep magnitudes between 1e-150 and 1e150"
 

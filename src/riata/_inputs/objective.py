@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._families import FAMILIES, LOSSES, PARAMETERS
+from riata._families import FAMILIES, LOSSES, PARAMETERS, losses_where
+from riata._families.cox import TIES
 from riata._inputs.arrays import choice, flag, floats, label_array, number, vector
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
@@ -63,6 +64,9 @@ class Objective(Rows):
 
     parameter: Floats | None = None  # the loss's, if one of `PARAMETERS` gave it
     factor: Floats | None = None
+    strata: Integers | int = 0  # each row's place in `strata_labels`
+    strata_labels: NDArray[Any] | None = None
+    ties = TIES[0]
     lower: Floats | None
     upper: Floats | None
 
@@ -78,6 +82,8 @@ class Objective(Rows):
         bounds: Any = None,
         loss: str = "squared",
         exposure: Any = None,
+        strata: Any = None,
+        ties: str | None = None,
         feature_groups: Any = None,
         within_groups: float = 0.0,
         multi_task: bool = False,
@@ -93,6 +99,8 @@ class Objective(Rows):
         for name, value in given.items():
             if value is not None:
                 self.parameter = self._parameter(name, value)
+        if self.family.compares_rows or strata is not None or ties is not None:
+            self._set_comparisons(strata, ties)
         self.multi_task = flag(multi_task, "multi_task")
         if exposure is not None:
             self.offset = self.family.with_exposure(self.offset, self.by_row(exposure, "exposure"))
@@ -168,6 +176,18 @@ class Objective(Rows):
         if values.size:
             self.family.check_parameter(values)
         return values.copy()
+
+    def _set_comparisons(self, strata: Any, ties: Any) -> None:
+        if not self.family.compares_rows:
+            name, (owner,) = "ties" if strata is None else "strata", losses_where("compares_rows")
+            raise ValueError(f"{name} is for loss={owner!r}, not loss={self.loss!r}")
+        # The loss ignores an intercept, so the solvers may use one to centre the columns.
+        self.fit_intercept = True
+        if ties is not None:
+            self.ties = choice(ties, "ties", TIES)
+        if strata is not None:
+            self.strata_labels, self.strata = self.labelled(strata, "strata")
+            self.adopt_index(strata, "strata")
 
     def _groups(self, labels: Any) -> Groups | None:
         if labels is not None:

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._families import Family
+from riata._families.cox import Cox
 from riata._inputs.arrays import ENCODING_HINT, floats, label_array
 from riata._inputs.data import VALUE_RANGE
 from riata._inputs.objective import Objective
+from riata._inputs.survival import read_timeline
 from riata._kernels.types import Floats
 from riata._kernels.values import extremes, largest_magnitude
 
@@ -39,6 +41,7 @@ class Targets(NamedTuple):
     offsets: Floats | None
     is_2d: bool
     classes: NDArray[Any] | None
+    family: Family | None = None  # where the loss itself holds a part of y
 
     def width(self, options: Objective) -> int:
         """The outputs of each independent problem."""
@@ -50,7 +53,7 @@ class Targets(NamedTuple):
         for k in range(len(self.values) // width):
             own = slice(k * width, (k + 1) * width)
             offset = None if self.offsets is None else self.offsets[own]
-            family = options.family
+            family = self.family or options.family
             if parameters:
                 family = family.with_parameter(parameters[k])
                 family.check(self.values[own])  # since the parameter may narrow the range of y
@@ -58,9 +61,14 @@ class Targets(NamedTuple):
         return Response(parts, self.is_2d, self.classes, parameters)
 
 
-def read_targets(y: Any, options: Objective, in_place: bool = False) -> Targets:
-    """`in_place` is for ridge, which unlike the engine can read a transposed view of y."""
-    classes = None
+def read_targets(y: Any, options: Objective, in_place: bool = False, fit: Any = None) -> Targets:
+    """`in_place` is for ridge, which unlike the engine can read a transposed view of y.
+
+    With the model of a `fit`, y is only to be scored: it has that fit's classes, and need not vary.
+    """
+    if options.family.compares_rows:
+        return _read_survival(y, options)
+    classes = None if fit is None else fit.classes
     if options.family.is_classifier and (y is None or np.ma.is_masked(y)):
         raise ValueError("y must give a label for every row")
     is_sound = in_place and options.offset is None and _is_large_and_sound(y)
@@ -76,14 +84,22 @@ def read_targets(y: Any, options: Objective, in_place: bool = False) -> Targets:
         options.check_index(y, "y")
     targets = array[None] if array.ndim == 1 else array.T
     if options.family.is_classifier:
-        targets, classes = _encode(targets, options)
+        targets, classes = _encode(targets, options, classes)
     offsets = None if options.offset is None else _offsets(options.offset, targets)
     if options.family.is_quadratic and offsets is not None:
         targets, offsets = targets - offsets, None
     targets = targets if in_place else np.ascontiguousarray(targets)
     if not is_sound:
-        _check_values(targets, options)
+        _check_values(targets, options, fit is None)
     return Targets(targets, offsets, array.ndim == 2, classes)
+
+
+def _read_survival(y: Any, options: Objective) -> Targets:
+    """The target is the events, and the loss holds the times."""
+    timeline = read_timeline(y, options)
+    events = timeline.event[None].astype(np.float64)
+    offsets = None if options.offset is None else _offsets(options.offset, events)
+    return Targets(events, offsets, False, None, Cox().on(timeline, options.weights))
 
 
 def _is_large_and_sound(y: Any) -> bool:
@@ -102,7 +118,21 @@ def _numbers(y: Any) -> Floats:
         raise ValueError(str(error).replace(ENCODING_HINT, hint)) from None
 
 
-def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[Any]]:
+def _encode(labels: NDArray[Any], options: Objective, classes: Any) -> tuple[Floats, NDArray[Any]]:
+    if classes is None:
+        classes = _find_classes(labels, options)
+    elif unseen := set(_counted(labels, options).ravel().tolist()) - set(classes.tolist()):
+        raise ValueError(f"y has the label {unseen.pop()!r}, which the fit has not seen")
+    if not options.family.is_multiclass:
+        return (labels == classes[1]).astype(np.float64), classes
+    if len(labels) > 1:
+        raise ValueError(
+            f"loss={options.loss!r} takes one label per row, but y has several columns"
+        )
+    return (labels == classes[:, None]).astype(np.float64), classes
+
+
+def _find_classes(labels: NDArray[Any], options: Objective) -> NDArray[Any]:
     """Rows of zero weight are as good as absent, and so are labels that only they have."""
     try:
         classes = np.unique(_counted(labels, options))
@@ -118,18 +148,12 @@ def _encode(labels: NDArray[Any], options: Objective) -> tuple[Floats, NDArray[A
         )
     if labels.dtype.kind == "f" and len(classes) > max(20, options.n_rows / 2):
         raise ValueError(f"y has {len(classes)} distinct values: it looks continuous, not labels")
-    if not options.family.is_multiclass:
-        if len(classes) > 2:
-            raise ValueError(
-                f"y has {len(classes)} classes, but loss={options.loss!r} takes two: "
-                "use loss='multinomial'"
-            )
-        return (labels == classes[1]).astype(np.float64), classes
-    if len(labels) > 1:
+    if len(classes) > 2 and not options.family.is_multiclass:
         raise ValueError(
-            f"loss={options.loss!r} takes one label per row, but y has several columns"
+            f"y has {len(classes)} classes, but loss={options.loss!r} takes two: "
+            "use loss='multinomial'"
         )
-    return (labels == classes[:, None]).astype(np.float64), classes
+    return classes
 
 
 def _counted(targets: NDArray[Any], options: Objective) -> NDArray[Any]:
@@ -143,13 +167,13 @@ def _offsets(offset: Floats, targets: Floats) -> Floats:
     return np.ascontiguousarray(np.broadcast_to(offset.T, targets.shape))
 
 
-def _check_values(targets: Floats, options: Objective) -> None:
+def _check_values(targets: Floats, options: Objective, must_vary: bool) -> None:
     largest = largest_magnitude(targets)
     if largest > 1e152 or 0 < largest < 1e-152:
         raise ValueError(f"y has squares that float64 cannot hold: {VALUE_RANGE}")
     family = options.family
     family.check(targets)
-    if family.asymptotes or (family.is_classifier and not family.is_multiclass):
+    if must_vary and (family.asymptotes or (family.is_classifier and not family.is_multiclass)):
         ranges = list(map(extremes, np.ascontiguousarray(_counted(targets, options))))
         if family.is_classifier and any(least == most for least, most in ranges):
             raise ValueError("a column of y has only one class: a classifier needs two")

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from riata._inputs.arrays import filled, flag, floats, vector
+from riata._inputs.arrays import filled, flag, floats, label_array, vector
 from riata._inputs.data import Data, Sample
 from riata._inputs.frames import row_index
-from riata._kernels.types import Floats
+from riata._kernels.types import Floats, Integers
 from riata._kernels.values import extremes
 
 
@@ -54,6 +55,19 @@ class Rows:
             array = vector(array, name, self.n_rows, "row of X")
         self.adopt_index(value, name)
         return array.copy()
+
+    def labelled(self, labels: Any, name: str) -> tuple[NDArray[Any], Integers]:
+        """The sorted distinct labels, and each row's place among them."""
+        self.check_index(labels, name)
+        array, n = label_array(labels, name), self.n_rows
+        if array.shape not in ((n,), (n, 1)):
+            raise ValueError(
+                f"{name} needs one label per row of X ({n}), but has shape {array.shape}"
+            )
+        try:
+            return np.unique(array.ravel(), return_inverse=True)
+        except TypeError:
+            raise ValueError(f"{name} has labels of mixed types, which cannot be sorted") from None
 
     def _weights(self, sample_weight: Any) -> tuple[Floats, Sample]:
         if sample_weight is None:

@@ -11,9 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from riata._engine.tasks import METHODS, REASONS, SUMMARY, Fits, Solutions
+from riata._families.cox import Cox
+from riata._inputs.options import Options
+from riata._inputs.response import Response
 from riata._kernels.types import Floats
 from riata._results.fits import Fit, Path
-from riata._results.prediction import Model
+from riata._results.prediction import Model, multiply
+from riata._results.survival import Baseline
 
 Fitted = TypeVar("Fitted", Fit, Path)
 FIT_NAMES = ("objective", "null_objective", "gap", "converged", "n_iter", "method", "reason")
@@ -73,6 +77,24 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
         METHOD_NAMES[fields["method"].astype(int)],
         REASON_NAMES[fields["reason"].astype(int)],
     )
+
+
+def with_baseline(result: Fitted, response: Response, options: Options) -> Fitted:
+    """Where the loss only compares rows, a baseline hazard takes the place of the intercept."""
+    _, offset, family = response.parts[0]
+    if not isinstance(family, Cox):
+        return result
+    coefs = result.coef[None] if isinstance(result, Fit) else result.coefs
+    etas = multiply(options.data.design, coefs).T
+    log_hazards = family.log_hazards(etas if offset is None else etas + offset)
+    strata, places = np.divmod(family.sets.moments, len(family.timeline.times))
+    start = np.searchsorted(strata, np.arange(np.max(options.strata) + 2))
+    times = family.timeline.times[places]
+    baseline = Baseline(times, start, options.strata_labels, options.ties, log_hazards)
+    changes: dict[str, Any] = {"intercepts": np.zeros(len(etas)), "baseline": baseline}
+    if isinstance(result, Fit):
+        changes = {"intercept": 0.0, "baseline": baseline[0]}
+    return replace(result, **changes)
 
 
 def translated(result: Fitted, origin: Floats | None) -> Fitted:

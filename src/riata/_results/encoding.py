@@ -17,9 +17,10 @@ from scipy import sparse
 
 from riata._inputs.data import Sample
 from riata._results.prediction import Model
+from riata._results.survival import Baseline
 
 # Classes that are stored field by field. Each kind of result adds itself.
-RECORDS: dict[str, Any] = {"Model": Model, "Sample": Sample}
+RECORDS: dict[str, Any] = {"Model": Model, "Sample": Sample, "Baseline": Baseline}
 RENAMED = {("Model", "huber_deltas"): "parameters"}  # fields, by the names that older files have
 COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 JSON_TYPES = frozenset({type(None), bool, int, float, str})

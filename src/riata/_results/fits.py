@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from scipy import sparse
 
-from riata._inputs.arrays import INTEGERS, count
+from riata._inputs.arrays import INTEGERS, count, dense_array
+from riata._inputs.frames import row_index
+from riata._inputs.options import refuse_others
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.criteria import criterion_values
 from riata._results.display import MOST_ROWS, coefficient_table, table
 from riata._results.prediction import Model, lazy_for_dask
 from riata._results.saving import Saveable
+from riata._results.scoring import error_of
+from riata._results.survival import Baseline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +28,7 @@ class Result(Saveable):
     """What a `Fit` and a `Path` share. A path's predictions have alphas on their second axis."""
 
     model: Model
+    baseline: Baseline | None
 
     @property
     def l1_ratio(self) -> float:
@@ -73,6 +78,17 @@ class Result(Saveable):
         """The probability of each of `classes`, on the last axis."""
         return self.model.family.probabilities(self.predict_linear(X, offset))
 
+    def predict_survival(
+        self, X: Matrix, times: Any, offset: Any = None, *, strata: Any = None
+    ) -> Floats:
+        """Each row's chance of outlasting each of `times`, on the last axis, by the Cox model.
+
+        A fit that had an offset or strata needs them. One label stands for all rows.
+        """
+        if self.baseline is None:
+            raise ValueError(f"loss={self.loss!r} gives no survival curves")
+        return self.baseline.survival(dense_array(self.predict_linear(X, offset)), times, strata)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
@@ -105,6 +121,7 @@ class Fit(Result):
     model: Model
     method: Any = field(default=None, kw_only=True)
     stop_reason: Any = field(default=None, kw_only=True)
+    baseline: Baseline | None = field(default=None, kw_only=True)
 
     @property
     def support(self) -> Integers:
@@ -116,6 +133,19 @@ class Fit(Result):
         """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
         eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
         return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
+
+    def score(self, X: Matrix, y: Any, scoring: Any = "deviance", **rows: Any) -> float:
+        """The error on these rows, by any `scoring` of `cross_validate`. Lower is better.
+
+        Args:
+            **rows: Their `sample_weight`, `offset`, `exposure` and `strata`.
+        """
+        offset, exposure = rows.pop("offset", None), rows.pop("exposure", None)
+        refuse_others("score", rows, ("sample_weight", "strata"))
+        if self.baseline is not None:
+            rows = self.baseline.options("score", rows)
+        eta = dense_array(self.predict_linear(X, offset, exposure=exposure))
+        return error_of(eta, self.model, y, scoring, rows, row_index(X))
 
     def top(self, k: int = 10, *, feature_names: Any = None) -> list[tuple[Any, Any]]:
         """Up to k (feature, coefficient) pairs, largest first.
@@ -186,6 +216,7 @@ class Path(Result):
     model: Model
     methods: Any = None
     stop_reasons: Any = None
+    baseline: Baseline | None = None
 
     def __len__(self) -> int:
         return len(self.alphas)
@@ -225,6 +256,7 @@ class Path(Result):
             self.model.using(self.coefs.indices[entries]),
             method=_entry(self.methods, i),
             stop_reason=_entry(self.stop_reasons, i),
+            baseline=self.baseline and self.baseline[i],
         )
 
     def __iter__(self) -> Iterator[Fit]:

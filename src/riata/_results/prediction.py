@@ -61,7 +61,7 @@ class Model(NamedTuple):
             options.sample,
             classes,
             options.multi_task,
-            options.fit_intercept,
+            options.fit_intercept and not options.family.compares_rows,
             bounded=options.bounded,
             parameters=parameters,
             scales=scales,

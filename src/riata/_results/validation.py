@@ -114,7 +114,7 @@ class CrossValidation(Saveable):
 
     @property
     def _error_name(self) -> str:
-        return "1 - AUC" if self.scoring == "auc" else self.scoring
+        return {"auc": "1 - AUC", "concordance": "1 - C"}.get(self.scoring, self.scoring)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the held-out and training errors and both choices, on `ax` or in a new figure."""

@@ -237,6 +237,8 @@ class Router:
         is_wide = design.n_columns >= n and design.entries >= LONG_ROWS * n
         if not (is_wide and design.has_row_order and len(alphas) == 1) or self.smooth.has_free:
             return False
+        if task.family.compares_rows:
+            return False
         if task.coef_init is not None or options.standardize:  # rare columns make rows uneven
             return False
         square = design.mean_row_square()

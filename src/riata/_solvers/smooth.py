@@ -26,6 +26,8 @@ class SmoothRoute:
 
     def check(self, solver: str) -> None:
         is_stored = self.design.has_rows and self.design.in_memory
+        if solver == "dual" and self.options.family.compares_rows:
+            raise ValueError(f"solver='dual' does not support loss={self.options.loss!r}")
         if solver == "dual" and (self.has_free or not is_stored):
             raise ValueError("solver='dual' needs X in memory, and no penalty_factor of 0")
         if solver == "kernel" and not self.allows_kernel:

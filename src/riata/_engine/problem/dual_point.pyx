@@ -13,7 +13,7 @@ from riata._design.design cimport SUMS
 from riata._engine.quadratic.working_set cimport WorkingSet
 from riata._kernels.summation cimport total_of
 from riata._kernels.memory cimport copy, extend, reserve
-from riata._kernels.simd cimport Line, axpy, line, line_axpy, line_dot
+from riata._kernels.simd cimport Line, line, line_axpy, line_dot
 
 cdef double FLAT_SHARE = 1e-6  # of the subproblem's weight, for a row where the loss is linear
 
@@ -29,6 +29,7 @@ cdef class DualPoint(Workspace):
 
     cdef int reset(self) except -1 nogil:
         copy(self.predictor.length, self.predictor.dual, self.theta)
+        self.predictor.family.reset_dual()
         self.n_escaping = 0
         return 0
 
@@ -88,6 +89,7 @@ cdef class DualPoint(Workspace):
         """out = X' H X vector, on these coordinates."""
         n, q = self.rows.count, self.rows.outputs
         find_change(self, count, coordinates, vector)
+        self.predictor.family.curve_dual(self.rows, self.change)
         cdef bint has_copies = self.predictor.working_set.columns is not None
         self.predictor.scan(self.change, self.spread, NULL if has_copies else self.spread + q)
         for i in range(count):
@@ -101,8 +103,7 @@ cdef class DualPoint(Workspace):
     cdef int correct(self, Projection projection) except -1 nogil:
         """Take H X d off theta, for the projection's solution d, and keep it in f*'s domain."""
         find_change(self, projection.size, projection.coordinates, projection.solution)
-        axpy(self.predictor.length, -1, self.change, self.theta)
-        self.n_escaping += self.predictor.family.clip_dual(self.rows, self.theta)
+        self.n_escaping += self.predictor.family.move_dual(self.rows, self.change, self.theta)
         return 0
 
 
@@ -135,7 +136,6 @@ cdef int find_change(
         c = coordinates[i]
         if c >= 0 and has_copies:
             line_axpy(column_of(dual, c), vector[i], NULL, dual.change + c % q * n)
-    dual.predictor.family.curve(dual.rows, dual.change)
     return 0
 
 

@@ -12,3 +12,7 @@ cdef class Glm(RowProblem):
     cdef Py_ssize_t n_steps
     cdef double damping, stale_work, rate, last_progress
     cdef bint is_fresh, must_refresh
+    cdef bint omits_coupling  # the model does, of outputs or of rows, and so converges linearly
+
+
+cdef double step_cost(Glm glm) noexcept nogil

@@ -38,7 +38,7 @@ cdef class Glm(RowProblem):
     cdef int start(self) except -1 nogil:
         reserve(self, &self.imbalance, self.outputs)
         self.damping = 1e-2 if self.predictor.family.is_exponential else 1
-        self.rate, self.must_refresh = 0.3, True
+        self.rate, self.must_refresh, self.omits_coupling = 0.3, True, self.outputs > 1
         return RowProblem.start(self)
 
     cdef int grow(self) except -1 nogil:
@@ -67,7 +67,7 @@ cdef class Glm(RowProblem):
         self.last_progress = 0
         self.predictor.balance(self.intercepts, 1e-6 * self.null_objective)
         self.anderson.restart(self.outputs + self.penalty.size, 0)
-        self.budget.share = INNER_SHARE if self.outputs == 1 else COUPLED_SHARE
+        self.budget.share = COUPLED_SHARE if self.omits_coupling else INNER_SHARE
         return linearise(self, False)
 
     cdef int measure(self) except -1 nogil:
@@ -79,10 +79,10 @@ cdef class Glm(RowProblem):
         if self.last_progress > 0:
             rate = min(progress / self.last_progress, 0.99)
             self.rate = max(rate, 0.7 * self.rate)
-            self.must_refresh |= rate > STALE_RATE and self.outputs == 1
+            self.must_refresh |= rate > STALE_RATE and not self.omits_coupling
         self.must_refresh |= progress > LARGE_GAIN * self.loss
         self.last_progress, self.loss = progress, self.predictor.value
-        least = LEAST_LEFT if self.outputs == 1 else 30.0  # extrapolation makes the rate erratic
+        least = 30.0 if self.outputs > 1 else LEAST_LEFT  # extrapolation makes the rate erratic
         self.remaining = progress * max(10 * self.rate / (1 - self.rate), least)
         if not self.method.is_exact:
             self.remaining += self.method.remaining
@@ -128,7 +128,7 @@ cdef double step_cost(Glm glm) noexcept nogil:
 
 cdef int linearise(Glm glm, bint has_scores) except -1 nogil:
     """Make the model the quadratic model at the current point."""
-    least = COUPLED_STEPS * step_cost(glm) if glm.outputs > 1 else 0
+    least = COUPLED_STEPS * step_cost(glm) if glm.omits_coupling else 0
     glm.is_fresh = glm.must_refresh or glm.stale_work >= max(glm.model.invested, least)
     if glm.is_fresh:
         refresh_weights(glm)
@@ -202,7 +202,7 @@ cdef int search_line(Glm glm) except -1 nogil:
     cdef double length = 1
     q, size, loss = glm.outputs, glm.outputs + glm.penalty.size, glm.predictor.value
     find_step(glm)
-    if q > 1 and glm.anderson.extrapolate(glm.origin, glm.metric, glm.point, NULL):
+    if glm.omits_coupling and glm.anderson.extrapolate(glm.origin, glm.metric, glm.point, NULL):
         glm.penalty.project_orthant(glm.anderson.last_point() + q, glm.point + q)
         if try_point(glm, loss, glm.method.progress / 2):
             return 0

@@ -4,12 +4,11 @@
 """
 
 from riata._design.design cimport MULTIPLY, SCAN, Product
-from riata._engine.quadratic.triangle cimport SMALL_GRAM, triangle_sweep_cost
+from riata._engine.quadratic.triangle cimport LARGEST_TRIANGLE, SMALL_GRAM, triangle_sweep_cost
 from riata._kernels.memory cimport compress, extend, reserve
 from riata._kernels.simd cimport dot
 
 cdef enum:
-    LARGEST_TRIANGLE = 5792  # rows, which is 128 MiB
     FRESH_CACHE = 16         # iterations for which an updated cache is as good as a new one
 
 cdef double CREDIT_KEPT = 0.5  # under new weights: a Gram matrix lasts only as long as they do

@@ -6,6 +6,7 @@ from riata._kernels.simd cimport SWEEP_LANES
 
 
 cdef enum:
+    LARGEST_TRIANGLE = 5792  # rows, which is 128 MiB
     SMALL_GRAM = 192  # quicker as a square, and always worth building for a path
 
 
@@ -19,7 +20,19 @@ cdef class TriangleHessian(Hessian):
     cdef void* quickest(self) noexcept nogil
     cdef int keep(self, const uint8_t* kept) except -1 nogil
     cdef int catch_up(self) except -1 nogil
+    cdef int fill(self, Py_ssize_t first) except -1 nogil
     cdef double cost_to_catch_up(self) noexcept nogil
+
+
+cdef inline Py_ssize_t row_start(Py_ssize_t slot) noexcept nogil:
+    """In one layer, with rows padded to a multiple of four for the sake of vector loads."""
+    return 4 * (slot // 4 + 1) * (slot // 4 * 2 + slot % 4)
+
+
+cdef inline double* row(TriangleHessian gram, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
+    if gram.columns.n_weights == 1:
+        return gram.rows + row_start(slot)
+    return gram.rows + gram.columns.n_weights * row_start(slot) + k * 4 * (slot // 4 + 1)
 
 
 cdef double triangle_sweep_cost(

@@ -79,15 +79,21 @@ cdef class TriangleHessian(Hessian):
 
     cdef int catch_up(self) except -1 nogil:
         """Add the features that `columns` has and this has not. So do its peers."""
-        first, n_layers = self.size, self.n_peers * self.columns.n_weights
+        first = self.size
         for peer in self.peers[:self.n_peers]:
             widen(<TriangleHessian>peer)
-        for piece in range(pieces(n_layers, SWEEP_LANES)):
-            layer = piece * SWEEP_LANES
-            fill_layers(self, first, layer, min(n_layers - layer, SWEEP_LANES))
+        self.fill(first)
         if self.size <= SMALL_GRAM:
             for peer in self.peers[:self.n_peers]:
                 mirror(<TriangleHessian>peer, (<TriangleHessian>peer).square, first)
+        return 0
+
+    cdef int fill(self, Py_ssize_t first) except -1 nogil:
+        """Compute the rows from `first` on."""
+        n_layers = self.n_peers * self.columns.n_weights
+        for piece in range(pieces(n_layers, SWEEP_LANES)):
+            layer = piece * SWEEP_LANES
+            fill_layers(self, first, layer, min(n_layers - layer, SWEEP_LANES))
         return 0
 
 
@@ -96,17 +102,6 @@ cdef double triangle_sweep_cost(
 ) noexcept nogil:
     slowdown = 1 + min(<double>size * n_moved / outputs / CACHE_ENTRIES, 1.0)
     return (0.8 * slowdown * n_moved + 10.0 * outputs) * size
-
-
-cdef inline Py_ssize_t row_start(Py_ssize_t slot) noexcept nogil:
-    """In one layer, with rows padded to a multiple of four for the sake of vector loads."""
-    return 4 * (slot // 4 + 1) * (slot // 4 * 2 + slot % 4)
-
-
-cdef inline double* row(TriangleHessian gram, Py_ssize_t slot, Py_ssize_t k) noexcept nogil:
-    if gram.columns.n_weights == 1:
-        return gram.rows + row_start(slot)
-    return gram.rows + gram.columns.n_weights * row_start(slot) + k * 4 * (slot // 4 + 1)
 
 
 cdef int take_moments(

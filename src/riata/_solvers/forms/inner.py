@@ -125,7 +125,7 @@ class Inner:
         else:
             eta = design.multiply(coef.T, self.session.runner) + intercepts[:, None]
         eta += 0 if task.offset is None else task.offset
-        return float(task.family.by_row(task.target, eta) @ self.weights)
+        return task.family.mean_loss(task.target, eta, self.weights)
 
     def judged(self, point: Point, is_done: bool) -> Point:
         """With the reason why the solves have ended."""

@@ -6,21 +6,31 @@ Here `eta` is a linear predictor without its offset, as rows x alphas x outputs.
 from __future__ import annotations
 
 import numbers
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from riata._families import FAMILIES, LOSSES, losses_where
+from riata._families.cox import Cox
+from riata._families.cox.concordance import concordances
 from riata._inputs.arrays import choice, dense_array, floats
+from riata._inputs.data import read_data
 from riata._inputs.options import Options
-from riata._inputs.response import Response
+from riata._inputs.response import Response, read_targets
+from riata._inputs.survival import survival_columns
 from riata._kernels.types import Floats, Integers
+from riata._results.prediction import Model
 
 SCORINGS = {  # and the losses that each suits
     "deviance": LOSSES,
-    "mae": tuple(n for n, f in FAMILIES.items() if f.is_likelihood or not f.is_classifier),
+    "mae": tuple(
+        name
+        for name, family in FAMILIES.items()
+        if (family.is_likelihood or not family.is_classifier) and not family.compares_rows
+    ),
     "misclassification": losses_where("is_classifier"),
     "auc": losses_where("is_classifier"),
+    "concordance": losses_where("compares_rows"),
 }
 
 
@@ -112,13 +122,61 @@ class Scorer:
     def _custom(self, eta: Floats, rows: Integers, weights: Floats) -> Floats:
         assert self.function is not None
         y, predictions, errors = self.y[rows], self._predict(eta), np.empty(eta.shape[1])
+        shape = y.shape[:1] if self.family.compares_rows else y.shape
         extra = {"sample_weight": weights} if self.weighted else {}
         for i in range(len(errors)):
-            error = self.function(y.copy(), predictions[:, i].reshape(y.shape), **extra)
+            error = self.function(y.copy(), predictions[:, i].reshape(shape), **extra)
             if not isinstance(error, numbers.Real) or not float(error) > -np.inf:
                 raise ValueError(f"scoring must return one number, not {error!r}")
             errors[i] = error
         return errors
+
+
+class SurvivalScorer(Scorer):
+    """It compares the given rows with each other, and with no others."""
+
+    def __init__(
+        self, scoring: Any, y: Any, response: Response, options: Options, weighted: bool
+    ) -> None:
+        super().__init__(scoring, survival_columns(y), response, options, weighted)
+        self.n_targets, self.timeline = 1, cast(Cox, self.parts[0].family).timeline
+        if getattr(getattr(y, "dtype", None), "names", None):
+            self.y = y  # as scikit-survival's own scores expect it
+
+    def errors(
+        self, eta: Floats, rows: Integers, weights: Floats, unseen: Floats | None = None
+    ) -> Floats:
+        if self.kind == "function":
+            return super().errors(eta, rows, weights)
+        etas = (eta if self.offset is None else eta + self.offset[rows])[..., 0].T
+        timeline, weights = self.timeline.take(rows), weights / weights.sum()
+        if self.kind == "concordance":
+            return 1 - concordances(timeline, etas, weights)
+        return 2 * Cox().on(timeline, weights).losses(etas)
+
+
+def scorer_for(
+    scoring: Any, y: Any, response: Response, options: Options, weighted: bool
+) -> Scorer:
+    kind = SurvivalScorer if options.family.compares_rows else Scorer
+    return kind(scoring, y, response, options, weighted)
+
+
+def error_of(
+    eta: Floats, model: Model, y: Any, scoring: Any, rows: dict[str, Any], index: Any = None
+) -> float:
+    """Of one fit's whole linear predictor. `rows` are options, and `index` is that of X."""
+    n, rows = len(eta), rows | {"loss": model.loss, "multi_task": model.multi_task}
+    eta = np.array(eta, float).reshape(n, 1, -1)
+    options = Options(read_data(np.empty((n, 1)))._replace(index=index), **rows)
+    targets = read_targets(y, options, fit=model)
+    if len(targets.values) != eta.shape[2]:
+        raise ValueError(f"y gives {len(targets.values)} outputs, but the fit has {eta.shape[2]}")
+    weighted, present = rows.get("sample_weight") is not None, np.flatnonzero(options.weights)
+    scorer = scorer_for(scoring, y, targets.split(options, model.parameters), options, weighted)
+    if scorer.kind == "auc" and not np.ptp(targets.values[:, present], axis=1).any():
+        raise ValueError("scoring='auc' needs two classes, but y has only one")
+    return float(scorer.errors(eta[present], present, options.weights[present])[0])
 
 
 def _read_name(scoring: Any, loss: str) -> str:
