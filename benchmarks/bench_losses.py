@@ -11,7 +11,8 @@ from .problems import SHAPES, model
 
 LOSSES = ["logistic", "poisson", "huber", "squared_hinge"]
 LOSSES += ["gamma", "tweedie", "negative_binomial", "binomial"]
-MODELS = [*LOSSES, "multinomial", "cox", "groups", "sparse_groups", "multi_task"]
+KINKED = ["quantile", "hinge"]
+MODELS = [*LOSSES, *KINKED, "multinomial", "cox", "groups", "sparse_groups", "multi_task"]
 
 
 class Loss(Comparison):
@@ -29,6 +30,21 @@ class Loss(Comparison):
     def reference(self):
         loss = getattr(references, f"{self.options['loss']}_loss")
         return references.split_lbfgsb(self.X, self.y, self.alpha, self.goal, loss)
+
+
+class Kinked:
+    """A lasso or ridge fit. SciPy's linear programme is too slow to run beside it."""
+
+    params = (list(SHAPES), KINKED, [1.0, 0.0])
+    param_names = ("problem", "loss", "l1_ratio")
+    timeout = 300
+
+    def setup(self, name, loss, l1_ratio):
+        self.X, self.y, options = model(name, loss)
+        self.alpha = riata.alpha_max(self.X, self.y, **options) / 10
+
+    def time_solve(self, name, loss, l1_ratio):
+        riata.solve(self.X, self.y, self.alpha, loss=loss, l1_ratio=l1_ratio, n_threads=1)
 
 
 class Path:

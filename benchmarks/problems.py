@@ -125,6 +125,6 @@ def model(name, kind):
         y = rng.gamma(rng.poisson(np.exp(y / 4)), np.exp(y / 4))
     elif kind == "binomial":
         y = np.random.default_rng(1).binomial(5, 1 / (1 + np.exp(-y))) / 5
-    elif kind != "huber":
+    elif kind not in ("huber", "quantile"):
         y = y > 0
     return X, y, {"loss": kind}

@@ -6,6 +6,7 @@ Coefficients are outputs x features here, and the linear predictor is rows x out
 from functools import cached_property
 
 import numpy as np
+from programme import Programme
 from scipy import optimize, sparse, special
 from threadpoolctl import ThreadpoolController
 
@@ -67,6 +68,15 @@ def squared_hinge(sign, eta):
     return shortfall**2, -2 * sign * shortfall
 
 
+def quantile(y, eta, share):
+    slope = np.where(y > eta, -share, 1 - share)
+    return slope * (eta - y), slope
+
+
+def hinge(sign, eta):
+    return np.maximum(1 - sign * eta, 0), -sign * (sign * eta < 1)
+
+
 def multinomial(indicators, eta):
     log_share = eta - np.logaddexp.reduce(eta, axis=1, keepdims=True)
     return -indicators * log_share, np.exp(log_share) - indicators
@@ -75,13 +85,14 @@ def multinomial(indicators, eta):
 LOG_LINKS = poisson, negative_binomial, gamma, tweedie
 FORMULAS = squared, huber, *LOG_LINKS, binomial, logistic, squared_hinge, multinomial
 LOSSES = {formula.__name__: formula for formula in FORMULAS}
+KINKED = {formula.__name__: formula for formula in (quantile, hinge)}  # their slopes jump at y
 
 
 def encode(y, loss):
     y = np.reshape(y, (len(y), -1))
     if loss == "multinomial":
         return (y == np.unique(y)).astype(float)
-    if loss in ("logistic", "squared_hinge"):
+    if loss in ("logistic", "hinge", "squared_hinge"):
         return np.where(y == np.unique(y)[1], 1.0, -1.0)
     return y.astype(float)
 
@@ -119,6 +130,7 @@ class Oracle:
         huber_delta=None,
         dispersion=None,
         power=1.5,
+        quantile=0.5,
         feature_groups=None,
         within_groups=0.0,
         multi_task=False,
@@ -127,7 +139,8 @@ class Oracle:
         n, p = self.X.shape
         self.y, self.fit_intercept = encode(y, loss), fit_intercept
         own = {"huber": [huber_delta], "negative_binomial": [dispersion], "tweedie": [power]}
-        self.formula, self.arguments = LOSSES[loss], own.get(loss, [])
+        own["quantile"], self.is_kinked = [quantile], loss in KINKED
+        self.formula, self.arguments = (LOSSES | KINKED)[loss], own.get(loss, [])
         self.offset = np.atleast_2d(np.transpose(offset) + np.log(exposure)).T
         self.weights = np.ones(n) * sample_weight / np.sum(np.ones(n) * sample_weight)
 
@@ -209,6 +222,10 @@ class Oracle:
 
         if self.formula is squared or not self.fit_intercept:
             return self.weights @ (self.y - self.offset) * self.fit_intercept
+        if self.is_kinked:  # one of the kinks is best
+            kinks = self.y - self.offset
+            losses = [self.formula(self.y, b + self.offset, *self.arguments)[0] for b in kinks]
+            return np.diagonal(kinks[np.argmin(self.weights @ np.array(losses), axis=0)])
         if self.formula in LOG_LINKS:
             powers = {gamma: [2], tweedie: self.arguments}
             (power,), exposure = powers.get(self.formula, [1]), np.exp(self.offset + 0 * self.y)
@@ -239,7 +256,8 @@ class Oracle:
     def solution(self):
         """The coefficients and the intercepts."""
         separable = self.block.max() + 1 == self.block.size
-        coef, level = (solve_split if separable else solve_blocks)(self)
+        solve = solve_kinked if self.is_kinked else solve_split if separable else solve_blocks
+        coef, level = solve(self)
         for bound in (self.lower, self.upper):  # which scaling has moved by a rounding error
             coef = np.where(np.isclose(coef, bound, rtol=1e-14, atol=0), bound, coef)
         return coef, level - coef @ self.means
@@ -311,6 +329,11 @@ def newton_step(oracle, point):
             turn, sizes = turn[sizes > 1e-12 * sizes[0]], sizes[sizes > 1e-12 * sizes[0]]
             step[k, moves] = -(turn @ (gradient[k, moves] / lengths) / sizes**2) @ turn / lengths
     return step
+
+
+def solve_kinked(oracle, rounds=40):
+    under, over = (oracle.formula(oracle.y, oracle.y + side, *oracle.arguments) for side in (-1, 1))
+    return Programme(oracle, oracle.y, -over[1], -under[1]).solve(rounds)
 
 
 def solve_split(oracle):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from oracle import LOG_LINKS, LOSSES, Oracle
+from oracle import KINKED, LOG_LINKS, LOSSES, Oracle
 from scipy import sparse
 
 SOLVERS = ["auto", "cd", "fista", "ista"]  # those that take every problem
@@ -17,6 +17,8 @@ def solvers_for(options):
     smooth = L2_SOLVERS if np.all(options.get("penalty_factor", 1)) else ["lbfgs"]
     if options.get("loss") == "cox":
         smooth = [name for name in smooth if name != "dual"]
+    if options.get("loss") in KINKED:
+        smooth = [name for name in smooth if name == "dual"]
     if options.get("loss", "squared") != "squared":
         return [*SOLVERS, *smooth * is_ridge]
     return [*SOLVERS, "gram", *(RIDGE_SOLVERS + smooth) * is_ridge]
@@ -157,6 +159,9 @@ def random_response(rng, signal, loss):
         noise = rng.gamma(2, 0.5, signal.shape)
         counts = random_response(rng, signal + np.log(noise), "poisson")
         return counts if loss == "negative_binomial" else rng.gamma(2 * counts, 0.5)
+    if loss == "quantile":
+        y = random_response(rng, signal, "huber")
+        return pick(rng, [y, y, np.rint(y)])  # ties make the dual point ambiguous
     if loss == "binomial":
         trials = rng.integers(1, pick(rng, [3, 30]), signal.shape)
         shares = rng.binomial(trials, 1 / (1 + np.exp(rng.normal() - signal.clip(-30)))) / trials
@@ -165,7 +170,7 @@ def random_response(rng, signal, loss):
     if loss == "gamma":
         shape = pick(rng, [0.5, 2, 20])
         return rng.gamma(shape, np.exp(np.minimum(signal, 3) + rng.normal()) / shape)
-    if loss in ("logistic", "squared_hinge"):
+    if loss in ("logistic", "hinge", "squared_hinge"):
         later = signal + rng.logistic(size=signal.shape) > rng.normal(0, 0.7)
         later[0], later[1] = False, True
         return np.where(later, "yes", "no")
@@ -174,6 +179,8 @@ def random_response(rng, signal, loss):
 
 def random_parameter(rng, loss):
     """The option of a loss, other than Huber's, that has one."""
+    if loss == "quantile":
+        return {"quantile": pick(rng, [0.03, 0.25, 0.5, 0.9])}
     if loss == "tweedie":
         return {"power": pick(rng, [1.02, 1.3, 1.5, 1.9])}
     return {"dispersion": pick(rng, [1e-4, 0.3, 1, 8])} if loss == "negative_binomial" else {}
@@ -210,7 +217,7 @@ def random_model(shape, seed, loss, blocks=""):
     if loss == "huber":
         options["huber_delta"] = pick(rng, [0.1, 0.7, 3])
     options |= random_parameter(rng, loss)
-    if LOSSES[loss] in LOG_LINKS and rng.random() < 0.5:
+    if LOSSES.get(loss) in LOG_LINKS and rng.random() < 0.5:
         options["exposure"] = rng.uniform(0.2, 3, n)
     if "penalty_factor" in options and loss not in ("squared", "huber") and shape != "large":
         # With few rows, unpenalised features often leave the problem with no minimiser.

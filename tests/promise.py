@@ -34,7 +34,7 @@ def assert_promise(fit, oracle, tol=1e-4):
     assert fit.converged
     assert_gap_is_a_bound(fit, oracle, tol)
     assert excess(fit, oracle) <= 2 * tol / 100 * oracle.null_objective
-    penalised = oracle.l1 > 0
+    penalised = (oracle.l1 > 0) & (not oracle.is_kinked)  # the oracle knows one slope at a kink
     violations = oracle.violations(fit.coef, fit.intercept)
     assert np.all(violations[penalised] <= 2 * 100 * tol * oracle.l1[penalised])
 

@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 import pytest
-from oracle import LOSSES, Oracle
+from oracle import KINKED, LOSSES, Oracle, solve_kinked
 from problems import (
     L2_SOLVERS,
     LAYOUTS,
@@ -55,8 +55,8 @@ def huge_entries(rng, X):
 KINDS = {"plain": lambda rng, X: X} | {f.__name__: f for f in (near_twins, powers, huge_entries)}
 
 
-def hard_problem(rng):
-    loss, blocks = pick(rng, ["squared"] * 2 + list(LOSSES)), pick(rng, ["", "", "groups", "tasks"])
+def hard_problem(rng, losses=("squared", "squared", *LOSSES)):
+    loss, blocks = pick(rng, losses), pick(rng, ["", "", "groups", "tasks"])
     outputs = 3 if loss == "multinomial" or blocks == "tasks" else 1
     n, p = pick(rng, [(40, 5), (60, 12), (100, 12), (25, 40)] * 15 + [(150, 260)])
     plain, kind = random_matrix(rng, n, p, pick(rng, [1, 1, 0.4])), pick(rng, KINDS)
@@ -136,3 +136,22 @@ def check_promise(rng, X, y, options, judge):
         if not warned:
             assert np.all(fit.converged)
             assert excess <= ESTIMATE * null
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
+def test_the_promise_holds_at_kinks_on_hard_problems(seed):
+    """The rivals are a linear programme's solution, where HiGHS finds one, and a tighter fit."""
+    rng = np.random.default_rng([seed, 13])
+    X, y, options = hard_problem(rng, KINKED)
+    fits, warned = fits_of(rng, X, y, options)
+    oracle = Oracle(X, y, fits[0].alpha, **options)
+    with warnings.catch_warnings(action="ignore"):
+        tight = riata.solve(X, y, fits[0].alpha, tol=1e-9, max_iter=3000, **options)
+        rivals = [(tight.coef, tight.intercept)]
+        if X.size < 2000 and (found := solve_kinked(oracle, rounds=8)) is not None:
+            rivals.append((found[0], found[1] - found[0] @ oracle.means))
+    least = min(oracle.precise_objective(*rival) for rival in rivals)
+    excess = oracle.precise_objective(fits[0].coef, fits[0].intercept) - least
+    assert oracle.is_feasible(fits[0].coef)
+    assert excess - 1e-11 * oracle.null_objective <= np.sum(fits[0].dual_gap) < np.inf
+    assert warned or excess <= ESTIMATE * oracle.null_objective

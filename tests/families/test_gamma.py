@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import LOSSES, Oracle
+from oracle import KINKED, LOSSES, Oracle
 from promise import assert_promise
 from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import GammaRegressor
@@ -25,7 +25,7 @@ TIGHT = {"loss": "gamma", "tol": 1e-10}
 
 
 def test_the_oracle_states_every_loss():
-    assert {*LOSSES, "cox"} == set(_families.LOSSES)  # which is in survival.py
+    assert {*LOSSES, *KINKED, "cox"} == set(_families.LOSSES)  # which is in survival.py
 
 
 def test_exposure_multiplies_the_mean():

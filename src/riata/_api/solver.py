@@ -50,12 +50,14 @@ class Solver:
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
         bounds: (lower, upper), scalars or one value per feature.
         offset: A known part of each row's linear predictor.
-        loss: "squared" (the default), "huber", "poisson", "negative_binomial", "gamma", "tweedie",
-            "binomial" (for proportions, whose trials are `sample_weight`), "logistic",
-            "squared_hinge" or "multinomial". The last three take labels of any type that sorts.
+        loss: "squared" (the default), "huber", "quantile", "poisson", "negative_binomial", "gamma",
+            "tweedie", "binomial" (for proportions, whose trials are `sample_weight`), "logistic",
+            "hinge", "squared_hinge" or "multinomial". The last four take any labels that sort.
             "cox" takes y as columns (time, event) or (start, stop, event), and has no intercept.
         strata: For "cox": a label per row. Each stratum has a baseline hazard of its own.
         ties: For "cox": "efron" (the default) or "breslow".
+        quantile: The share of y that the quantile loss puts under its predictions; one value in
+            (0, 1), or one per independent target. The default is 0.5.
         huber_delta: Where the Huber loss turns linear; one value, or one per independent target.
             The default is 1.345 robust standard deviations of the residuals of a pilot fit.
         dispersion: The negative binomial's variance is mu + dispersion * mu^2; one value, or one

@@ -29,6 +29,7 @@ from riata._engine.methods.fista import Fista, Ista
 from riata._engine.methods.lbfgs import Lbfgs
 from riata._engine.methods.reweighting import Reweighting
 from riata._engine.problem.coupled import CoupledGlm
+from riata._engine.problem.multipliers import Multipliers
 from riata._engine.tasks import METHODS
 
 GRADIENT_METHODS = {"fista": Fista, "ista": Ista}
@@ -128,6 +129,7 @@ cdef class Assembler:
         predictor = Predictor(task.family, held, task.target, weights, task.offset)
         if not has_row_method:
             kind = CoupledGlm if task.family.compares_rows else Glm
+            kind = kind if task.family.is_smooth else Multipliers
             return kind(predictor), self.method(penalty, held, hessian)
         n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
         model, is_watched = Quadratic(held, hessian), request.callback is not None

@@ -12,6 +12,7 @@ from riata._estimators.cox import *
 from riata._estimators.elastic_net import *
 from riata._estimators.elastic_net_cv import *
 from riata._estimators.glm import *
+from riata._estimators.kinked import *
 from riata._estimators.logistic import *
 from riata._estimators.paths import *
 from riata._estimators.ridge import *

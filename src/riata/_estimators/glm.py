@@ -79,20 +79,22 @@ class GLMRegressor(Regressor, GLM):
     Args:
         alpha: A number; "cv" (the default) for the alpha of least held-out error; or "cv_1se" for
             the largest within one standard error of that.
-        loss: "squared", "huber", "poisson", "negative_binomial", "gamma", "tweedie" or "binomial".
+        loss: "squared", "huber", "quantile", "poisson", "negative_binomial", "gamma", "tweedie"
+            or "binomial".
         warm_start: With a given alpha, start from `coef_`.
         alphas, eps, cv, scoring, random_state: As for `riata.cross_validate`.
         **options: The other parameters are those of `riata.Solver`.
 
     Attributes:
         alpha_, l1_ratio_: Those of the fit.
-        huber_delta_, dispersion_, power_: The loss's parameter, as given or estimated, or None.
+        huber_delta_, quantile_, dispersion_, power_: The loss's parameter as used, or None.
         cross_validation_: The `riata.CrossValidation`, if alpha was chosen.
         coef_, intercept_, dual_gap_, n_iter_: As for `ElasticNet`.
     """
 
     loss: str = "squared"
     huber_delta: float | None = None
+    quantile: float | None = None
     dispersion: float | None = None
     power: float | None = None
     multi_task: bool = False
@@ -165,7 +167,7 @@ class GLMClassifier(Classifier, GLM):
 
     Args:
         loss: "logistic" (the default, which is multinomial for three classes or more),
-            "multinomial", or for two classes "squared_hinge", which gives no probabilities.
+            "multinomial", or for two classes "hinge" or "squared_hinge", with no probabilities.
         class_weight: A factor on `sample_weight` for each label, as a dict, or "balanced".
         **options: The other parameters are those of `GLMRegressor`.
 

@@ -45,6 +45,11 @@ cdef class Family:
         """From a pilot fit that has `used` coefficients for each row."""
         raise NotImplementedError
 
+    @property
+    def is_smooth(self):
+        """Whether it has a derivative everywhere. If not, it is a `PiecewiseLinear`."""
+        return True
+
     def with_parameter(self, double parameter):
         return type(self)(parameter)
 

@@ -60,6 +60,11 @@ class Result(Saveable):
         return self.model.parameter("dispersion")
 
     @property
+    def quantile(self) -> Any:
+        """The quantile loss's, or an array of them for several independent targets."""
+        return self.model.parameter("quantile")
+
+    @property
     def power(self) -> Any:
         """The Tweedie loss's, or an array of them for several independent targets."""
         return self.model.parameter("power")

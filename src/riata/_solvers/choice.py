@@ -172,10 +172,13 @@ class Router:
         if self.options.solver in ("auto", *RIDGE_METHODS, *SMOOTH_METHODS) and self.is_linear:
             return grid.spanning(*methods.span(tasks, grid.size, runner))
         curvature = 1.0
-        if self.options.family.has_log_link:  # only then does it depend on the units of y
+        if self.options.family.has_log_link:  # then it depends on the units of y
             weights = self.options.weights
             own = (task.family.typical_curvature(float(task.target[0] @ weights)) for task in tasks)
             curvature = max(own) or 1.0
+        elif not self.options.family.is_smooth:  # a kink acts as a parabola as wide as y's spread
+            spreads = (np.abs(task.target - np.median(task.target)).mean() for task in tasks)
+            curvature = 1 / (min(spreads) or 1.0)
         return curvature * grid.spanning(*methods.estimated_span(runner))
 
     def _smooth(
@@ -205,6 +208,12 @@ class Router:
         """Those to try in turn, each with the iterations at one alpha that the next would cost."""
         design, outputs = self.design, len(tasks[0].target)
         patience: float = costs.STEPS_PER_DESCENT
+        if not self.options.family.is_smooth:
+            # The method of multipliers makes some dozens of Gram matrices.
+            patience = min(design.n_columns, design.n_rows, costs.MOST_KINKED_EPOCHS)
+            if design.has_row_order and not self.smooth.has_free and patience > costs.MOST_EPOCHS:
+                yield "dual", patience
+            return
         if self.is_linear:  # ridge's linear algebra wins, but for a few fits on a large sparse X
             is_many = len(alphas) > FEW_ALPHAS or len(tasks) * outputs > WAVE
             if is_many or design.has_dense_rows or not design.has_rows or self.smooth.has_free:

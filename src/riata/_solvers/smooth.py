@@ -30,6 +30,8 @@ class SmoothRoute:
             raise ValueError(f"solver='dual' does not support loss={self.options.loss!r}")
         if solver == "dual" and (self.has_free or not is_stored):
             raise ValueError("solver='dual' needs X in memory, and no penalty_factor of 0")
+        if solver != "dual" and not self.options.family.is_smooth:
+            raise ValueError(f"solver={solver!r} needs a smooth loss, not {self.options.loss!r}")
         if solver == "kernel" and not self.allows_kernel:
             raise ValueError(
                 f"solver='kernel' needs a stored X of at most {LARGEST_KERNEL:,} rows, "

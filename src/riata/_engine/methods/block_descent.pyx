@@ -12,6 +12,7 @@ from riata._kernels.simd cimport dot
 from riata._penalties.blocks cimport BlockPenalty, block_at
 
 cdef enum:
+    MOST_HALVINGS = 40  # of a Newton step, which along a flat direction passes a kink by far
     LARGEST_KEPT = 256  # features in a block whose own Gram matrix is kept
     MAX_INNER = 30
 
@@ -216,7 +217,7 @@ cdef double search_line(BlockDescent descent, Hessian hessian, double* direction
     """Halve the Newton step until it lowers the objective, and return the decrease."""
     q, w, size = descent.model.outputs, descent.model.coef, descent.n_active
     moves, curved = direction + size, direction + 2 * size
-    for _ in range(12):
+    for _ in range(MOST_HALVINGS):
         copy(descent.model.size, w, descent.trial)
         for i in range(size):
             descent.trial[descent.active[i]] += direction[i]

@@ -21,8 +21,11 @@ from riata._kernels.summation cimport total_of
 
 cdef enum:
     PANEL = 8  # outputs that lie side by side, so that one walk over a row serves them all
+    MOST_PASSES = 200  # over the rows that are revisited
 
 cdef double INTERCEPT_SHARE = 0.05  # its column's square, over the mean square of a row
+cdef double LAGGING = 6  # times the mean gap of a row, past which it is revisited
+cdef double REVISITS = 0.5  # for each visit of an epoch
 
 
 cdef class DualAscent(RowMethod):
@@ -40,12 +43,14 @@ cdef class DualAscent(RowMethod):
     cdef double mean_square       # of a row
     cdef double curvature         # a typical row's
     cdef double intercept_square  # of the constant column's entries
+    cdef double* gaps       # by row: its share of the gap, before its last visit
+    cdef bint has_kinks
 
     def __init__(self, model, penalty, predictor, patience, is_watched):
         RowMethod.__init__(self, model, penalty, predictor, patience, is_watched)
         self.reader, q = RowReader(self.model.working_set.design.by_rows()), self.penalty.outputs
         self.width = 1 if q == 1 else 4 if q <= 4 else PANEL
-        self.n_panels = pieces(q, self.width)
+        self.n_panels, self.has_kinks = pieces(q, self.width), not self.predictor.family.is_smooth
 
     cdef int restart(self, bint has_scores) except -1 nogil:
         """From u = 0. The dual of a caller's start would lie further from the answer."""
@@ -55,6 +60,7 @@ cdef class DualAscent(RowMethod):
         extend(self, &self.totals, 0, q)
         extend(self, &self.local, 0, 4 * self.n_panels * self.width)
         reserve(self, &self.order, n)
+        reserve(self, &self.gaps, n)
         self.n_visited = self.n_epochs = 0
         for i in range(n):
             for k in range(q):
@@ -75,18 +81,15 @@ cdef class DualAscent(RowMethod):
         return RowMethod.begin(self)
 
     cdef int iterate(self) except -1 nogil:
-        cdef double gap = 0
         shuffle(self.n_visited, self.order, self.n_epochs)
         q, length = self.penalty.outputs, self.intercept_square / self.penalty.alpha
         # The multiplier waits while the rows fail to keep up with it.
         if self.rate < 1 or self.remaining < length * dot(q, self.totals, self.totals):
             axpy(q, length, self.totals, self.intercepts)
-        for place in range(self.n_visited):
-            if place % 256 == 255:
-                self.model.batch.runner.poll()
-            self.reader.prefetch(self.order[min(place + 1, self.n_visited - 1)])
-            gap += visit(self, self.order[place])
+        gap = visit_each(self, self.n_visited)
         self.n_epochs += 1
+        if self.has_kinks and self.n_epochs > 2:
+            revisit(self, gap)
         self.note(gap)
         # Each row's gap is from before its step, and so about an epoch old.
         self.settled |= self.n_iter > 0 and gap * min(self.rate, 1.0) <= self.budget.error
@@ -108,6 +111,19 @@ cdef class DualAscent(RowMethod):
         else:
             self.predictor.balance(self.intercepts, self.predictor.value)
         return self.predictor.scan(self.predictor.dual, NULL, self.scores)
+
+    cdef double factored_degrees(self) except -2 nogil:
+        """For a loss with a kink, the rows on it (Li and Zhu, 2008), less the intercept."""
+        cdef Py_ssize_t count = 0, q = self.penalty.outputs
+        if not self.has_kinks:
+            return -1
+        for i in range(self.predictor.rows.count):
+            for k in range(q):
+                y, u = self.state[4 * q * i + k], self.state[4 * q * i + 2 * q + k]
+                domain = self.predictor.family.dual_domain(y)
+                count += self.predictor.rows.weights[i] > 0 and domain.low < u < domain.high
+        count -= q * self.model.working_set.moments.centred
+        return min(max(count, 0), self.penalty.size)
 
 
 cdef int balance_dual(DualAscent method) except -1 nogil:
@@ -151,6 +167,35 @@ cdef void shuffle(Py_ssize_t count, int32_t* order, Py_ssize_t seed) noexcept no
     for i in range(1, count):
         other = <Py_ssize_t>((random_number(seed * count + i) + 1) / 2 * (i + 1))
         order[i], order[other] = order[other], order[i]
+
+
+cdef double visit_each(DualAscent method, Py_ssize_t count) except? -1 nogil:
+    """Visit the first rows of `order`, and return their gap."""
+    cdef double gap = 0
+    for place in range(count):
+        if place % 256 == 255:
+            method.model.batch.runner.poll()
+        method.reader.prefetch(method.order[min(place + 1, count - 1)])
+        method.gaps[method.order[place]] = own = visit(method, method.order[place])
+        gap += own
+    return gap
+
+
+cdef int revisit(DualAscent method, double gap) except -1 nogil:
+    """Where the loss has no curvature, a few rows that pull against each other hold most of the
+    gap, and take many visits to settle. Those come cheaply, since the rows stay in the cache.
+    """
+    cdef Py_ssize_t count = 0
+    order = method.order
+    for place in range(method.n_visited):
+        if method.gaps[order[place]] * method.n_visited > LAGGING * gap:
+            order[count], order[place] = order[place], order[count]
+            count += 1
+    n_passes = <Py_ssize_t>min(REVISITS * method.n_visited / max(count, 1), MOST_PASSES)
+    for k in range(n_passes):
+        shuffle(count, order, method.n_epochs + k)
+        visit_each(method, count)
+    return 0
 
 
 cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:

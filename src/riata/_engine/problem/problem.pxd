@@ -56,6 +56,7 @@ cdef class Problem(Workspace):
 
     # What `start` finds.
     cdef double null_objective
+    cdef double gap_scale  # if positive, the gap must prove the estimate, as a share of this
     cdef double* null_residual
     cdef double* intercepts
     cdef const double* null_scores  # by feature, if measuring X has given them, or else NULL

@@ -89,7 +89,8 @@ cdef Targets find_targets(Problem problem) noexcept nogil:
     if problem.penalty.l1_ratio == 0 and not problem.penalty.has_free:
         # At a large alpha, w = 0 would pass. This bounds w's relative error as the KKT test would.
         gain = fabs(problem.null_objective - problem.certificate.objective)
-        wanted = min(wanted, kkt_share(problem.settings.tol) ** 2 * gain)
+        relative = kkt_share(problem.settings.tol) ** 2 * gain
+        wanted = min(wanted, max(relative, 4 * problem.certificate.rounding))
     return Targets(
         max(gap_share(problem.settings.tol) * problem.null_objective, floor),
         max(wanted, floor),
@@ -114,6 +115,8 @@ cdef double wanted_gap(Problem problem) noexcept nogil:
     A small support's are covered by the Newton step, unless the fit could not spare the work.
     Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
     """
+    if problem.gap_scale > 0:
+        return estimate_share(problem.settings.tol) * problem.gap_scale
     cdef bint sweeps_coordinates = problem.penalty.is_separable and not problem.method.is_gradual
     cdef bint is_spared = problem.model.spare_work < INFINITY and not problem.method.is_exact
     if not sweeps_coordinates or problem.outputs > 1 or problem.penalty.l1_ratio < SPARSE_RATIO:

@@ -37,6 +37,8 @@ cdef class RowLoss:
     cdef readonly object residuals  # weighted, as of the last `mean_loss`
 
     def __init__(self, Family family, target, weights, offset=None):
+        if not family.is_smooth:
+            raise ValueError(f"stochastic fits need a smooth loss: use solve for {family.name!r}")
         self.family = family
         self.residuals, eta, curvature = np.zeros((3, len(target)))
         self.owner, self.offset = (target, weights, offset, eta), <double*>address(offset)
