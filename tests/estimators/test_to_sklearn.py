@@ -38,6 +38,8 @@ CASES = [
     (riata.GammaRegressor(), AMOUNTS, "GammaRegressor"),
     (riata.TweedieRegressor(), y, "TweedieRegressor"),
     (riata.TweedieRegressor(power=1.5), AMOUNTS, "TweedieRegressor"),
+    (riata.QuantileRegressor(alpha=0.05), y, "QuantileRegressor"),
+    (riata.LinearSVC(), THREE, "LinearSVC"),
     (riata.StreamingElasticNet(0.01, tol=0.1), y, "ElasticNet"),
     (riata.GLMRegressor(alphas=3, loss="huber"), y, "ElasticNet"),
     (riata.GLMRegressor(0.01, loss="gamma"), AMOUNTS, "TweedieRegressor"),
