@@ -99,6 +99,8 @@ cdef class Assembler:
         """
         measurements, count = self.measurements, len(tasks)
         shares = measurements.design.dear_gathers and not (measurements.apart or self.plan.in_place)
+        if tasks[0].family.is_multiclass and measurements.design.in_memory:
+            shares = False  # its steps cost far more than its gathers
         n_teams = (count + SWEEP_LANES - 1) // SWEEP_LANES if shares else count
         pairs = list(zip(tasks, measurements.moments_for(tasks)))
         return [
