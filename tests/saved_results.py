@@ -99,6 +99,8 @@ OTHERS = {
     "poisson_regressor": lambda: riata.PoissonRegressor().fit(X, counts),
     "gamma_regressor": lambda: riata.GammaRegressor().fit(X, counts + 1),
     "tweedie_regressor": lambda: riata.TweedieRegressor(power=1.5).fit(X, counts),
+    "quantile_regressor": lambda: riata.QuantileRegressor(quantile=0.8, alpha=0.02).fit(X, y),
+    "linear_svc": lambda: riata.LinearSVC(loss="hinge").fit(X, labels),
     "glm_regressor": lambda: riata.GLMRegressor(0.1, loss="huber").fit(X, y),
     "glm_regressor_cv": lambda: riata.GLMRegressor(alphas=3, loss="poisson").fit(X, counts),
     "glm_classifier": lambda: riata.GLMClassifier(alpha=0.05).fit(X, labels),
