@@ -58,7 +58,7 @@ def solve_stochastic(
             (SVRG), so that noise dies out and zeros stay zero. False is the textbook estimate.
         coef_init: Coefficients to start from.
         **options: Those of `Solver`, except `solver`, `feature_groups`, `multi_task` and the
-            multinomial loss.
+            multinomial, quantile, hinge and Cox losses.
     """
     refuse_others("solve_stochastic", options, SUPPORTED)
     alpha, settings = number(alpha, "alpha"), Settings.read(optimizer, batch_size, learning_rate)
