@@ -37,6 +37,7 @@ nav:
   - Modelling:
       - penalties.md
       - choosing-alpha.md
+      - reporting.md
       - losses.md
       - insurance.md
       - survival.md

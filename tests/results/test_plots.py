@@ -16,6 +16,8 @@ import riata
 matplotlib.use("agg")
 AWKWARD = [r"$\nonsense{$", "_hidden", "<script>&", "a\nb", "long" * 100, 7]
 
+KEPT_CLASSES = {"loss": "multinomial", "alphas": [0.1, 0.01], "keep": True}
+
 
 @pytest.fixture(autouse=True)
 def close_figures():
@@ -66,7 +68,7 @@ def test_a_million_features_stay_legible():
 def test_the_validation_curve_has_both_errors_and_both_alphas():
     cv = RESULTS["cross_validation"]()
     ax = rendered(cv.plot())
-    held_out, training, least, simplest = ax.lines
+    held_out, training, least, simplest, _ = ax.lines
     np.testing.assert_array_equal(held_out.get_ydata(), cv.mean_error)
     np.testing.assert_array_equal(training.get_ydata(), cv.train_error)
     assert (least.get_xdata()[0], simplest.get_xdata()[0]) == (cv.alpha_min, cv.alpha_1se)
@@ -82,6 +84,9 @@ def test_names_stay_plain_text():
     assert AWKWARD[0] in [tick.get_text() for tick in ticks]
     fit = riata.solve(X, classes, 0.05, loss="multinomial")
     assert legend(rendered(fit.plot())) == fit.classes.tolist()
+    cv = riata.cross_validate(X.set_axis(AWKWARD, axis=1), classes, **KEPT_CLASSES)
+    assert legend(rendered(cv.plot_calibration())) == fit.classes.tolist()
+    assert any(AWKWARD[0] in label for label in legend(rendered(cv.plot_path(top=18))))
     for result, name in ((path[1], "<script>&"), (fit, fit.classes[0])):
         assert name in ElementTree.fromstring(result._repr_html_()).itertext()
 
@@ -163,3 +168,57 @@ def test_the_error_and_the_positive_class_are_named():
     assert "1 - AUC" in repr(cv)
     for text in (repr(cv), repr(cv.best), cv.best.plot().get_title()):
         assert "positive class 'spam'" in text
+
+
+def test_an_overfitted_tail_does_not_set_the_axis():
+    rng = np.random.default_rng(0)
+    Z = rng.standard_normal((50, 38))
+    cv = riata.cross_validate(Z, Z[:, 0] + rng.standard_normal(50), alphas=30, eps=1e-4)
+    bottom, top = cv.plot().get_ylim()
+    assert bottom < cv.mean_error.min() < cv.mean_error[0] < top < cv.mean_error[-1] / 2
+
+
+def test_every_ratio_is_drawn():
+    cv = RESULTS["cross_validation"]()
+    ax, (other,) = cv.plot(), {0.5, 1} - {cv.l1_ratio}
+    assert legend(ax)[-1] == f"l1_ratio={other:g}"
+    np.testing.assert_array_equal(ax.lines[-1].get_ydata(), cv.by_l1_ratio[other].mean_error)
+
+
+def test_a_path_names_the_first_to_enter_counts_features_and_marks_the_choices():
+    Z = np.random.default_rng(0).standard_normal((100, 3))
+    cv = riata.cross_validate(Z * [1, 0.05, 1], Z[:, 0] + Z[:, 1], alphas=15, eps=1e-4)
+    assert cv.path[-1].coef.argmax() == 1
+    ax = rendered(cv.plot_path(top=1))
+    assert legend(ax) == ["x0", "alpha_min", "alpha_1se"]
+    assert [line.get_xdata()[0] for line in ax.lines[-2:]] == [cv.alpha_min, cv.alpha_1se]
+    assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+    counts = {fit.alpha: str(np.count_nonzero(fit.coef)) for fit in cv.path}
+    ticks = ax.child_axes[0].get_xticklabels()
+    assert len(ticks) > 4
+    assert all(tick.get_text() == counts[tick.get_position()[0]] for tick in ticks)
+
+
+def test_calibration_compares_means_in_bins_of_held_out_predictions():
+    cv = riata.cross_validate(X, y > 0, loss="logistic", alphas=[0.1, 0.03], keep=True)
+    chances = 1 / (1 + np.exp(-cv.held_out[:, cv.index_min]))
+    bins = np.argsort(chances).reshape(4, 10)
+    drawn = rendered(cv.plot_calibration(bins=4)).lines[0].get_xydata().T
+    np.testing.assert_allclose(drawn, [chances[bins].mean(axis=1), (y > 0)[bins].mean(axis=1)])
+
+
+def test_calibration_with_an_exposure_compares_rates():
+    counts, years, weights = np.round(np.exp(y / 2)), np.linspace(0.5, 2, 40), np.arange(40) % 3
+    given = {"loss": "poisson", "exposure": years, "sample_weight": weights, "alphas": [0.1]}
+    cv = riata.cross_validate(X, counts, keep=True, **given)
+    totals = np.array([np.nansum(weights * np.exp(cv.held_out[:, 0])), weights @ counts])
+    (point,) = cv.plot_calibration(bins=1).lines[0].get_xydata()
+    np.testing.assert_allclose(point, totals / (weights @ years))
+
+
+def test_calibration_needs_kept_predictions_of_a_mean():
+    with pytest.raises(ValueError, match="keep=True"):
+        RESULTS["cross_validation"]().plot_calibration()
+    cv = riata.cross_validate(X, y > 0, loss="squared_hinge", alphas=[0.1], keep=True)
+    with pytest.raises(ValueError, match="predicts no mean"):
+        cv.plot_calibration()

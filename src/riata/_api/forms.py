@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -122,9 +123,10 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
             inner = Inner(solver._router, task, session)
             solutions.append(as_solutions([relaxed(inner, coef, level, gamma)]))
             session.report(len(solutions) / len(tasks))
-    outcome = Outcome(np.array([fit.alpha]), solutions)
+    outcome = Outcome(np.array([np.max(fit.alpha)]), solutions)
     model = solver._model(response)._replace(l1_ratio=fit.l1_ratio, penalty=model.penalty)
-    return _finish(outcome, checked, model._replace(relax=gamma), response)
+    refit = _finish(outcome, checked, model._replace(relax=gamma), response)
+    return replace(refit, alpha=fit.alpha)
 
 
 def _with_kept(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riata._api.form_arguments import UNPENALISED, read_forms
 from riata._api.lazy import localised
-from riata._engine.tasks import Grid, Outcome, Request, Task
+from riata._engine.tasks import Grid, Outcome, Request, Solutions, Task
 from riata._inputs.arrays import count, floats, number
 from riata._inputs.data import BY_ROW, read_data
 from riata._inputs.options import Options, read_alphas
@@ -98,12 +99,14 @@ class Solver:
         return f"Solver({Model.of(self._options)}, {n:,} rows, {p:,} features)"
 
     def solve(
-        self, y: Any, alpha: float, coef_init: Any = None, *, callback: Callback | None = None
+        self, y: Any, alpha: Any, coef_init: Any = None, *, callback: Callback | None = None
     ) -> Fit:
         """The fit at one alpha. See `riata.solve`."""
-        alpha = number(alpha, "alpha")
+        alpha = _read_alpha(alpha)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
+        if not isinstance(alpha, float):
+            return self._solve_each(self._response(y), alpha, coef_init, callback)
         is_ridge = callback is None and self._is_plain_ridge()
         targets = self._targets(y, in_place=is_ridge)
         if is_ridge:
@@ -161,6 +164,24 @@ class Solver:
 
     def _response(self, y: Any) -> Response:
         return split_targets(self._targets(y), self._options)
+
+    def _solve_each(
+        self, response: Response, alphas: Floats, coef_init: Any, callback: Callback | None
+    ) -> Fit:
+        """Each target at its own alpha. Those that have the same one are solved together."""
+        response.check_independent("an array for alpha", self._options)
+        tasks = self._tasks(response, coef_init)
+        if len(alphas) != len(tasks):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {len(tasks)} columns")
+        solved: dict[int, Solutions] = {}
+        with Session(self._options, len(tasks)) as session:
+            for alpha in np.unique(alphas):
+                own, request = np.flatnonzero(alphas == alpha), Request(np.array([alpha]), callback)
+                outcome = self._router.solve([tasks[k] for k in own], request, session)
+                solved.update(zip(own.tolist(), outcome.solutions, strict=True))
+        solutions = [solved[k] for k in range(len(tasks))]
+        check_outcome(Outcome(alphas, solutions), self._options)
+        return replace(make_fit(np.nan, solutions, self._model(response), True), alpha=alphas)
 
     def _is_plain_ridge(self) -> bool:
         """Whether each column of y is a problem of its own for ridge's linear algebra."""
@@ -241,6 +262,16 @@ class Solver:
         return Model.of(self._options, response.classes, parameters, scales)
 
 
+def _read_alpha(alpha: Any) -> Any:
+    """One number, or an array with one for each target."""
+    if not (isinstance(alpha, list | tuple) or getattr(alpha, "ndim", 0) > 0):
+        return number(alpha, "alpha")
+    values = floats(alpha, "alpha")
+    if values.ndim != 1 or len(values) == 0 or values.min() < 0:
+        raise ValueError("alpha must be one number or one for each column of y, and not negative")
+    return values.copy()
+
+
 def prepared(
     X: Matrix, y: Any, options: dict[str, Any], alphas: Any = 1, eps: float | None = None
 ) -> tuple[Solver, Any]:
@@ -252,7 +283,7 @@ def prepared(
 def solve(
     X: Matrix,
     y: Any,
-    alpha: float,
+    alpha: Any,
     *,
     coef_init: Any = None,
     callback: Callback | None = None,
@@ -263,12 +294,14 @@ def solve(
     Args:
         y: One value per row of X, or a column for each of several independent targets.
         alpha: The penalty's strength. 0 is least squares, with the least norm if there is a choice.
+            With several targets it may be an array, with a value for each.
         coef_init: Coefficients to start from.
         callback: Called as `callback(n_iter, objective, dual_gap)` after each iteration, at the
             price of a pass over X. Returning True stops the fit, without a warning.
         **options: See `Solver`.
     """
-    solver, y = prepared(X, y, options, [number(alpha, "alpha")])
+    alpha = _read_alpha(alpha)
+    solver, y = prepared(X, y, options, [alpha] if isinstance(alpha, float) else alpha)
     fit = solver.solve(y, alpha, coef_init, callback=callback)
     return translated(fit, solver._options.data.origin)
 

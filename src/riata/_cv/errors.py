@@ -72,6 +72,16 @@ class Errors:
         rows = np.flatnonzero(weights)
         return self._on_rows(k, rows, weights[rows])
 
+    def linear(self) -> Floats:
+        """The linear predictors of each fold's held-out rows in turn: rows x alphas x outputs."""
+        etas = []
+        for k, targets in self.solved.items():
+            eta = np.concatenate([*self.predictor.linear(targets, self.folds.held_out(k))], axis=1)
+            if self.scorer.family.is_multiclass:  # whose intercepts sum to zero in a `Fit`
+                eta -= targets[0].intercepts.reshape(eta.shape[1:]).mean(axis=1, keepdims=True)
+            etas.append(eta)
+        return np.concatenate(etas)
+
     def _added_deviance(self, k: int) -> Floats:
         """What the held-out rows add to the training rows' (Verweij and van Houwelingen, 1993)."""
         weights, share = self.folds.training_weights(k), self.folds.shares[k]

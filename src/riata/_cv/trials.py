@@ -31,28 +31,44 @@ class Curve(NamedTuple):
 
     alphas: Floats
     whole: list[Solutions]  # on all rows, for each independent target
-    held_out: Floats  # alphas x folds
-    training: Floats  # alphas x folds, or one column that stands for them all
+    held_out: Floats  # scorers x alphas x folds
+    training: Floats  # the same, or with one column that stands for all folds
     ends: dict[int, list[Start]]  # each fold's last solutions; fold -1 is all rows
+    kept: list[Floats]  # for each run of alphas, the `Errors.linear` of all folds, if wanted
 
     def followed_by(self, other: Curve) -> Curve:
         return Curve(
             np.concatenate([self.alphas, other.alphas]),
             [a.followed_by(b) for a, b in zip(self.whole, other.whole, strict=True)],
-            np.concatenate([self.held_out, other.held_out]),
-            np.concatenate([self.training, other.training]),
+            np.concatenate([self.held_out, other.held_out], axis=1),
+            np.concatenate([self.training, other.training], axis=1),
             other.ends,
+            self.kept + other.kept,
         )
+
+    def of_target(self, k: int) -> Curve:
+        """The part for one target, where each has a scorer of its own."""
+        own = slice(k, k + 1)
+        kept = [run[..., own] for run in self.kept]
+        return Curve(self.alphas, self.whole[own], self.held_out[own], self.training[own], {}, kept)
 
 
 class Trials(FoldFitter):
-    """Fits the folds in batches, and keeps only their errors and their last solutions."""
+    """Fits the folds in batches, and keeps only their errors and their last solutions.
+
+    `scorers` are one for all targets together, or one for each. `keep` adds the predictions.
+    """
 
     def __init__(
-        self, options: Options, tasks: Sequence[Task], folds: Folds, scorer: Scorer
+        self,
+        options: Options,
+        tasks: Sequence[Task],
+        folds: Folds,
+        scorers: list[Scorer],
+        keep: bool,
     ) -> None:
         super().__init__(options, tasks, folds.weighting, len(folds) + 1)
-        self.folds, self.scorer = folds, scorer
+        self.folds, self.scorers, self.keep = folds, scorers, keep
         self.weights = folds.shares / folds.shares.sum()  # of the folds, in the mean error
 
     def follow(
@@ -73,9 +89,8 @@ class Trials(FoldFitter):
             raise ValueError(f"even the largest alpha gives more than max_features={limit}")
         size, least = len(curve.alphas), DEEPEST * curve.alphas[0]
         while may_extend and len(curve.alphas) > 1:
-            alphas, errors = curve.alphas, weighted_mean(curve.held_out, self.weights)
-            step = alphas[-1] / alphas[-2]
-            count = _further(step, errors, len(errors) - size, self.options.family.is_robust)
+            alphas, step = curve.alphas, curve.alphas[-1] / curve.alphas[-2]
+            count = self._wanted(curve, step, len(alphas) - size)
             if not count or alphas[-1] <= least:
                 end = self._beyond_plateau(curve, response, ratio)
                 if end is None:
@@ -90,6 +105,17 @@ class Trials(FoldFitter):
         self.session.begin(spare)
         self.session.report(1.0)
         return curve
+
+    def _wanted(self, curve: Curve, step: float, added: int) -> int:
+        """How many more alphas any scorer wants."""
+        if len(self.scorers) > 1 and not self.options.bounded:
+            # A target in small units has a flat error until alpha comes down to its scale.
+            for task, solutions in zip(self.tasks, curve.whole, strict=True):
+                is_empty = solutions.start[-1] == solutions.start[-2]
+                if is_empty and np.ptp(task.target[:, self.options.weights > 0]) > 0:
+                    return _decade(step)
+        means = (weighted_mean(each, self.weights) for each in curve.held_out)
+        return max(_further(step, each, added, self.options.family.is_robust) for each in means)
 
     def _suits_stages(self, ratio: float) -> bool:
         """Ridge's alphas share their work, and a second batch of folds would be measured anew."""
@@ -111,10 +137,10 @@ class Trials(FoldFitter):
         alphas, end = grid(curve.alphas[0]), FIRST_STAGE
         curve = curve._replace(alphas=alphas[: len(curve.alphas)])  # the same, but for rounding
         while len(curve.alphas) == end < grid.size:  # `max_features` may cut a stage short
-            is_rising = has_turned(curve.held_out, self.weights)
+            is_rising = has_turned(curve.held_out[0], self.weights)
             if is_rising and self._beyond_plateau(curve, response, ratio) is None:
                 break
-            errors = weighted_mean(curve.held_out, self.weights)
+            errors = weighted_mean(curve.held_out[0], self.weights)
             n_used = min(len(indices) for indices, _ in curve.ends[-1]) // len(self.tasks[0].target)
             count = stage_length(self.options, errors, n_used, grid.size - end)
             if router.passes < np.inf:  # the stages are one path, and repay a Gram matrix as one
@@ -138,7 +164,7 @@ class Trials(FoldFitter):
         starts = {} if before is None else before.ends
         whole: list[Solutions] = []
         ends: dict[int, list[Start]] = {}
-        errors, n_folds = [], len(self.folds)
+        errors, kept, n_folds = [], [], len(self.folds)
         for first in range(0, n_folds, BATCH):
             batch = range(first, min(first + BATCH, n_folds))
             members = [*batch] if first else [-1, *batch]
@@ -149,9 +175,12 @@ class Trials(FoldFitter):
             ends |= {k: [_last(each) for each in solved[k]] for k in members}
             if not first:
                 whole, request = solved.pop(-1), Request(alphas)
-            errors.append(self._errors(solved, batch).of_all())
-        held_out, training = np.concatenate(errors, axis=2)
-        return Curve(alphas, whole, held_out, training, ends)
+            measures = self._errors(solved, batch)
+            errors.append(np.stack([each.of_all() for each in measures], axis=1))
+            if self.keep:
+                kept.append(np.concatenate([each.linear() for each in measures], axis=2))
+        held_out, training = np.concatenate(errors, axis=3)
+        return Curve(alphas, whole, held_out, training, ends, kept and [np.concatenate(kept)])
 
     def _without_refits(self, request: Request, part: float) -> Curve | None:
         """Ridge's leave-one-out. The fit on all rows stands for each fold's training error."""
@@ -162,18 +191,30 @@ class Trials(FoldFitter):
         rows = self.folds.rows
         eta = one_out.residuals(self.alone, self.tasks, alphas, rows, self.session)
         np.subtract(np.vstack([task.target for task in self.tasks]).T[rows, None], eta, out=eta)
-        held_out = self.scorer.singly(eta, rows, self.options.weights[rows]).T
-        training = self._errors(solved, range(0)).training(-1)[:, None]
-        return Curve(alphas, solved[-1], held_out, training, {})
+        kept = [eta.copy()] if self.keep else []
+        pairs = zip(self.scorers, np.split(eta, len(self.scorers), axis=2), strict=True)
+        held_out = [scorer.singly(own, rows, self.options.weights[rows]).T for scorer, own in pairs]
+        training = [each.training(-1)[:, None] for each in self._errors(solved, range(0))]
+        return Curve(alphas, solved[-1], np.array(held_out), np.array(training), {}, kept)
 
-    def _errors(self, solved: dict[int, list[Solutions]], batch: range) -> Errors:
-        router, runner = self.router(batch), self.session.runner
-        return Errors(solved, self.tasks, self.folds, self.scorer, router, runner)
+    def _errors(self, solved: dict[int, list[Solutions]], batch: range) -> list[Errors]:
+        """One for each scorer, with its share of the targets."""
+        router, runner, errors = self.router(batch), self.session.runner, []
+        for t, scorer in enumerate(self.scorers):
+            own = slice(t, t + len(scorer.parts))
+            part = {k: targets[own] for k, targets in solved.items()}
+            errors.append(Errors(part, self.tasks[own], self.folds, scorer, router, runner))
+        return errors
 
 
 def _last(solutions: Solutions) -> Start:
     entries = slice(*solutions.start[-2:])
     return solutions.indices[entries].copy(), solutions.values[entries].copy()
+
+
+def _decade(step: float) -> int:
+    """The number of alphas, each `step` times the last, that span a factor of ten."""
+    return int(max(1, round(-1 / np.log10(step))))
 
 
 def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int:
@@ -184,7 +225,7 @@ def _further(step: float, errors: Floats, added: int, has_outliers: bool) -> int
     """
     if errors.argmin() < len(errors) - 1:
         return 0
-    decade = max(1, round(-1 / np.log10(step)))
+    decade = _decade(step)
     first, last = np.abs(errors[[0, -1]])
     if has_outliers:  # they add any amount to every error, so only what was gained gives a scale
         first, last = first - last, min(last, first - last)

@@ -33,6 +33,11 @@ class Response(NamedTuple):
     classes: NDArray[Any] | None
     parameters: tuple[float, ...] = ()  # the loss's, for each part
 
+    def check_independent(self, what: str, options: Objective) -> None:
+        """Refuse a y whose columns are not each a problem of its own."""
+        if not self.is_2d or options.multi_task or options.family.is_multiclass:
+            raise ValueError(f"{what} needs a 2-D y of independent targets, without multi_task")
+
 
 class Targets(NamedTuple):
     """All of y, before it is split. The fields are those of `Part` and `Response`."""

@@ -24,6 +24,11 @@ def plain(name: Any) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
+def span(values: Any, digits: int = 4) -> str:
+    """One number, or the range of those that several targets have."""
+    return " to ".join(f"{end:.{digits}g}" for end in np.unique([np.min(values), np.max(values)]))
+
+
 def feature_label(model: Model, j: int) -> str:
     names = model.feature_names
     return f"x{j}" if names is None else plain(names[j])

@@ -14,11 +14,12 @@ from riata._inputs.frames import row_index
 from riata._inputs.options import refuse_others
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._results.criteria import criterion_values
-from riata._results.display import MOST_ROWS, coefficient_table, table
+from riata._results.display import MOST_ROWS, coefficient_table, span, table
 from riata._results.prediction import Model, lazy_for_dask
 from riata._results.saving import Saveable
 from riata._results.scoring import error_of
 from riata._results.survival import Baseline
+from riata._results.tables import fit_table, frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,6 +105,7 @@ class Fit(Result):
 
     Attributes:
         coef: The coefficients, in X's units. Those outside the support are exactly 0.
+        alpha: The penalty's strength, or an array if each target has its own.
         objective: The weighted mean loss plus the penalty.
         null_objective: The objective with no features and the best intercept.
         dual_gap: A proven upper bound on `objective` less the least possible objective.
@@ -117,7 +119,7 @@ class Fit(Result):
 
     coef: Floats
     intercept: Any
-    alpha: float
+    alpha: Any
     objective: Any
     null_objective: Any
     dual_gap: Any
@@ -151,6 +153,14 @@ class Fit(Result):
             rows = self.baseline.options("score", rows)
         eta = dense_array(self.predict_linear(X, offset, exposure=exposure))
         return error_of(eta, self.model, y, scoring, rows, row_index(X))
+
+    def table(self, *, feature_names: Any = None) -> Any:
+        """A pandas frame with a row for each feature in the support.
+
+        Its columns are `coef`; `effect`, per standard deviation, after `standardize=True`; and
+        `ratio`, which is exp(coef), for a log or logit link. Several outputs make a second level.
+        """
+        return fit_table(self.model.named(feature_names), self.coef, self.support)
 
     def top(self, k: int = 10, *, feature_names: Any = None) -> list[tuple[Any, Any]]:
         """Up to k (feature, coefficient) pairs, largest first.
@@ -192,7 +202,7 @@ class Fit(Result):
         if used == 0 and self.l1_ratio > 0 and np.all(self.converged):
             features = "no features: alpha is at or above alpha_max"
         kind, state = type(self).__name__, _state("gap", gap, self.converged)
-        return f"{kind}({self.model}, alpha={self.alpha:.4g}, {features}, {state})"
+        return f"{kind}({self.model}, alpha={span(self.alpha)}, {features}, {state})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -264,6 +274,18 @@ class Path(Result):
             baseline=self.baseline and self.baseline[i],
         )
 
+    def _by_target(self, positions: Integers) -> Fit:
+        """The fit that has each independent target at a position of its own."""
+        fit = self._fit(positions[0])
+        names = {each.name for each in fields(Fit)} - {"alpha", "null_objective", "model"}
+        arrays = {name: value for name in names if (value := getattr(fit, name)) is not None}
+        for i in np.unique(positions):
+            other, own = self._fit(i), positions == i
+            for name, array in arrays.items():
+                array[own] = getattr(other, name)[own]
+        model = self.model.using(np.flatnonzero(fit.coef))
+        return replace(fit, alpha=self.alphas[positions], model=model)
+
     def __iter__(self) -> Iterator[Fit]:
         return map(self._fit, range(len(self)))
 
@@ -273,6 +295,20 @@ class Path(Result):
         intercepts = self.intercepts.reshape(len(self), -1)
         eta = self.model.linear(X, self.coefs, intercepts, offset, exposure)
         return eta if self.intercepts.ndim == 2 else eta[..., 0]
+
+    @property
+    def _sizes(self) -> Integers:
+        """The number of features in each fit's support."""
+        rows = np.split(self.coefs.indices % self.model.n_features, self.coefs.indptr[1:-1])
+        return np.array([len(np.unique(row)) for row in rows])
+
+    def table(self) -> Any:
+        """A pandas frame of each `alpha` with its `n_features`, `df` and `deviance_explained`."""
+        losses, df = (each.reshape(len(self), -1).sum(axis=1) for each in (self.losses, self.df))
+        null = np.sum(self.null_objective)
+        explained = 1 - losses / null if null > 0 else 0.0
+        columns = {"alpha": self.alphas, "n_features": self._sizes, "df": df}
+        return frame(columns | {"deviance_explained": explained})
 
     def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:
         """The value of "aic", "bic" or "ebic" at each alpha, up to a constant. Lower is better.
@@ -290,20 +326,19 @@ class Path(Result):
     def plot(
         self, x: str = "alpha", *, top: int = 8, feature_names: Any = None, ax: Axes | None = None
     ) -> Axes:
-        """Draw the coefficients along the path: the 300 curves with most area, if there are more.
+        """Draw the coefficients along the path: the first 300 to enter, if there are more.
 
         After `standardize=True`, each is multiplied by its column's standard deviation.
 
         Args:
             x: "alpha", "df", or "norm", which is the L1 norm, or for ridge the L2 norm.
-            top: How many of the leading curves to colour and name.
+            top: How many curves to colour and name, in the order that they enter.
             feature_names: A name for each feature. The default is the columns of a data frame.
             ax: Where to draw. The default is a new figure.
         """
         from riata._results.plots import plot_path
 
-        model, outputs = self.model.named(feature_names), self.intercepts.shape[1:]
-        return plot_path(model, self.alphas, self.coefs, self.df, outputs, x, top, ax)
+        return plot_path(self.model.named(feature_names), self, self._sizes, {}, x, top, ax)
 
     def _repr_html_(self) -> str:
         spaced = np.linspace(0, len(self) - 1, min(len(self), MOST_ROWS)).round().astype(int)

@@ -5,6 +5,7 @@ Here `eta` is a linear predictor without its offset, as rows x alphas x outputs.
 
 from __future__ import annotations
 
+import copy
 import numbers
 from typing import Any, cast
 
@@ -29,6 +30,7 @@ SCORINGS = {  # and the losses that each suits
         if (family.is_likelihood or not family.is_classifier) and not family.compares_rows
     ),
     "misclassification": losses_where("is_classifier"),
+    "brier": tuple(name for name in losses_where("is_classifier") if FAMILIES[name].is_likelihood),
     "auc": losses_where("is_classifier"),
     "concordance": losses_where("compares_rows"),
 }
@@ -49,6 +51,15 @@ class Scorer:
         self.offset = None if options.offset is None else options.offset.reshape(len(self.y), 1, -1)
         coded = [self.y.T] if self.classes is None else [part.target for part in self.parts]
         self.target = np.vstack(coded).T[:, None]  # classes are 0 or 1
+
+    def of_target(self, k: int) -> Scorer:
+        """The scorer of column k of y, which is an independent target."""
+        other = copy.copy(self)
+        other.parts, other.n_targets = self.parts[k : k + 1], 1
+        other.y, other.target = self.y[:, k], self.target[..., k : k + 1]
+        if self.offset is not None and self.offset.shape[2] > 1:
+            other.offset = self.offset[..., k : k + 1]
+        return other
 
     def errors(
         self, eta: Floats, rows: Integers, weights: Floats, unseen: Floats | None = None
@@ -78,6 +89,12 @@ class Scorer:
         target, each = self.target[rows], eta
         if self.kind == "misclassification":
             each = self._predict(eta) != self.y[rows].reshape(len(rows), 1, -1)
+        elif self.kind == "brier":
+            chances = self.family.probabilities(eta)
+            if self.family.is_multiclass:
+                each = np.square(chances - target).sum(axis=-1)
+            else:
+                each = np.square(chances[..., 1] - target)
         elif self.kind == "mae" and self.classes is not None:
             chances = self.family.probabilities(eta)
             if not self.family.is_multiclass:
