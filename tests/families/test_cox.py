@@ -267,3 +267,14 @@ def test_what_is_refused():
         riata.cross_validate(X, Y, alphas=[0.1], cv="loo", scoring="concordance", **COX)
     with pytest.raises(ValueError, match="is for the losses"):
         riata.cross_validate(X, Y, scoring="mae", **COX)
+
+
+@pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
+@pytest.mark.parametrize("huge", [1e8, 1e16, 1e20])
+def test_the_gap_holds_when_one_event_outweighs_its_risk_set(huge):
+    """The first event's huge entry lets its coefficient go on as if that row were absent."""
+    X_huge, y = np.r_[[[huge, 0, 0, 0, 0]], X], np.r_[[[0.5, 1]], Y]
+    fit, oracle = riata.solve(X_huge, y, 0.01, **COX), CoxOracle(X_huge, y, 0.01)
+    rival = riata.solve(X, Y, 0.01 * 91 / 90, **COX).coef
+    excess = oracle.precise_objective(fit.coef, 0) - oracle.precise_objective(rival, 0)
+    assert excess <= fit.dual_gap + 1e-12

@@ -4,6 +4,7 @@
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
 
+from riata._families.family cimport Rows
 from riata._kernels.memory cimport clear, copy
 
 
@@ -31,26 +32,43 @@ cdef inline void pour(Graph graph, Flow flow) noexcept nogil:
         flow.into[graph.child[e]] += flow.along[e]
 
 
-cdef inline void tilt(Graph graph, Flow flow, double* vector, double* along) noexcept nogil:
-    """Turn a change of eta into that of the flow into the rows, which is the Hessian's product.
+cdef inline double* find_means(Graph graph, Flow flow, const double* vector) noexcept nogil:
+    """Of a vector on the rows, in each set. They are in `first`, and `second` is cleared."""
+    cdef Py_ssize_t e
+    copy(graph.n_rows, vector, graph.first)
+    clear(graph.n_nodes - graph.n_rows, graph.first + graph.n_rows)
+    clear(graph.n_nodes, graph.second)
+    for e in range(graph.n_edges):
+        graph.first[graph.parent[e]] += flow.share[e] * graph.first[graph.child[e]]
+    return graph.first
 
-    The change on each edge is added to `along`, unless that is NULL.
-    """
+
+cdef inline void tilt(Graph graph, Flow flow, double* vector) noexcept nogil:
+    """Turn a change of eta into that of the flow into the rows, which is the Hessian's product."""
     cdef Py_ssize_t e
     cdef double change
-    cdef double* means = graph.first
+    cdef double* means = find_means(graph, flow, vector)
     cdef double* changes = graph.second
-    copy(graph.n_rows, vector, means)
-    clear(graph.n_nodes - graph.n_rows, means + graph.n_rows)
-    clear(graph.n_nodes, changes)
-    for e in range(graph.n_edges):
-        means[graph.parent[e]] += flow.share[e] * means[graph.child[e]]
     for e in reversed(range(graph.n_edges)):
         change = flow.along[e] * (means[graph.child[e]] - means[graph.parent[e]])
-        change += flow.share[e] * changes[graph.parent[e]]
-        changes[graph.child[e]] += change
-        if along:
-            along[e] += change
+        changes[graph.child[e]] += change + flow.share[e] * changes[graph.parent[e]]
+    copy(graph.n_rows, changes, vector)
+
+
+cdef inline void tilt_exactly(Graph graph, Flow flow, double* vector, double* out) noexcept nogil:
+    """`tilt`, with each edge's change in `out`. It keeps the digits of a share that is nearly 1."""
+    cdef Py_ssize_t e
+    cdef double* means = find_means(graph, flow, vector)
+    cdef double* errors = graph.second  # of the means
+    cdef double* changes = graph.first
+    for e in range(graph.n_edges):
+        out[e] = means[graph.child[e]] - means[graph.parent[e]] + errors[graph.child[e]]
+        errors[graph.parent[e]] += flow.share[e] * out[e]
+    clear(graph.n_nodes, changes)
+    for e in reversed(range(graph.n_edges)):
+        out[e] = flow.along[e] * (out[e] - errors[graph.parent[e]])
+        out[e] += flow.share[e] * changes[graph.parent[e]]
+        changes[graph.child[e]] += out[e]
     copy(graph.n_rows, changes, vector)
 
 
@@ -68,8 +86,8 @@ cdef inline void add_exactly(Graph graph, Py_ssize_t node, double term) noexcept
     graph.second[node] += (before - (total - taken)) + (term - taken)
 
 
-cdef inline void subtract_arrivals(Graph graph, Flow flow, double* out) noexcept nogil:
-    """Take the flow into each row off `out`, with all that rounding has spilt on the way."""
+cdef inline void exact_residuals(Graph graph, Flow flow, Rows rows, double* out) noexcept nogil:
+    """Each row's event less the flow into it, with all that rounding has spilt on the way."""
     cdef Py_ssize_t e, i
     cdef double spilt
     copy(graph.n_nodes, graph.sources, graph.first)
@@ -81,7 +99,7 @@ cdef inline void subtract_arrivals(Graph graph, Flow flow, double* out) noexcept
         spilt = graph.first[graph.parent[e]] + graph.second[graph.parent[e]]
         graph.second[graph.child[e]] += flow.share[e] * spilt
     for i in range(graph.n_rows):
-        out[i] = (out[i] - graph.first[i]) - graph.second[i]
+        out[i] = (rows.weights[i] * rows.target[i] - graph.first[i]) - graph.second[i]
 
 
 cdef inline double divergence(Graph graph, const double* along, const double* share) noexcept nogil:

@@ -9,11 +9,11 @@ Any flow from the terms to the rows gives a dual point: the events less the flow
 Fenchel-Young gap is at most the flow's `divergence` from the shares of the risks.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from riata._families.cox.flows cimport (
-    Flow, Graph, divergence, pour, subtract_arrivals, sum_by_parent, tilt,
+    Flow, Graph, divergence, exact_residuals, pour, sum_by_parent, tilt, tilt_exactly,
 )
 from riata._families.family cimport Family, Rows
 from riata._kernels.memory cimport address, copy
@@ -24,6 +24,9 @@ import numpy as np
 from riata._families.cox.risk_sets import RiskSets
 
 cdef double EMPTY = -1e300  # the highest level in a set with no rows
+# An event that outweighs its risk set has a tiny residual. If that comes from a huge entry of X, the
+# duality gap needs all its digits. Under this share of the expected events, they are recovered.
+cdef double LEAST_RESIDUAL = 1e-7
 
 
 cdef class Cox(Family):
@@ -32,7 +35,7 @@ cdef class Cox(Family):
     cdef readonly object timeline, sets
     cdef list arrays
     cdef Graph graph
-    cdef Py_ssize_t n_events
+    cdef Py_ssize_t n_events, n_own_edges
     cdef const int32_t* events  # these six are by event
     cdef const int32_t* terms
     cdef const double* event_weights
@@ -109,15 +112,28 @@ cdef class Cox(Family):
         return np.asarray(out)
 
     cdef double evaluate(self, Rows rows) noexcept nogil:
+        cdef bint cancels = False
         self.value = share_risks(self, rows.eta)
         pour(self.graph, self.fitted)
         for i in range(rows.count):
             rows.curvature[i] = self.fitted.into[i]
             rows.residual[i] = rows.weights[i] * rows.target[i] - rows.curvature[i]
+            cancels |= fabs(rows.residual[i]) < LEAST_RESIDUAL * rows.curvature[i]
+        if cancels:
+            exact_residuals(self.graph, self.fitted, rows, rows.residual)
         return self.value
 
+    cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil:
+        """With no `damping`, less the coupling of each event with itself, which can be all."""
+        copy(rows.count, rows.curvature, out)
+        if damping == 0:
+            for e in range(self.n_own_edges):
+                i, share = self.graph.child[e], self.fitted.share[e]
+                own = self.graph.sources[self.graph.parent[e]] * share * share
+                out[i] = max(out[i] - own, min(out[i], fabs(rows.residual[i])))
+
     cdef void curve(self, Rows rows, double* vector) noexcept nogil:
-        tilt(self.graph, self.fitted, vector, NULL)
+        tilt(self.graph, self.fitted, vector)
 
     cdef void intercept_step(self, Rows rows, double* sums, double* scratch) noexcept nogil:
         sums[0] = 0
@@ -141,19 +157,20 @@ cdef class Cox(Family):
     cdef Py_ssize_t clip_dual(self, Rows rows, double* dual) noexcept nogil:
         """Make it exactly that of its flow, so that no score is left where the loss is flat."""
         flow = self.clipped if self.is_clipped else self.fitted
-        for i in range(rows.count):
-            dual[i], rows.curvature[i] = rows.weights[i] * rows.target[i], flow.into[i]
-        subtract_arrivals(self.graph, flow, dual)
+        exact_residuals(self.graph, flow, rows, dual)
+        copy(rows.count, flow.into, rows.curvature)
         copy(self.graph.n_edges, flow.along, self.moved)
         self.is_moved = True
         return 0
 
     cdef void curve_dual(self, Rows rows, double* vector) noexcept nogil:
-        tilt(self.graph, self.clipped if self.is_clipped else self.fitted, vector, NULL)
+        flow = self.clipped if self.is_clipped else self.fitted
+        tilt_exactly(self.graph, flow, vector, self.scratch)
 
     cdef Py_ssize_t move_dual(self, Rows rows, double* change, double* dual) noexcept nogil:
         flow = self.clipped if self.is_clipped else self.fitted
-        tilt(self.graph, flow, change, self.moved)
+        tilt_exactly(self.graph, flow, change, self.scratch)
+        axpy(self.graph.n_edges, 1, self.scratch, self.moved)
         axpy(rows.count, -1, change, dual)
         n_escaping = close_edges(self, flow.share)
         if n_escaping:
@@ -180,6 +197,7 @@ cdef Cox make(timeline, sets):
         <int32_t*>address(sets.parent), <double*>address(sets.sources), room(cox, n_nodes),
         room(cox, n_nodes),
     )
+    cox.n_own_edges = sets.n_own_edges
     cox.events = <int32_t*>kept(cox, sets.events, np.int32)
     cox.terms = <int32_t*>kept(cox, sets.terms, np.int32)
     cox.masses, cox.factors = <double*>address(sets.masses), <double*>address(sets.factors)

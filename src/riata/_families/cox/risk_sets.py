@@ -71,6 +71,7 @@ class RiskSets:
         if is_split.any():
             self._split_ties(np.flatnonzero(is_split), group[is_split], sizes[group[is_split]])
         self._edges.insert(0, self._own_edges(is_split))
+        self.n_own_edges = len(self._edges[0].child)
         columns = zip(*(np.broadcast_arrays(*each) for each in self._edges), strict=True)
         child, parent, self.factor, self.saturated = map(np.concatenate, columns)
         if self.n_nodes >= 2**31:
