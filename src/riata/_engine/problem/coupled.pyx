@@ -10,7 +10,7 @@ from riata._design.moments cimport Moments
 from riata._engine.methods.method cimport Method
 from riata._engine.problem.glm cimport Glm, step_cost
 from riata._engine.problem.problem cimport Settings
-from riata._engine.quadratic.coupled cimport CoupledTriangle
+from riata._engine.quadratic.coupled_triangle cimport CoupledTriangle
 from riata._engine.quadratic.triangle cimport LARGEST_TRIANGLE
 
 cdef double FIRST_PRICE = 30  # steps that an exact Hessian is worth, before any have been counted
