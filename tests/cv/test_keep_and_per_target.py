@@ -122,3 +122,6 @@ def test_bad_arguments_are_named():
     for alpha in ([1, 2], [1, -1, 1], [1, np.nan, 1], [], [[1, 2, 3]]):
         with pytest.raises(ValueError, match="alpha"):
             riata.solve(X, Y, alpha)
+    for kind in (riata.Lasso, riata.GLMRegressor):  # whose alpha is one number
+        with pytest.raises(TypeError, match="alpha must be a number"):
+            kind(alpha=[1, 2, 3]).fit(X, Y)

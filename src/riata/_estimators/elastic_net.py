@@ -11,7 +11,7 @@ from riata._api.solver import solve
 from riata._estimators.base import parameters
 from riata._estimators.paths import enet_path, lasso_path
 from riata._estimators.regressor import MultiTask, Regressor
-from riata._inputs.arrays import choice
+from riata._inputs.arrays import choice, number
 from riata._kernels.types import Matrix
 from riata._results.fits import Fit
 
@@ -59,7 +59,7 @@ class OneAlpha(Descent):
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
         start = self._start(*y.shape[1:], X.shape[1])
-        return solve(X, y, self.alpha, coef_init=start, **options)
+        return solve(X, y, number(self.alpha, "alpha"), coef_init=start, **options)
 
 
 @parameters

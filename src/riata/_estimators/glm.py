@@ -16,7 +16,7 @@ from riata._estimators.classifier import ABSENT, Classifier
 from riata._estimators.regressor import Regressor
 from riata._estimators.tweedie import with_link
 from riata._families import FAMILIES, PARAMETERS, losses_where
-from riata._inputs.arrays import choice, floats
+from riata._inputs.arrays import choice, floats, number
 from riata._inputs.data import read_data
 from riata._inputs.lazy import is_lazy
 from riata._inputs.rows import Rows
@@ -67,7 +67,7 @@ class GLM(LinearModel):
                 chosen: dict[str, Any] = options | {"l1_ratio": fit.l1_ratio}
                 fit = solve(X, y, fit.alpha, coef_init=fit.coef, **chosen)
         else:
-            fit = solve(X, y, self.alpha, coef_init=start, **options)
+            fit = solve(X, y, number(self.alpha, "alpha"), coef_init=start, **options)
         self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
         return fit
 

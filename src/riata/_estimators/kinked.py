@@ -46,7 +46,7 @@ class QuantileRegressor(SingleTarget):
         return with_solver(super()._options(), LINPROG_SOLVERS) | own
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        return solve(X, y, self.alpha, **options)
+        return solve(X, y, number(self.alpha, "alpha"), **options)
 
 
 @parameters

@@ -54,7 +54,7 @@ class PowerVariance(SingleTarget):
         return options | {"loss": "tweedie", "power": self.power}
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        fit = solve(X, y, self.alpha, coef_init=self._start(X.shape[1]), **options)
+        fit = solve(X, y, number(self.alpha, "alpha"), coef_init=self._start(X.shape[1]), **options)
         self.solver_ = fit.method
         return fit
 
