@@ -24,8 +24,8 @@ import numpy as np
 from riata._families.cox.risk_sets import RiskSets
 
 cdef double EMPTY = -1e300  # the highest level in a set with no rows
-# An event that outweighs its risk set has a tiny residual. If that comes from a huge entry of X, the
-# duality gap needs all its digits. Under this share of the expected events, they are recovered.
+# An event that outweighs its risk set has a tiny residual, whose digits the duality gap needs if
+# that row of X is huge. Under this share of the expected events, they are recovered.
 cdef double LEAST_RESIDUAL = 1e-7
 
 
