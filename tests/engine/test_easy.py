@@ -27,6 +27,19 @@ def test_near_twins_do_not_hide_an_error_from_an_unpolished_fit(seed):
     assert excess <= ALLOWED * fit.null_objective
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_near_twins_in_a_large_support_do_not_hide_an_error(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(900, 350))[:, rng.integers(350, size=500)]
+    X += 10 ** rng.uniform(-4, -2.5) * rng.normal(size=X.shape)
+    y = X @ rng.normal(size=500) + 10 * rng.normal(size=900)
+    alpha = riata.alpha_max(X, y) / 60
+    best = riata.solve(X, y, alpha, tol=1e-10)
+    assert len(best.support) > 192
+    for fit in (riata.solve(X, y, alpha), riata.path(X, y, alphas=[3 * alpha, alpha])[1]):
+        assert fit.objective - (best.objective - best.dual_gap) <= ALLOWED * fit.null_objective
+
+
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, sparse.csr_array, sparse.csc_array])
 def test_independent_columns_meet_the_optimality_conditions(layout):
     rng = np.random.default_rng(0)

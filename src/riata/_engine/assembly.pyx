@@ -46,7 +46,7 @@ cdef class Assembler:
     def __init__(self, measurements, spec, double tol, Py_ssize_t max_iter, plan, Runner runner):
         self.measurements, self.spec, self.plan, self.runner = measurements, spec, plan, runner
         name = "gram" if plan.on_gram and plan.method == "cd" else plan.method
-        self.settings = Settings(tol, max_iter, spec.n_features, METHODS.index(name), False, False)
+        self.settings = Settings(tol, max_iter, spec.n_features, METHODS.index(name), 0, 0, 0)
 
     def driver(self, tasks, request, progress=None):
         """For these tasks side by side."""
@@ -149,7 +149,7 @@ cdef class Assembler:
         """Only the fit on all rows counts its features and degrees of freedom."""
         settings = self.settings
         if request is not None:
-            settings.is_path = request.is_path
+            settings.is_path, settings.is_fold = request.is_path, task.fold != 0
             settings.wants_df = request.wants_df and not task.fold
             if request.max_features is not None and not task.fold:
                 settings.max_features = min(request.max_features, settings.max_features)

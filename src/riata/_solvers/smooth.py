@@ -48,7 +48,7 @@ class SmoothRoute:
         if request.callback is not None:
             raise ValueError("solver='kernel' takes no callback: use 'lbfgs'")
         # Standardising gives each fold a kernel of its own.
-        folds = [task.fold * self.options.standardize for task in tasks]
+        folds = [task.fold if self.options.standardize else 0 for task in tasks]
         return by_kind(tasks, folds, lambda own: self._by_kernel(plan, own, request, session))
 
     @cached_property

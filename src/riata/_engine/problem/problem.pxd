@@ -17,7 +17,7 @@ cdef struct Settings:
     double tol
     Py_ssize_t max_iter, max_features
     double method   # its number in `tasks.METHODS`
-    bint is_path, wants_df
+    bint is_path, is_fold, wants_df
 
 
 cdef struct Certificate:  # see certificate.pyx

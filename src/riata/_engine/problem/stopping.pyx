@@ -104,6 +104,7 @@ cdef bint keeps_promise(Problem problem, Targets targets) noexcept nogil:
         certificate.gap <= targets.wanted < INFINITY
         and certificate.violation <= max(kkt_share(problem.settings.tol), 4 * tie())
         and min(certificate.gap, problem.remaining + certificate.rounding) <= targets.estimate
+        and drift(problem, targets) <= targets.estimate
         and not problem.is_escaping
     )
 
@@ -111,8 +112,8 @@ cdef bint keeps_promise(Problem problem, Targets targets) noexcept nogil:
 cdef double wanted_gap(Problem problem) noexcept nogil:
     """The gap under which the fall of the objective can be trusted to say how much of it is left.
 
-    Sweeps over a sparse support converge linearly, and `twin_slack` covers their flat directions.
-    A small support's are covered by the Newton step, unless the fit could not spare the work.
+    Sweeps over a sparse support converge linearly, and `drift` and `twin_slack` cover their flat
+    directions. A small support that could not spare the work of a Newton step proves its error.
     Nothing covers those of gradient steps, of groups, of coupled outputs or of a dense solution.
     """
     if problem.gap_scale > 0:
@@ -181,11 +182,29 @@ cdef void aim(Problem problem, Targets targets) noexcept nogil:
     """
     violation = problem.certificate.violation / kkt_share(problem.settings.tol)
     excess = max(problem.certificate.gap / targets.wanted, violation)
+    excess = max(excess, drift(problem, targets) / targets.estimate)
     share = 0.5 / max(excess * excess, 1e-12)
     error = problem.remaining * (clip(share, 1e-3, 0.3) if excess > 1 else share)
     problem.budget.error = min(error, allowed_error(problem))
     if error > 0:
         problem.watch.first_error = max(problem.budget.error, problem.watch.first_error / 10)
+
+
+cdef double drift(Problem problem, Targets targets) noexcept nogil:
+    """What the support could still gain along flat directions, which the sweeps' rate hides.
+
+    Near twins trade weight at a steady gain, the difference of their violations, until one is zero.
+    That leaves the predictions as they are, and those are all that a fold's fit is for.
+    """
+    cdef double total = 0
+    cdef bint is_proven = problem.method.is_exact or problem.certificate.gap <= targets.estimate
+    if is_proven or problem.settings.is_fold:
+        return 0
+    coef, scores, subgradient = problem.model.coef, problem.scores, problem.subgradient
+    problem.penalty.nearest_subgradient(coef, scores, problem.norms, 0, subgradient)
+    for c in range(problem.penalty.size):
+        total += fabs(coef[c] * (scores[c] - subgradient[c]))
+    return min(total, problem.certificate.gap)
 
 
 cdef double twin_slack(Problem problem) noexcept nogil:
