@@ -23,11 +23,11 @@ from riata._penalties.penalty cimport Penalty
 
 from riata._engine.batch_solver import BatchSolver, DenseBatchSolver, GramBatchSolver
 from riata._engine.methods.block_descent import BlockDescent
+from riata._engine.methods.concave_descent import ConcaveDescent
 from riata._engine.methods.descent import Descent
 from riata._engine.methods.dual_ascent import DualAscent
 from riata._engine.methods.fista import Fista, Ista
 from riata._engine.methods.lbfgs import Lbfgs
-from riata._engine.methods.reweighting import Reweighting
 from riata._engine.problem.coupled import CoupledGlm
 from riata._engine.problem.multipliers import Multipliers
 from riata._engine.tasks import METHODS
@@ -141,7 +141,7 @@ cdef class Assembler:
     cdef Method method(self, Penalty penalty, WorkingSet held, Hessian hessian):
         model = Quadratic(held, hessian)
         if not penalty.is_convex:
-            return Reweighting(model, penalty, self.spec.concave[2])
+            return ConcaveDescent(model, penalty, self.spec.concave[2])
         descent = Descent if penalty.is_separable else BlockDescent
         return GRADIENT_METHODS.get(self.plan.method, descent)(model, penalty)
 

@@ -9,7 +9,7 @@ from riata._penalties.concave import Concave
 from riata._penalties.elastic_net import ElasticNet
 from riata._penalties.group_lasso import GroupLasso
 from riata._penalties.penalty import Penalty as Penalty
-from riata._penalties.ridge import Ridge
+from riata._penalties.ridge import SquaredNorm
 from riata._penalties.sparse_group import SparseGroup
 
 
@@ -33,5 +33,5 @@ class PenaltySpec(NamedTuple):
         elif self.groups is not None and l1_ratio > 0 and self.within_groups < 1:
             kind = SparseGroup if self.within_groups else GroupLasso
         elif l1_ratio == 0 and self.lower is None:
-            kind = Ridge
+            kind = SquaredNorm
         return kind(self, l1_ratio, outputs, scale)

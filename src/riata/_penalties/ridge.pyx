@@ -5,7 +5,7 @@ from libc.math cimport isinf
 from riata._penalties.elastic_net cimport ElasticNet
 
 
-cdef class Ridge(ElasticNet):
+cdef class SquaredNorm(ElasticNet):
     cdef double nearest_subgradient(
         self, const double* coef, const double* scores, const double* norms, double noise,
         double* out,
@@ -34,6 +34,6 @@ cdef class Ridge(ElasticNet):
         return total / 2
 
 
-cdef inline bint penalises_all(Ridge penalty) noexcept nogil:
+cdef inline bint penalises_all(SquaredNorm penalty) noexcept nogil:
     """Whether every l2 is positive. An infinite alpha holds the coefficients by bounds instead."""
     return not (penalty.has_free or isinf(penalty.alpha))

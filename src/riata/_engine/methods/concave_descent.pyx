@@ -15,7 +15,7 @@ from riata._kernels.simd cimport axpy
 cdef double SCOUTING_DRIFT = 0.3
 
 
-cdef class Reweighting(Descent):
+cdef class ConcaveDescent(Descent):
     """It has not settled while the weights move by more than `drift` of their largest value."""
 
     cdef double drift
@@ -43,7 +43,7 @@ cdef class Reweighting(Descent):
         return 0
 
 
-cdef int follow_trail(Reweighting descent, Hessian hessian) except -1 nogil:
+cdef int follow_trail(ConcaveDescent descent, Hessian hessian) except -1 nogil:
     size, older = descent.model.size, &descent.trail[descent.n_trails % 2]
     reserve(descent, older, size + hessian.stride)
     if descent.n_trails >= 2:
@@ -56,7 +56,7 @@ cdef int follow_trail(Reweighting descent, Hessian hessian) except -1 nogil:
     return 0
 
 
-cdef void go_on(Reweighting descent, Hessian hessian, const double* back) noexcept nogil:
+cdef void go_on(ConcaveDescent descent, Hessian hessian, const double* back) noexcept nogil:
     """Move against `back` in doubling steps while the objective falls, short of any kink."""
     cdef double room = INFINITY, step = 0.25
     for c in range(descent.model.size):
@@ -75,12 +75,12 @@ cdef void go_on(Reweighting descent, Hessian hessian, const double* back) noexce
         room, step = room - step, 2 * step
 
 
-cdef inline double objective(Reweighting descent) noexcept nogil:
+cdef inline double objective(ConcaveDescent descent) noexcept nogil:
     return descent.model.value() + descent.penalty.value(descent.model.coef)
 
 
 cdef inline void shift(
-    Reweighting descent, Hessian hessian, const double* vector, double amount,
+    ConcaveDescent descent, Hessian hessian, const double* vector, double amount,
 ) noexcept nogil:
     axpy(descent.model.size, amount, vector, descent.model.coef)
     axpy(hessian.stride, amount, vector + descent.model.size, hessian.cache)
