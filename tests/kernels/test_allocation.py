@@ -108,7 +108,10 @@ def test_ten_thousand_fits_leak_nothing():
             call()
         gc.collect()
         clear_caches()
-        return tracemalloc.get_traced_memory()[0]
+        sizes = np.array([trace.size for trace in tracemalloc.take_snapshot().traces], dtype=int)
+        is_large = sizes >= 2**15  # the engine keeps up to 16 freed blocks of each such size
+        assert np.bincount(np.log2(sizes[is_large]).astype(int), minlength=1).max() <= 20
+        return sizes[~is_large].sum()
 
     tracemalloc.start()
     try:

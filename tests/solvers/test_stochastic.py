@@ -261,6 +261,7 @@ def test_refuses_by_name(bad):
 
 def test_ctrl_c_stops_a_fit_that_would_not_end():
     X, y = problem(2000, 200)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
@@ -268,3 +269,4 @@ def test_ctrl_c_stops_a_fit_that_would_not_end():
             riata.solve_stochastic(X, y, 0, batch_size=1, learning_rate=1e-9, tol=0)
     finally:
         timer.cancel()
+        signal.signal(signal.SIGINT, handler)

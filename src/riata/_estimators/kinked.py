@@ -39,6 +39,7 @@ class QuantileRegressor(SingleTarget):
     quantile: float = 0.5
     alpha: float = 1.0
     l1_ratio: float = 1.0
+    solver: str = "highs"
     solver_options: Any = None
 
     def _options(self) -> dict[str, Any]:
