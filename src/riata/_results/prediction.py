@@ -209,7 +209,7 @@ def multiply(design: Design, coefs: Any) -> Floats:
         if design.has_dense_rows:
             return np.asarray(design.take(np.arange(design.n_columns)) @ coefs.toarray().T)
         return design.multiply(coefs.toarray()).T
-    used = np.unique(coefs.indices)
+    used = np.flatnonzero(np.bincount(coefs.indices))
     largest = max(LARGEST_COPY, design.n_rows * coefs.shape[0])  # which is the result's size
     is_few = len(used) <= design.n_columns // 4 and design.column_sizes()[used].sum() <= largest
     if is_few and design.can_gather:

@@ -244,7 +244,7 @@ class Router:
         design, options = self.design, self.options
         n = design.n_rows
         is_wide = design.n_columns >= n and design.entries >= LONG_ROWS * n
-        if not (is_wide and design.has_row_order and len(alphas) == 1) or self.smooth.has_free:
+        if not (is_wide and design.has_row_order) or self.smooth.has_free:
             return False
         if task.family.compares_rows:
             return False
@@ -252,7 +252,8 @@ class Router:
             return False
         square = design.mean_row_square()
         curvature = task.family.typical_curvature(float(task.target[0] @ options.weights))
-        return bool(curvature * square / (alphas[0] * n) >= costs.LEAST_DUAL_CONDITION)
+        middle = alphas[len(alphas) // 2]  # so that it wins on half of a path
+        return bool(curvature * square / (middle * n) >= costs.LEAST_DUAL_CONDITION)
 
     def _watched(
         self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session
