@@ -88,7 +88,8 @@ def test_files_from_earlier_versions_are_whole_and_behave_as_they_did(file):
     if isinstance(thing, BaseEstimator):  # cloning reads every parameter
         assert repr(clone(thing)) == repr(thing)
     if expected.dtype.kind == "f":
-        atol = 1e-5 if isinstance(thing, riata.Solver) else 1e-12  # it may stop at another point
+        fits_anew = isinstance(thing, riata.Solver) or file.stem.endswith("unfitted")
+        atol = 1e-5 if fits_anew else 1e-12  # it may stop at another point
         np.testing.assert_allclose(behaviour(thing), expected, atol=atol)
     else:
         np.testing.assert_array_equal(behaviour(thing), expected)
