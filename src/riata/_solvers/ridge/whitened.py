@@ -31,6 +31,7 @@ CANDIDATES = 128  # columns of each kind that are tried for the block at once
 LARGEST_BLOCK = 2**24  # entries in a copy of the block and its candidates
 INFLATION = 100  # of a coefficient's variance, past which its column is nearly dependent
 MOST_SHORTENINGS = 50
+LEAST_NULL_PART = 1e-6  # of the first: one that is smaller is mostly rounding, and leads astray
 
 
 class Step(NamedTuple):
@@ -116,12 +117,13 @@ class Whitened:
         """
         counted = self.unit > 0
         counted[self.block] = False
-        direction, last = np.zeros_like(u), 1.0
+        direction, last, first = np.zeros_like(u), 1.0, 0.0
         for _ in range(MOST_SHORTENINGS):
             pull = u * counted
             null = self._null_part(pull * self.unit**2, runner)
-            energy = float(pull @ null)
-            if not energy > 0:
+            energy, size = float(pull @ null), float(np.linalg.norm(null * self.lengths))
+            first = first or size
+            if not (energy > 0 and size > LEAST_NULL_PART * first):
                 break
             direction, last = null + energy / last * direction, energy
             step = direction * (pull @ direction / squares(direction * counted))
