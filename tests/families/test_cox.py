@@ -157,6 +157,12 @@ def test_the_other_forms():
     assert {0, 1} <= set(riata.path(X, Y, **COX).select("bic").support)
 
 
+def test_bic_counts_the_events():
+    path = riata.path(X, Y, alphas=10, **COX)
+    prices = path.criterion("bic") - path.criterion("aic")
+    assert_allclose(prices, (np.log(Y[:, -1].sum()) - 2) * path.df, atol=1e-9)
+
+
 def test_the_degrees_of_freedom_use_the_true_hessian():
     path, oracle = riata.path(X, Y, alphas=[0.5], l1_ratio=0, **TIGHT), CoxOracle(X, Y, 0)
     sizes = np.linalg.svd(oracle.curved(X @ path[0].coef[:, None], 0, X), compute_uv=False) ** 2

@@ -108,7 +108,7 @@ class Solver:
         if not isinstance(alpha, float):
             return self._solve_each(self._response(y), alpha, coef_init, callback)
         is_ridge = callback is None and self._is_plain_ridge()
-        targets = self._targets(y, in_place=is_ridge)
+        targets = self._targets(y, as_view=is_ridge)
         if is_ridge:
             if self._router.ridge.suits_batches(len(targets.values)):
                 return self._ridge(targets, alpha, coef_init)
@@ -157,10 +157,10 @@ class Solver:
         with Session(self._options) as session:
             return self._router.alpha_max(tasks, session)
 
-    def _targets(self, y: Any, in_place: bool = False) -> Targets:
+    def _targets(self, y: Any, as_view: bool = False) -> Targets:
         """y in memory, with its rows in the order of a Dask X's."""
         y = y if self._fetch is None else self._fetch({"y": y})["y"]
-        return read_targets(y, self._options, in_place)
+        return read_targets(y, self._options, as_view)
 
     def _response(self, y: Any) -> Response:
         return split_targets(self._targets(y), self._options)

@@ -105,6 +105,29 @@ cdef class Family:
         """Minus the loss's derivative in eta. All three arrays are outputs x rows."""
         return evaluate_arrays(self, target, eta)[1]
 
+    # A loss that `compares_rows` defines the next five. Their `etas` are fits x rows.
+
+    @property
+    def tie_rules(self):
+        """The values of the option `ties`. The first is its default."""
+        return ()
+
+    def with_times(self, start, stop, event, strata, ties, weights):
+        """The loss of these rows, which holds them. `start` may be None; `strata` count from 0."""
+        raise NotImplementedError
+
+    def losses_among(self, rows, weights, etas):
+        """Each fit's loss, where some of the rows are compared with each other only."""
+        raise NotImplementedError
+
+    def concordances_among(self, rows, weights, etas):
+        """The same, for Harrell's C."""
+        raise NotImplementedError
+
+    def baseline(self, etas):
+        """The stratum and time of each event, in order, and each fit's log hazards at eta = 0."""
+        raise NotImplementedError
+
     cdef Local at(self, double y, double eta) noexcept nogil:
         return Local(NAN, NAN, NAN)
 

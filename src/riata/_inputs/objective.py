@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._families import FAMILIES, LOSSES, PARAMETERS, losses_where
-from riata._families.cox import TIES
 from riata._inputs.arrays import choice, flag, floats, label_array, number, vector
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
@@ -66,7 +65,7 @@ class Objective(Rows):
     factor: Floats | None = None
     strata: Integers | int = 0  # each row's place in `strata_labels`
     strata_labels: NDArray[Any] | None = None
-    ties = TIES[0]
+    ties = ""  # one of the loss's `tie_rules`, if it has any
     lower: Floats | None
     upper: Floats | None
 
@@ -183,8 +182,8 @@ class Objective(Rows):
             raise ValueError(f"{name} is for loss={owner!r}, not loss={self.loss!r}")
         # The loss ignores an intercept, so the solvers may use one to centre the columns.
         self.fit_intercept = True
-        if ties is not None:
-            self.ties = choice(ties, "ties", TIES)
+        rules = self.family.tie_rules
+        self.ties = rules[0] if ties is None else choice(ties, "ties", rules)
         if strata is not None:
             self.strata_labels, self.strata = self.labelled(strata, "strata")
             self.adopt_index(strata, "strata")

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._families import Family
-from riata._families.cox import Cox
 from riata._inputs.arrays import ENCODING_HINT, floats, label_array
 from riata._inputs.data import VALUE_RANGE
 from riata._inputs.objective import Objective
-from riata._inputs.survival import read_timeline
+from riata._inputs.survival import read_times
 from riata._kernels.types import Floats
 from riata._kernels.values import extremes, largest_magnitude
 
@@ -66,8 +65,8 @@ class Targets(NamedTuple):
         return Response(parts, self.is_2d, self.classes, parameters)
 
 
-def read_targets(y: Any, options: Objective, in_place: bool = False, fit: Any = None) -> Targets:
-    """`in_place` is for ridge, which unlike the engine can read a transposed view of y.
+def read_targets(y: Any, options: Objective, as_view: bool = False, fit: Any = None) -> Targets:
+    """`as_view` is for ridge, which unlike the engine can read a transposed view of y.
 
     With the model of a `fit`, y is only to be scored: it has that fit's classes, and need not vary.
     """
@@ -76,7 +75,7 @@ def read_targets(y: Any, options: Objective, in_place: bool = False, fit: Any = 
     classes = None if fit is None else fit.classes
     if options.family.is_classifier and (y is None or np.ma.is_masked(y)):
         raise ValueError("y must give a label for every row")
-    is_sound = in_place and options.offset is None and _is_large_and_sound(y)
+    is_sound = as_view and options.offset is None and _is_large_and_sound(y)
     array = y
     if not is_sound:
         array = label_array(y, "y") if options.family.is_classifier else _numbers(y)
@@ -93,7 +92,7 @@ def read_targets(y: Any, options: Objective, in_place: bool = False, fit: Any = 
     offsets = None if options.offset is None else _offsets(options.offset, targets)
     if options.family.is_quadratic and offsets is not None:
         targets, offsets = targets - offsets, None
-    targets = targets if in_place else np.ascontiguousarray(targets)
+    targets = targets if as_view else np.ascontiguousarray(targets)
     if not is_sound:
         _check_values(targets, options, fit is None)
     return Targets(targets, offsets, array.ndim == 2, classes)
@@ -101,10 +100,9 @@ def read_targets(y: Any, options: Objective, in_place: bool = False, fit: Any = 
 
 def _read_survival(y: Any, options: Objective) -> Targets:
     """The target is the events, and the loss holds the times."""
-    timeline = read_timeline(y, options)
-    events = timeline.event[None].astype(np.float64)
-    offsets = None if options.offset is None else _offsets(options.offset, events)
-    return Targets(events, offsets, False, None, Cox().on(timeline, options.weights))
+    events, family = read_times(y, options)
+    offsets = None if options.offset is None else _offsets(options.offset, events[None])
+    return Targets(events[None], offsets, False, None, family)
 
 
 def _is_large_and_sound(y: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._families.cox import Timeline
+from riata._families import Family
 from riata._inputs.arrays import floats
 from riata._inputs.objective import Objective
 from riata._kernels.types import Floats
@@ -26,7 +26,8 @@ def survival_columns(y: Any) -> Floats:
     return columns
 
 
-def read_timeline(y: Any, options: Objective) -> Timeline:
+def read_times(y: Any, options: Objective) -> tuple[Floats, Family]:
+    """The events, as 0 or 1, and the loss that holds the times."""
     columns = survival_columns(y)
     if len(columns) != options.n_rows:
         raise ValueError(f"y has {len(columns)} rows, but X has {options.n_rows}")
@@ -44,4 +45,5 @@ def read_timeline(y: Any, options: Objective) -> Timeline:
     if not event @ options.weights > 0:
         raise ValueError("y has no events: every row is censored, or has a sample_weight of 0")
     start = starts[0] if starts else None
-    return Timeline.of(start, stop, event == 1, options.strata, options.ties)
+    rows = start, stop, event == 1, options.strata
+    return event.copy(), options.family.with_times(*rows, options.ties, options.weights)

@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from riata._engine.tasks import METHODS, REASONS, SUMMARY, Fits, Solutions
-from riata._families.cox import Cox
 from riata._inputs.options import Options
 from riata._inputs.response import Response
 from riata._kernels.types import Floats
@@ -81,16 +80,15 @@ def make_path(alphas: Floats, targets: Sequence[Solutions], model: Model, is_2d:
 
 def with_baseline(result: Fitted, response: Response, options: Options) -> Fitted:
     """Where the loss only compares rows, a baseline hazard takes the place of the intercept."""
-    _, offset, family = response.parts[0]
-    if not isinstance(family, Cox):
+    events, offset, family = response.parts[0]
+    if not family.compares_rows:
         return result
     coefs = result.coef[None] if isinstance(result, Fit) else result.coefs
     etas = multiply(options.data.design, coefs).T
-    log_hazards = family.log_hazards(etas if offset is None else etas + offset)
-    strata, places = np.divmod(family.sets.moments, len(family.timeline.times))
+    strata, times, log_hazards = family.baseline(etas if offset is None else etas + offset)
     start = np.searchsorted(strata, np.arange(np.max(options.strata) + 2))
-    times = family.timeline.times[places]
-    baseline = Baseline(times, start, options.strata_labels, options.ties, log_hazards)
+    share = float(events[0] @ options.weights)
+    baseline = Baseline(times, start, options.strata_labels, options.ties, log_hazards, share)
     changes: dict[str, Any] = {"intercepts": np.zeros(len(etas)), "baseline": baseline}
     if isinstance(result, Fit):
         changes = {"intercept": 0.0, "baseline": baseline[0]}

@@ -14,15 +14,24 @@ CRITERIA = ("aic", "bic", "ebic")
 
 
 def criterion_values(
-    model: Model, losses: Floats, df: Floats, outputs: int, null: Any, criterion: str, gamma: float
+    model: Model,
+    losses: Floats,
+    df: Floats,
+    outputs: int,
+    null: Any,
+    event_share: float,
+    criterion: str,
+    gamma: float,
 ) -> Floats:
     """-2 log likelihood + price * df at each alpha, up to a constant, summed over the targets.
 
-    `losses` and `df` are alphas x independent targets, and `outputs` share each loss.
+    `losses` and `df` are alphas x independent targets, and `outputs` share each loss. With censored
+    times, a parameter's price counts only the events (Volinsky and Raftery, 2000).
     """
     n = model.sample.size
-    extended = np.log(n) + 2 * number(gamma, "gamma", 0, 1) * np.log(model.n_features)
-    prices = dict(zip(CRITERIA, (2, np.log(n), extended), strict=True))
+    log_size = np.log(max(n * event_share, 1))
+    extended = log_size + 2 * number(gamma, "gamma", 0, 1) * np.log(model.n_features)
+    prices = dict(zip(CRITERIA, (2, log_size, extended), strict=True))
     price = prices[choice(criterion, "criterion", CRITERIA)]
     if not model.family.is_likelihood:
         raise ValueError(f"{criterion} needs a likelihood, which loss={model.loss!r} lacks")

@@ -87,7 +87,7 @@ class Result(Saveable):
     def predict_survival(
         self, X: Matrix, times: Any, offset: Any = None, *, strata: Any = None
     ) -> Floats:
-        """Each row's chance of outlasting each of `times`, on the last axis, by the Cox model.
+        """Each row's chance of outlasting each of `times`, on the last axis.
 
         A fit that had an offset or strata needs them. One label stands for all rows.
         """
@@ -313,11 +313,13 @@ class Path(Result):
     def criterion(self, criterion: str = "bic", *, gamma: float = 0.5) -> Floats:
         """The value of "aic", "bic" or "ebic" at each alpha, up to a constant. Lower is better.
 
-        A degree of freedom costs 2, log(n), or log(n) + 2 gamma log(p).
+        A degree of freedom costs 2, log(n), or log(n) + 2 gamma log(p). For survival times, n
+        counts the events.
         """
         losses, df = self.losses.reshape(len(self), -1), self.df.reshape(len(self), -1)
         outputs, null = self.intercepts.size // losses.size, self.null_objective
-        return criterion_values(self.model, losses, df, outputs, null, criterion, gamma)
+        share = 1.0 if self.baseline is None else self.baseline.event_share
+        return criterion_values(self.model, losses, df, outputs, null, share, criterion, gamma)
 
     def select(self, criterion: str = "bic", *, gamma: float = 0.5) -> Fit:
         """The fit with the least `criterion`."""

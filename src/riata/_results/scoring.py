@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import copy
 import numbers
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from riata._families import FAMILIES, LOSSES, losses_where
-from riata._families.cox import Cox
-from riata._families.cox.concordance import concordances
 from riata._inputs.arrays import choice, dense_array, floats
 from riata._inputs.data import read_data
 from riata._inputs.options import Options
@@ -156,7 +154,7 @@ class SurvivalScorer(Scorer):
         self, scoring: Any, y: Any, response: Response, options: Options, weighted: bool
     ) -> None:
         super().__init__(scoring, survival_columns(y), response, options, weighted)
-        self.n_targets, self.timeline = 1, cast(Cox, self.parts[0].family).timeline
+        self.n_targets = 1
         if getattr(getattr(y, "dtype", None), "names", None):
             self.y = y  # as scikit-survival's own scores expect it
 
@@ -166,10 +164,10 @@ class SurvivalScorer(Scorer):
         if self.kind == "function":
             return super().errors(eta, rows, weights)
         etas = (eta if self.offset is None else eta + self.offset[rows])[..., 0].T
-        timeline, weights = self.timeline.take(rows), weights / weights.sum()
+        family, weights = self.parts[0].family, weights / weights.sum()
         if self.kind == "concordance":
-            return 1 - concordances(timeline, etas, weights)
-        return 2 * Cox().on(timeline, weights).losses(etas)
+            return 1 - family.concordances_among(rows, weights, etas)
+        return 2 * family.losses_among(rows, weights, etas)
 
 
 def scorer_for(

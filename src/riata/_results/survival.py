@@ -1,4 +1,4 @@
-"""The baseline hazard that a Cox fit keeps, and the survival curves that follow from it."""
+"""The baseline hazard that a survival fit keeps, and the curves that follow from it."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ class Baseline:
     strata: NDArray[Any] | None  # their sorted labels
     ties: str
     log_hazards: Floats  # at each of `times`; for a path, alphas x times
+    event_share: float = 1.0  # of the rows' weight
 
     def __getitem__(self, alphas: Any) -> Baseline:
         return replace(self, log_hazards=self.log_hazards[alphas].copy())

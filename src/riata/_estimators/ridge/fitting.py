@@ -156,7 +156,7 @@ def _left_out_residuals(solver: Solver, y: Any, alphas: Floats) -> Floats:
         raise ValueError(
             "leave-one-out needs the closed form, which these options rule out: set cv"
         )
-    targets = solver._targets(y, in_place=True).values
+    targets = solver._targets(y, as_view=True).values
     task = Task(solver._options.family, targets, 0.0)
     with Session(solver._options, len(targets)) as session:
         residuals = solver._router.leave_one_out([task], alphas, session)

@@ -21,7 +21,8 @@ from riata._kernels.simd cimport axpy, dot, kernels
 
 import numpy as np
 
-from riata._families.cox.risk_sets import RiskSets
+from riata._families.cox.concordance import concordances
+from riata._families.cox.risk_sets import RiskSets, Timeline
 
 cdef double EMPTY = -1e300  # the highest level in a set with no rows
 # An event that outweighs its risk set has a tiny residual, whose digits the duality gap needs if
@@ -32,7 +33,7 @@ cdef double LEAST_RESIDUAL = 1e-7
 cdef class Cox(Family):
     """`FAMILY` has no rows. One with a timeline holds the state of one problem on it."""
 
-    cdef readonly object timeline, sets
+    cdef object timeline, sets
     cdef list arrays
     cdef Graph graph
     cdef Py_ssize_t n_events, n_own_edges
@@ -58,13 +59,17 @@ cdef class Cox(Family):
     def name(self):
         return "cox"
 
-    def on(self, timeline, weights):
-        """The loss of the rows of a `Timeline`."""
+    @property
+    def tie_rules(self):
+        return "efron", "breslow"
+
+    def with_times(self, start, stop, event, strata, ties, weights):
+        timeline = Timeline.of(start, stop, event, strata, ties)
         return make(timeline, RiskSets(timeline, weights))
 
     def with_weights(self, weights):
         is_same = weights is self.sets.weights
-        return make(self.timeline, self.sets) if is_same else self.on(self.timeline, weights)
+        return make(self.timeline, self.sets if is_same else RiskSets(self.timeline, weights))
 
     def predict(self, eta, classes):
         return np.exp(eta)
@@ -73,29 +78,23 @@ cdef class Cox(Family):
         raise NotImplementedError("the partial likelihood is not a sum over the rows")
 
     def mean_loss(self, target, eta, weights):
-        return (<Cox>self.with_weights(weights)).losses(eta).item()
+        return losses(self.with_weights(weights), eta).item()
 
     def residuals(self, target, eta):
-        self.losses(eta)
+        losses(self, eta)
         weights = self.sets.weights
         expected = np.array(<double[:len(weights)]>self.fitted.into)
         return target * (weights > 0) - expected / np.where(weights > 0, weights, 1)
 
-    def losses(self, etas):
-        """The loss at each of fits x rows."""
-        cdef const double[:, ::1] eta = np.ascontiguousarray(etas, float)
-        cdef double[::1] out = np.empty(len(eta))
-        with nogil:
-            for k in range(eta.shape[0]):
-                out[k] = share_risks(self, &eta[k, 0])
-            pour(self.graph, self.fitted)
-        return np.asarray(out)
+    def losses_among(self, rows, weights, etas):
+        timeline = self.timeline.take(rows)
+        return losses(make(timeline, RiskSets(timeline, weights)), etas)
 
-    def log_hazards(self, etas):
-        """For each of fits x rows, the log of the hazard at eta = 0 at each of `sets.moments`.
+    def concordances_among(self, rows, weights, etas):
+        return concordances(self.timeline.take(rows), etas, weights)
 
-        It is Breslow's (1972) estimate, or with Efron's ties that of R's `survfit`.
-        """
+    def baseline(self, etas):
+        """Breslow's (1972) estimate, or with Efron's ties that of R's `survfit`."""
         cdef const double[:, ::1] eta = np.ascontiguousarray(etas, float)
         cdef const Py_ssize_t[::1] firsts = np.append(self.sets.firsts, self.n_events)
         cdef double[:, ::1] out = np.zeros((len(eta), len(firsts) - 1))
@@ -109,7 +108,8 @@ cdef class Cox(Family):
                 kernels.log(out.shape[1], &out[k, 0])
                 for moment in range(out.shape[1]):
                     out[k, moment] -= tops[self.terms[firsts[moment]]]
-        return np.asarray(out)
+        strata, places = np.divmod(self.sets.moments, len(self.timeline.times))
+        return strata, self.timeline.times[places], np.asarray(out)
 
     cdef double evaluate(self, Rows rows) noexcept nogil:
         cdef bint cancels = False
@@ -209,6 +209,17 @@ cdef Cox make(timeline, sets):
     cox.clipped = Flow(room(cox, n_edges), room(cox, n_edges), room(cox, n_nodes))
     cox.moved, cox.scratch = room(cox, n_edges), room(cox, n_edges)
     return cox
+
+
+cdef object losses(Cox cox, etas):
+    """The loss at each of fits x rows."""
+    cdef const double[:, ::1] eta = np.ascontiguousarray(etas, float)
+    cdef double[::1] out = np.empty(len(eta))
+    with nogil:
+        for k in range(eta.shape[0]):
+            out[k] = share_risks(cox, &eta[k, 0])
+        pour(cox.graph, cox.fitted)
+    return np.asarray(out)
 
 
 cdef void sum_risks(Cox cox, const double* eta) noexcept nogil:

@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 
 from riata._kernels.types import Floats, Integers
 
-TIES = ("efron", "breslow")
-
 
 class Timeline(NamedTuple):
     """Times as *moments*: integers in the order of the stratum, and within it of the time.
