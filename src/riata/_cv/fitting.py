@@ -20,6 +20,11 @@ Start = tuple[Integers, Floats]  # the non-zeros of a solution
 Weighting = Callable[[int], Floats]  # a fold's row weights, which sum to 1
 
 
+def last_solution(solutions: Solutions) -> Start:
+    entries = slice(*solutions.start[-2:])
+    return solutions.indices[entries].copy(), solutions.values[entries].copy()
+
+
 class Stages(Session):
     """A session in which each call of a route is a given part of the progress bar."""
 
@@ -27,6 +32,11 @@ class Stages(Session):
 
     def begin(self, part: float) -> None:
         self.done, self.part = self.done + self.part, part
+
+    def advance(self, part: float) -> None:
+        """Count a part that was done without reports."""
+        self.done += part
+        self.report(0.0)
 
     def report(self, done: float) -> None:
         super().report(min(self.done + done * self.part, 1.0))

@@ -82,11 +82,11 @@ class Splitting(NamedTuple):
         if isinstance(cv, str):
             if cv != "loo":
                 raise ValueError(f"cv must be {FORMS}, not {cv!r}")
-            return _from_labels(np.arange(len(weights)) if groups is None else groups, weights)
+            return from_labels(np.arange(len(weights)) if groups is None else groups, weights)
         if isinstance(cv, int | np.integer):
             rng = generator(self.random_state)
             labels = deal(count(cv, "cv", 2), weights > 0, groups, classes, rng)
-            return _from_labels(labels, weights)
+            return from_labels(labels, weights)
         if is_splitter(cv):
             if isinstance(X, Data):  # which stays on Dask's workers: a splitter wants its shape
                 X = np.broadcast_to(0.0, (data.n_rows, data.n_features))
@@ -97,7 +97,7 @@ class Splitting(NamedTuple):
         if groups is not None:
             raise ValueError("groups has no effect when cv lists the folds: give only one of them")
         if is_labels(cv):
-            return _from_labels(data.labelled(cv, "cv")[1], weights)
+            return from_labels(data.labelled(cv, "cv")[1], weights)
         return _from_pairs(cv, weights)
 
 
@@ -158,7 +158,7 @@ def _balance(n_folds: int, sizes: Integers, strata: Integers) -> Integers:
     return folds
 
 
-def _from_labels(labels: Integers, weights: Floats) -> Folds:
+def from_labels(labels: Integers, weights: Floats) -> Folds:
     rows = np.argsort(labels, kind="stable")
     folds = Folds(weights, rows, labels[rows], {})
     if len(folds) < 2:

@@ -9,7 +9,7 @@ import numpy as np
 
 from riata._cv import one_out
 from riata._cv.errors import Errors
-from riata._cv.fitting import BATCH, FoldFitter, Start
+from riata._cv.fitting import BATCH, FoldFitter, Start, last_solution
 from riata._cv.folds import Folds
 from riata._cv.turning import FIRST_STAGE, has_turned, repays_stages, stage_length
 from riata._engine.tasks import Grid, Request, Solutions, Task
@@ -172,7 +172,7 @@ class Trials(FoldFitter):
             alphas, solved = self.solve(batch, members, l1_ratio, request, starts)
             if len(alphas) == 0:
                 return None
-            ends |= {k: [_last(each) for each in solved[k]] for k in members}
+            ends |= {k: [last_solution(each) for each in solved[k]] for k in members}
             if not first:
                 whole, request = solved.pop(-1), Request(alphas)
             measures = self._errors(solved, batch)
@@ -205,11 +205,6 @@ class Trials(FoldFitter):
             part = {k: targets[own] for k, targets in solved.items()}
             errors.append(Errors(part, self.tasks[own], self.folds, scorer, router, runner))
         return errors
-
-
-def _last(solutions: Solutions) -> Start:
-    entries = slice(*solutions.start[-2:])
-    return solutions.indices[entries].copy(), solutions.values[entries].copy()
 
 
 def _decade(step: float) -> int:

@@ -126,6 +126,13 @@ class Objective(Rows):
             self.n_features, *arrays, self.standardize, self.groups, concave, self.within_groups
         )
 
+    @property
+    def is_excluded(self) -> NDArray[np.bool_]:
+        """Whether each feature is held at 0, by its bounds or by an infinite factor."""
+        if self.lower is None:
+            return np.zeros(self.n_features, bool)
+        return np.asarray((self.lower == 0) & (self.upper == 0))
+
     def with_l1_ratio(self, l1_ratio: float) -> Self:
         other = copy.copy(self)
         other.l1_ratio = number(l1_ratio, "l1_ratio", 0, 1)

@@ -36,13 +36,12 @@ def plot_fit(
     model: Model, alpha: Any, coefs: Floats, features: list[int], n_used: int, ax: Axes | None
 ) -> Axes:
     """A bar for each of these features in each row of `coefs`."""
-    ax, rows, height = _axes(ax), np.arange(len(features)), 0.8 / len(coefs)
+    ax = _feature_axes(model, features, ax)
+    rows, height = np.arange(len(features)), 0.8 / len(coefs)
     bars = [
         ax.barh(rows - 0.4 + (k + 0.5) * height, coef[features], height)
         for k, coef in enumerate(coefs)
     ]
-    ax.set_yticks(rows, [feature_label(model, j) for j in features], **LITERAL)
-    ax.set_ylim(max(len(rows), 1) - 0.5, -0.5)
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_xlabel(effect_label(model))
     shown = f"largest {len(rows)} of " if len(rows) < n_used else ""
@@ -171,6 +170,42 @@ def plot_calibration(
     return ax
 
 
+def plot_frequencies(
+    model: Model, features: Any, frequencies: Floats, threshold: float, title: str, ax: Axes | None
+) -> Axes:
+    """A bar for each feature's frequency, in colour if it reaches the threshold."""
+    ax = _feature_axes(model, features, ax)
+    ax.barh(
+        range(len(features)), frequencies, color=np.where(frequencies >= threshold, "C0", "0.75")
+    )
+    line = ax.axvline(threshold, color="0.25", linestyle="--", linewidth=1)
+    ax.set(xlim=(0, 1), xlabel="share of half-samples that chose it")
+    _title(ax, title)
+    _legend(ax, [line], [f"threshold = {threshold:.3g}"], loc="lower right")
+    return ax
+
+
+def plot_intervals(
+    model: Model,
+    features: Any,
+    coef: Floats,
+    ends: Floats,
+    level: float,
+    title: str,
+    ax: Axes | None,
+) -> Axes:
+    """A point and a line for each feature. One with an infinite interval gets only a note."""
+    ax, is_finite = _feature_axes(model, features, ax), np.isfinite(ends[:, 0])
+    rows = np.flatnonzero(is_finite)
+    ax.errorbar(coef[rows], rows, xerr=(ends[:, 1] - coef)[rows], fmt="o", capsize=3)
+    for row in np.flatnonzero(~is_finite):
+        ax.text(0.02, row, "unbounded", transform=ax.get_yaxis_transform(), va="center")
+    ax.axvline(0, color="black", linewidth=0.6)
+    ax.set_xlabel(f"coefficient, with its {100 * level:g}% interval", **LITERAL)
+    _title(ax, title)
+    return ax
+
+
 def plot_progress(
     steps: Any, curves: dict[str, Any], xlabel: str, ylabel: str, ax: Axes | None
 ) -> Axes:
@@ -193,6 +228,14 @@ def _axes(ax: Axes | None) -> Axes:
         return pyplot.figure(layout="constrained").add_subplot()
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be a matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def _feature_axes(model: Model, features: Any, ax: Axes | None) -> Axes:
+    """Axes with a named row for each feature, from the top down."""
+    ax = _axes(ax)
+    ax.set_yticks(range(len(features)), [feature_label(model, j) for j in features], **LITERAL)
+    ax.set_ylim(max(len(features), 1) - 0.5, -0.5)
     return ax
 
 
