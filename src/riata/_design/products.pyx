@@ -4,11 +4,10 @@ Bands of rows are converted, shifted and weighted in the cache, and handed to BL
 """
 
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport ssyrk
 
 from riata._design.blocked cimport Band, add_triangle
 from riata._design.dense cimport as_doubles, entry
-from riata._kernels.blas cimport gemm, gemv
+from riata._kernels.blas cimport gemm, gemv, single_syrk
 from riata._kernels.memory cimport address, pieces, reserve
 from riata._design.moments cimport heaviest_row
 
@@ -200,12 +199,11 @@ cdef void add_in_float32(
     char* op, int p, int rows, const double* tile, int ld, float* rounded, double* gram,
 ) noexcept nogil:
     """`rounded` has room for the tile, and after it for the tile's own Gram matrix."""
-    cdef float one = 1, zero = 0
     cdef Py_ssize_t i, j, size = <Py_ssize_t>rows * p
     own = rounded + size
     for i in range(size):
         rounded[i] = <float>tile[i]
-    ssyrk("L", op, &p, &rows, &one, rounded, &ld, &zero, own, &p)
+    single_syrk(op, p, rows, rounded, ld, 0, own, p)
     for j in range(p):
         for i in range(j * p + j, j * p + p):
             gram[i] += own[i]

@@ -40,6 +40,7 @@ c_args += cc.get_supported_arguments(
 )
 cython_args = [
   '-Xauto_pickle=False,binding=False,cdivision=True,infer_types=True',
+  '-Xfreethreading_compatible=True',  # or importing riata would turn the GIL back on
   '-Xembedsignature=True,embedsignature.format=clinic',  # for stubtest to compare with the stubs
 ]
 

@@ -146,7 +146,7 @@ cdef int sum_rows(Preconditioner owner, Py_ssize_t k, float* gram) except -1 nog
             row[p], count, due = <float>(root * centring), count + 1, due - 1
         if count == BAND or (count > 0 and i == n - 1):
             owner.predictor.working_set.batch.runner.poll()
-            single_syrk(p + 1, count, owner.band, p + 1, gram, p + 1)
+            single_syrk("N", p + 1, count, owner.band, p + 1, 1, gram, p + 1)
             count = 0
     return 0
 

@@ -1,0 +1,1 @@
+ctypedef int blas_int  # before SciPy 1.18; see blas.pxd
