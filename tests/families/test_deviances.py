@@ -16,7 +16,7 @@ from sklearn.linear_model import TweedieRegressor
 
 import riata
 from riata._families import FAMILIES
-from riata._results.encoding import Encoder, decode
+from riata._results.records import Encoder, decode
 
 each = pytest.mark.parametrize
 rng = np.random.default_rng(0)

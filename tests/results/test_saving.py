@@ -21,7 +21,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
 import riata
-from riata._results.encoding import RECORDS
+from riata._results.records import RECORDS
 
 FIXTURES = sorted([*FOLDER.glob("*/*.npz"), *FOLDER.glob("*/*.pickle")])
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links and modes")

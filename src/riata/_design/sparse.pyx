@@ -125,15 +125,7 @@ cdef class SparseDesign(StoredDesign):
         return np.square(lengths, dtype=float).sum() / max(self.entries, 1)
 
     def gram_cost(self, n_folds, budget):
-        """A sparse Gram matrix pays only if its columns are shorter than X's: where X is tall."""
-        if self.n_rows < 4 * self.n_columns or self.entries > LARGEST_GRAM_SOURCE:
-            return np.inf
-        least = PRODUCT_COST * n_folds * self.entries / self.n_rows  # if all rows had one length
-        if least > budget:
-            return least
-        if gram_entries(self) > max(2 * self.entries, SMALL_GRAM):
-            return np.inf
-        return PRODUCT_COST * n_folds * self.mean_row_length()
+        return sparse_gram_cost(self, n_folds, budget)
 
     cdef Py_ssize_t chunk_end(self, Py_ssize_t first) noexcept nogil:
         last = min(first + CHUNK_LINES, self.n_lines)
@@ -179,7 +171,19 @@ cdef class SparseDesign(StoredDesign):
         return gather(self, <const int32_t*>self.indices, count, features, shifts, out, runner)
 
 
-cdef double gram_entries(SparseDesign design) except -1:
+def sparse_gram_cost(design, n_folds, budget):
+    """A sparse Gram matrix pays only if its columns are shorter than X's: where X is tall."""
+    if design.n_rows < 4 * design.n_columns or design.entries > LARGEST_GRAM_SOURCE:
+        return np.inf
+    least = PRODUCT_COST * n_folds * design.entries / design.n_rows  # if all rows had one length
+    if least > budget:
+        return least
+    if gram_entries(design) > max(2 * design.entries, SMALL_GRAM):
+        return np.inf
+    return PRODUCT_COST * n_folds * design.mean_row_length()
+
+
+cdef double gram_entries(design) except -1:
     """The pairs of columns that would share a row by chance, from classes of similar size."""
     sizes = design.column_sizes()
     classes = np.frexp(sizes)[1]

@@ -12,7 +12,7 @@ from scipy import sparse
 from riata._design.dense import DenseDesign
 from riata._design.design import Design
 from riata._design.mapped import mapped_if_in_file
-from riata._design.operator import OperatorDesign, is_operator
+from riata._design.matrix_free.operator import OperatorDesign, is_operator
 from riata._design.sparse import SparseDesign
 from riata._inputs import lazy
 from riata._inputs.arrays import from_pydata, is_sparse, real_array

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from riata._results.encoding import RECORDS, Encoder, UnknownError, decode, record_name
+from riata._results.records import RECORDS, Encoder, UnknownError, decode, record_name
 
 FORMAT_VERSION = 1
 # Feature names are compared as tuples, where a NaN equals only the very same object.

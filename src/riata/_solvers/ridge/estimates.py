@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import linalg
 
-from riata._design.probing import probe_generator
+from riata._design.matrix_free.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.krylov import LANES, Krylov

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from riata._design.probing import probe_generator
+from riata._design.matrix_free.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers.ridge.decomposition import Decomposition

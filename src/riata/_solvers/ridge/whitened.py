@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from riata._design.probing import probe_generator
+from riata._design.matrix_free.probing import probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 from riata._solvers.ridge.numerics import DEPENDENT, EPSILON, HARMLESS, NOISE, squares

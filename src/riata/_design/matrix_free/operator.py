@@ -11,7 +11,7 @@ from scipy import linalg
 
 from riata._design.callback import CallbackDesign
 from riata._design.design import UncopiedSubmatrix
-from riata._design.probing import estimate_squares, probe_generator
+from riata._design.matrix_free.probing import estimate_squares, probe_generator
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats, Integers
 
