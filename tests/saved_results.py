@@ -61,7 +61,7 @@ RESULTS = {
     "cross_validation": lambda: riata.cross_validate(X, y, alphas=4, eps=0.01, l1_ratio=[0.5, 1]),
     "posterior": lambda: riata.ridge_posterior(X, y),
     "subset": lambda: riata.best_subset(X, y, 2),
-    "stochastic": lambda: riata.solve_stochastic(X, y, 0.1, max_iter=5),
+    "stochastic": lambda: riata.solve_stochastic(X, y, 0.1),
     "fit_logistic": lambda: riata.solve(X, y > 0, 0.05, loss="logistic", sample_weight=weights),
     "fit_hinge": lambda: riata.solve(X, y > 0, 0.05, loss="squared_hinge"),
     "fit_huber": lambda: riata.solve(X, y, 0.1, loss="huber", standardize=True),

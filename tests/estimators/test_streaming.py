@@ -114,7 +114,7 @@ def test_a_refused_chunk_changes_nothing():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks():
-    results = estimator_checks.check_estimator(riata.StreamingElasticNet(max_iter=30), on_fail=None)
+    results = estimator_checks.check_estimator(riata.StreamingElasticNet(tol=1), on_fail=None)
     failures = {
         each["check_name"]: each["exception"] for each in results if each["status"] == "failed"
     }

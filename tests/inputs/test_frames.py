@@ -247,7 +247,7 @@ CALLS = {
     "folds": lambda X, y: riata.cross_validate(X, y, alphas=5, eps=0.1, scoring="mae").best.coef,
     "one out": lambda X, y: riata.RidgeCV(store_cv_results=True).fit(X, y).cv_results_,
     "subset": lambda X, y: riata.best_subset(X, y, 2).coef,
-    "stochastic": lambda X, y: riata.solve_stochastic(X, y, 0.1, max_iter=3).coef,
+    "stochastic": lambda X, y: riata.solve_stochastic(X, y, 0.1, max_iter=3, tol=1e3).coef,
     "stream": lambda X, y: riata.StreamingElasticNet().partial_fit(X, y).predict(X),
 }
 

@@ -172,8 +172,9 @@ def test_the_other_forms_report_too(call, methods):
     assert fit.stop_reason == "converged"
 
 
-def test_a_stochastic_fit_has_its_own_reasons_and_no_warning():
-    fit = riata.solve_stochastic(X, y, 0.1, max_iter=1)
+def test_a_stochastic_fit_has_its_own_method():
+    with pytest.warns(riata.ConvergenceWarning, match="max_iter"):
+        fit = riata.solve_stochastic(X, y, 0.1, max_iter=1)
     assert (fit.method, fit.stop_reason) == ("stochastic", "max_iter")
 
 

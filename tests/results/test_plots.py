@@ -110,7 +110,7 @@ def test_histories_draw_what_was_recorded():
     assert history.objective[-1] == pytest.approx(fit.objective)
     assert rendered(history.plot()).lines[0].get_ydata()[0] == history.dual_gap[0]
     assert legend(history.plot(label="two", ax=history.plot(label="one"))) == ["one", "two"]
-    stochastic = riata.solve_stochastic(X, y, 0.1, validation=(X, y), max_iter=5)
+    stochastic = riata.solve_stochastic(X, y, 0.1, validation=(X, y))
     assert legend(stochastic.plot_history()) == ["objective", "loss", "validation_loss"]
 
 

@@ -3,15 +3,18 @@
 import pickle
 import signal
 import threading
+import warnings
 
 import numpy as np
 import pytest
 from problems import LAYOUTS, SHAPES, random_case, random_matrix, random_model, random_signal
+from promise import assert_promise
 from scipy import sparse
 
 import riata
 
 OPTIMIZERS = ["sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop", "adam"]
+pytestmark = pytest.mark.filterwarnings("ignore:The fit stopped early")  # see `check`
 
 
 def problem(n=200, p=12, density=1.0, seed=0):
@@ -96,7 +99,12 @@ def test_batches_follow_the_shuffle(batch_size, reduce_variance):
 
 
 def check(case, oracle, within=0.01, **settings):
-    fit = riata.solve_stochastic(case.X, case.y, case.alpha, **case.options, **settings)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", riata.ConvergenceWarning)
+        fit = riata.solve_stochastic(case.X, case.y, case.alpha, **case.options, **settings)
+    assert len(caught) == (fit.stop_reason != "converged")
+    if not caught:
+        assert_promise(fit, oracle)
     null, objective = oracle.null_objective, oracle.objective(fit.coef, fit.intercept)
     assert oracle.is_feasible(fit.coef)
     assert (fit.objective, fit.null_objective) == pytest.approx((objective, null))
@@ -187,6 +195,22 @@ def test_recovers_from_a_rate_that_diverges(optimizer, rate):
     fit = riata.solve_stochastic(X, y, 0.1, optimizer=optimizer, learning_rate=rate)
     assert fit.objective - riata.solve(X, y, 0.1).objective < 0.01 * fit.null_objective
     assert (np.diff(fit.history["objective"]) <= 1e-12 * fit.null_objective).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_gives_the_true_reason():
+    X, y = problem()
+    assert riata.solve_stochastic(X, y, 0.1).stop_reason == "converged"
+    riata.solve_stochastic(X[:20], y[:20], 1e-3, validation=(X[20:], y[20:]))
+    twins = np.column_stack([X[:, 0], X[:, 0] + 1e-5 * y])
+    for advice, data, options in [
+        ("Raise max_iter", (X, y, 0.1), {"max_iter": 2}),
+        ("reduce_variance=True", (X, y, 0.1), {"reduce_variance": False, "tol": 1e-8}),
+        ("Correlated columns", (twins, y, 0), {}),
+        ("No minimiser", (X, X[:, 0] > 0, 0), {"loss": "logistic"}),
+    ]:
+        with pytest.warns(riata.ConvergenceWarning, match=advice):
+            riata.solve_stochastic(*data, **options)
 
 
 def test_warns_if_no_epoch_could_be_kept():

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.tolerance import gap_share
 from riata._inputs.arrays import flag, generator, number, vector
 from riata._inputs.data import read_stored
 from riata._inputs.options import NAMES, Options, refuse, refuse_others
@@ -18,12 +17,14 @@ from riata._results.prediction import Model
 from riata._solvers.choice import Router
 from riata._solvers.pilot import split_targets
 from riata._solvers.stochastic.descent import StochasticDescent
-from riata._solvers.stochastic.fit import StochasticFit, certify, run_epochs
+from riata._solvers.stochastic.fit import StochasticFit, run_epochs
+from riata._solvers.stochastic.judge import Judge
 from riata._solvers.stochastic.optimizers import Settings
 from riata._solvers.stochastic.validation import Validation
 
 SUPPORTED = set(NAMES) - {"solver", "feature_groups", "multi_task"}
 MAX_EPOCHS, MAX_STEPS = 1000, 20_000  # by default, a fit may go on until it has had both
+DIVERGED = "Every epoch diverged, so this is the start: lower learning_rate, or raise max_iter."
 
 
 def solve_stochastic(
@@ -42,9 +43,8 @@ def solve_stochastic(
 ) -> StochasticFit:
     """Fit one penalty strength by proximal gradient steps on shuffled batches of rows.
 
-    It ends when the later half of its epochs gained under `tol` times the null objective (ten times
-    that after 5,000 steps), or after `max_iter` epochs. Neither warns, and `dual_gap` is a true
-    bound either way.
+    It keeps the promise of `solve`, or warns: after `max_iter` epochs, or once progress is too slow
+    to keep it by then. A stop by `validation` does not warn. `dual_gap` is always a true bound.
 
     Args:
         optimizer: "sgd", "momentum", "nesterov", "adagrad", "adadelta", "rmsprop" or "adam".
@@ -80,18 +80,23 @@ def solve_stochastic(
         moments = router.measurements.moments()
         descent = StochasticDescent(part, alpha, settings, moments, session)
         descent.start(start)
-        history, reason = run_epochs(descent, held_out, rng, reduce_variance, session)
+        judge = Judge(part, alpha, router, session)
+        history, reason = run_epochs(descent, judge, held_out, rng, reduce_variance, session)
         best = (held_out and held_out.best) or descent.best
         del descent  # with any copy of X by rows
-        lower_bound, null = certify(best, part, alpha, router, session)
-    if not history["kept"].any():
-        warn("Every epoch diverged, so this is the start: lower learning_rate, or raise max_iter.")
+        is_as_asked = held_out is not None and reason != "max_iter"
+        judge.descend(best, 0 if is_as_asked else len(history))
+        if judge.accepts(best):
+            reason = "converged"
+        elif not history["kept"].any():
+            warn(DIVERGED)
+        elif not is_as_asked:
+            reason = judge.obstacle(reason)
+            warn(judge.shortfall(best, reason, reduce_variance))
     if shared.standardize:
         model = model._replace(scales=moments.arrays()[1]).using(np.flatnonzero(best.coef))
-    gap = max(best.objective - lower_bound, 0.0)
-    converged = gap <= gap_share(shared.tol) * null
-    outcome = best.coef.copy(), best.intercept, alpha, best.objective, null, gap, converged
-    reason = "converged" if converged else reason
+    proof = judge.null, judge.gap(best), judge.has_converged(best)
+    outcome = best.coef.copy(), best.intercept, alpha, best.objective, *proof
     return StochasticFit(
         *outcome, len(history), model, history, method="stochastic", stop_reason=reason
     )

@@ -1,4 +1,4 @@
-"""A stochastic fit: when its epochs end, and what is proven about their result."""
+"""A stochastic fit: its result, and when its epochs end."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from riata._engine.tasks import Request, Task
-from riata._inputs.response import Part
 from riata._inputs.session import Session
 from riata._results.fits import Fit
-from riata._solvers.choice import Router
 from riata._solvers.stochastic.descent import Iterate, StochasticDescent
+from riata._solvers.stochastic.judge import Judge
 from riata._solvers.stochastic.validation import Validation
 
 if TYPE_CHECKING:
@@ -31,7 +29,7 @@ HISTORY = np.dtype(
 class StochasticFit(Fit):
     """A `Fit` whose `n_iter` counts epochs.
 
-    Unless it has converged, its `stop_reason` is "stalled", "max_iter" or "validation".
+    Its `stop_reason` can also be "validation".
 
     Attributes:
         history: A structured array with a row per epoch: the `objective`, `loss`,
@@ -53,6 +51,7 @@ class StochasticFit(Fit):
 
 def run_epochs(
     descent: StochasticDescent,
+    judge: Judge,
     held_out: Validation | None,
     rng: Any,
     reduce_variance: bool,
@@ -76,18 +75,18 @@ def run_epochs(
         gain = objectives[len(objectives) // 2] - best.objective
         slack = LATE_SLACK if epoch * descent.n_batches >= LATE_STEPS else 1
         stalled = gain <= slack * options.tol * descent.null_loss
-        if stop or (stalled and len(objectives) > LEAST_EPOCHS):
+        stalled &= len(objectives) > LEAST_EPOCHS
+        if stalled and held_out is None:
+            stalled = not _should_go_on(judge, best, gain, epoch + 1)
+        if stop or stalled:
             return np.array(history, HISTORY), "validation" if stop else "stalled"
         session.report((epoch + 1) / options.max_iter)
     return np.array(history, HISTORY), "max_iter"
 
 
-def certify(
-    iterate: Iterate, part: Part, alpha: float, router: Router, session: Session
-) -> tuple[float, float]:
-    """A lower bound on the optimum, and the null objective, from the engine with no iterations."""
-    idle = session.options.with_method(solver="cd", max_iter=0)
-    task = Task(part.family, part.target, idle.l1_ratio, 0, iterate.coef[:, None], part.offset)
-    outcome = router.repenalised(idle).solve([task], Request(np.array([alpha])), session)
-    objective, gap, null = map(outcome.solutions[0].summary, ("objective", "gap", "null_objective"))
-    return max(0.0, (objective - gap).item()), null.item()
+def _should_go_on(judge: Judge, best: Iterate, gain: float, n_epochs: int) -> bool:
+    """Slow epochs go on while the promise is not kept, and would be by `max_iter` at their rate."""
+    if n_epochs >= 2 * judge.n_epochs:
+        judge.descend(best, n_epochs)
+    halves_left = (judge.options.max_iter - n_epochs) / (n_epochs / 2)
+    return not judge.accepts(best) and judge.can_reach(best, gain, halves_left)
