@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from oracle import KINKED, Oracle
 from problems import random_model, solvers_for
 from promise import assert_gap_is_a_bound, assert_promise, check_short_fits
-from scipy import sparse
+from scipy import optimize, sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import riata
@@ -150,6 +150,25 @@ def test_alpha_max_is_where_the_first_feature_enters():
 def test_the_units_of_y_do_not_matter(scale, shift):
     fit, plain = (riata.solve(X, each, 0.03, **QUANTILE) for each in (scale * y + shift, y))
     assert_allclose(fit.coef / scale, plain.coef, atol=1e-3)
+
+
+@each_loss
+def test_unscaled_columns_with_heavy_tails_converge(loss):
+    money = np.round(np.exp(16 + 2.5 * X[:, :1] + X))
+    fit = riata.solve(money, TARGETS[loss], 1e-4, loss=loss)
+    rival = riata.solve(money / 1e7, TARGETS[loss], 1e-11, loss=loss)
+    assert fit.stop_reason == "converged"
+    assert fit.objective == pytest.approx(rival.objective, abs=2e-6 * fit.null_objective)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_separable_classes_in_large_units_get_the_widest_margin(loss):
+    labels = X[:, 0] + X[:, 1] > 0
+    fit = riata.solve(1e5 * X, labels, 0.01, loss=loss, l1_ratio=0)
+    signed = np.where(labels, 1, -1)[:, None] * np.c_[X, np.ones(120)]
+    margins = optimize.LinearConstraint(signed, lb=1)
+    widest = optimize.minimize(lambda w: w[:-1] @ w[:-1], np.ones(11), constraints=margins).x[:-1]
+    assert np.linalg.norm(1e5 * fit.coef - widest) < 0.1 * np.linalg.norm(widest)
 
 
 def test_the_size_of_an_outlier_does_not_matter():

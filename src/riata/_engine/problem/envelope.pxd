@@ -5,6 +5,7 @@ from riata._kernels.memory cimport Workspace
 cdef class Envelope(Workspace):
     cdef Predictor predictor
     cdef double width
+    cdef double unit  # the part of the dual domain that is in use, from 0 to 1
     # Each is outputs x rows, with no weights in it.
     cdef double* distance  # kink - eta
     cdef double* low       # the ends of the dual domain
@@ -14,6 +15,7 @@ cdef class Envelope(Workspace):
 
     cdef void locate(self) noexcept nogil
     cdef double typical_distance(self) noexcept nogil
+    cdef double mean_centre(self) noexcept nogil
     cdef void centre_on(self, const double* theta) noexcept nogil
     cdef double evaluate(self) noexcept nogil
     cdef void find_weights(self, double damping, double* out) noexcept nogil

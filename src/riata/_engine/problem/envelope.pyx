@@ -56,6 +56,15 @@ cdef class Envelope(Workspace):
                 total, mass = total + weight * log(distance), mass + weight
         return exp(total / mass) if mass > 0 else 1
 
+    cdef double mean_centre(self) noexcept nogil:
+        """The mean size of the dual values, summed over the outputs."""
+        cdef double total = 0
+        rows = self.predictor.rows
+        for k in range(rows.outputs):
+            for i in range(rows.count):
+                total += rows.weights[i] * fabs(self.centre[k * rows.count + i])
+        return total
+
     cdef void centre_on(self, const double* theta) noexcept nogil:
         """`theta` has the rows' weights in it."""
         n, inverse = self.predictor.rows.count, self.predictor.inverse_weights
@@ -85,14 +94,15 @@ cdef class Envelope(Workspace):
         end of the domain, so it is not forgotten as soon as a step takes it out. With a `damping`
         of 1, the least weights are those of reweighted least squares, which never overshoots.
         """
-        rows, steepness = self.predictor.rows, 1 / self.width
+        rows, steepness, half = self.predictor.rows, 1 / self.width, self.unit / 2
         for k in range(rows.outputs):
             for i in range(rows.count):
                 at = k * rows.count + i
                 low, high, forecast = self.low[at], self.high[at], self.forecast[at]
-                excess = self.centre[at] + self.distance[at] * steepness - (low + high) / 2
-                doubt = max(high - forecast if excess > 0 else forecast - low, damping / 2)
-                share = doubt / fabs(excess) if fabs(excess) > 0.5 else 1
+                free = self.centre[at] + self.distance[at] * steepness
+                beyond = max(free - high, low - free)
+                doubt = max(high - forecast if free > high else forecast - low, damping * half)
+                share = min(doubt / (beyond + half), 2.0) if beyond > 0 else 1
                 out[at] = rows.weights[i] * steepness * share
 
     cdef double advance(

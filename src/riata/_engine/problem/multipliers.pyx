@@ -29,6 +29,7 @@ cdef double SOLVED = 0.3  # a step's gain, over the proximal term, at which the 
 cdef double SETTLED = 1e-4  # and over the wanted gap, at which the rows in the band are known
 cdef double INNER_SHARE = 0.003  # of its progress, that a model may leave undone
 cdef double FIRST_DAMPING = 0.03, LEAST_DAMPING = 1e-8
+cdef double FULL_SIZE = 0.03  # a mean dual value, from which on all of the domain is in use
 cdef double NOISE = 16 * DBL_EPSILON
 
 
@@ -62,7 +63,7 @@ cdef class Multipliers(RowProblem):
                 self.envelope.balance(k)
         self.envelope.evaluate()
         copy(self.predictor.length, self.predictor.rows.residual, self.null_residual)
-        self.envelope.width = FIRST_WIDTH * self.scale
+        self.envelope.width, self.envelope.unit = FIRST_WIDTH * self.scale, 1
         return 0
 
     cdef int grow(self) except -1 nogil:
@@ -79,7 +80,8 @@ cdef class Multipliers(RowProblem):
         copy(self.predictor.length, nearest_dual(self), self.predictor.dual)
         self.envelope.locate()
         self.envelope.centre_on(self.predictor.dual)
-        self.envelope.width = max(self.envelope.width, WARM_WIDTH * self.scale)
+        width = max(self.envelope.width * self.envelope.unit, WARM_WIDTH * self.scale)
+        self.envelope.width, self.envelope.unit = width, 1
         self.damping, self.first_iter = FIRST_DAMPING, self.method.n_iter
         return linearise(self)
 
@@ -98,7 +100,8 @@ cdef class Multipliers(RowProblem):
     cdef int proceed(self) except -1 nogil:
         # Once the loss's own gap is small enough, all that is left is to minimise this envelope.
         cdef bint is_ending = 2 * self.own_gap <= self.watch.wanted_gap < self.certificate.gap
-        is_ending &= self.watch.n_idle <= PATIENCE
+        # With no loss left that gap is always small, though the centre may still be far off.
+        is_ending &= self.watch.n_idle <= PATIENCE and self.proximal <= self.certificate.objective
         if self.method.progress <= SOLVED * self.proximal and not is_ending:
             self.envelope.centre_on(self.predictor.dual)
             if self.own_gap > self.certificate.rounding:
@@ -141,8 +144,21 @@ cdef const double* nearest_dual(Multipliers problem) noexcept nogil:
     return earlier.residual if earlier.summary.n_iter > 0 else problem.null_residual
 
 
+cdef void widen_band(Multipliers problem) noexcept nogil:
+    """Where a weak penalty lets the loss reach 0, the dual values are as small as the objective.
+
+    The band widens to match. Otherwise the model would be as stiff as a set of constraints.
+    """
+    objective = problem.predictor.value + problem.penalty.value(problem.model.coef)
+    size = max(problem.envelope.mean_centre(), objective / problem.scale)
+    unit = clip(size / FULL_SIZE, DBL_EPSILON, problem.envelope.unit)
+    problem.envelope.width *= problem.envelope.unit / unit
+    problem.envelope.unit = unit
+
+
 cdef int linearise(Multipliers problem) except -1 nogil:
     """Make the model the envelope's quadratic model at the current point."""
+    widen_band(problem)
     problem.envelope.evaluate()
     problem.envelope.find_weights(problem.damping, problem.weights)
     problem.model.columns.set_weights(problem.weights, problem.outputs)
@@ -175,7 +191,9 @@ cdef int take_step(Multipliers problem) except -1 nogil:
         for k in range(q):
             problem.intercepts[k] += length * problem.step[k] + problem.envelope.balance(k)
     damping = problem.damping / (10 if length > 0.5 else max(length, 0.1))
-    problem.damping = clip(damping, LEAST_DAMPING, 1)
+    # A fit may be idle because even the least damping lets a row with a huge entry pin its column.
+    least = DBL_EPSILON ** 2 if problem.watch.n_idle else LEAST_DAMPING
+    problem.damping = clip(damping, min(least, problem.damping), 1)
     problem.predictor.move_to(problem.intercepts, coef)
     problem.proximal = problem.envelope.evaluate()
     return 0

@@ -28,6 +28,7 @@ cdef double EXACT = 1e-9  # the violation, as a share of the L1 weight, of an ex
 cdef struct Targets:  # each is at least what rounding allows
     double gap       # that counts as converged
     double wanted    # the gap to reach before stopping, which may be smaller
+    double hoped     # and a still smaller one, to reach only if nothing is in the way
     double estimate
 
 
@@ -61,7 +62,9 @@ cdef Reason stop_reason(Problem problem, bint is_interrupted) noexcept nogil:
         aim(problem, targets)
     if not keeps_promise(problem, targets):
         return obstacle
-    return GO_ON if obstacle == GO_ON and wants_polish(problem) else CONVERGED
+    if obstacle == GO_ON and (problem.certificate.gap > targets.hoped or wants_polish(problem)):
+        return GO_ON
+    return CONVERGED
 
 
 cdef int conclude(Problem problem, Reason reason) except -1 nogil:
@@ -85,24 +88,32 @@ cdef inline double allowed_error(Problem problem) noexcept nogil:
 cdef Targets find_targets(Problem problem) noexcept nogil:
     scale = max(problem.null_objective, problem.certificate.objective)
     floor = rounding_floor(problem.certificate.rounding + scaling_loss(problem), scale)
-    wanted = problem.watch.wanted_gap
+    wanted = hoped = problem.watch.wanted_gap
     if problem.penalty.l1_ratio == 0 and not problem.penalty.has_free:
         # At a large alpha, w = 0 would pass. This bounds w's relative error as the KKT test would.
         gain = fabs(problem.null_objective - problem.certificate.objective)
         relative = kkt_share(problem.settings.tol) ** 2 * gain
-        wanted = min(wanted, max(relative, 4 * problem.certificate.rounding))
+        hoped = min(wanted, max(relative, 4 * problem.certificate.rounding))
+        if problem.gap_scale == 0:  # with a kink, w = 0 can be the answer at every alpha
+            wanted = hoped
+    if not problem.penalty.has_free and (problem.penalty.l1_ratio == 0 or problem.gap_scale > 0):
+        # At a small alpha, any w that separates the classes would pass, however narrow its margin.
+        hoped = min(hoped, kkt_share(problem.settings.tol) * problem.certificate.objective)
     return Targets(
         max(gap_share(problem.settings.tol) * problem.null_objective, floor),
         max(wanted, floor),
+        max(hoped, floor),
         max(allowed_error(problem), floor),
     )
 
 
 cdef bint keeps_promise(Problem problem, Targets targets) noexcept nogil:
+    """At a kink the scores are not unique, so there the gap alone shows the KKT conditions."""
     certificate = problem.certificate
+    violation = 0 if problem.gap_scale > 0 else certificate.violation
     return (
         certificate.gap <= targets.wanted < INFINITY
-        and certificate.violation <= max(kkt_share(problem.settings.tol), 4 * tie())
+        and violation <= max(kkt_share(problem.settings.tol), 4 * tie())
         and min(certificate.gap, problem.remaining + certificate.rounding) <= targets.estimate
         and drift(problem, targets) <= targets.estimate
         and not problem.is_escaping
@@ -181,7 +192,7 @@ cdef void aim(Problem problem, Targets targets) noexcept nogil:
     Near the optimum, the gap and the violation go as the square root of the error.
     """
     violation = problem.certificate.violation / kkt_share(problem.settings.tol)
-    excess = max(problem.certificate.gap / targets.wanted, violation)
+    excess = max(problem.certificate.gap / targets.hoped, violation)
     excess = max(excess, drift(problem, targets) / targets.estimate)
     share = 0.5 / max(excess * excess, 1e-12)
     error = problem.remaining * (clip(share, 1e-3, 0.3) if excess > 1 else share)
