@@ -67,9 +67,10 @@ def test_orthogonal_columns_give_each_global_minimum(penalty):
     np.testing.assert_allclose(fit.coef, best, atol=1e-4)
 
 
+@pytest.mark.parametrize("solver", ["auto", "cd"])
 @pytest.mark.parametrize("q", [1.2, 1.7, 3])
 @pytest.mark.parametrize("p", [12, 90])
-def test_the_gap_of_a_convex_bridge_is_a_bound(q, p):
+def test_the_gap_of_a_convex_bridge_is_a_bound(q, p, solver):
     X, y, _ = case("plain", p)
     X, y = X - X.mean(axis=0), y - y.mean()
 
@@ -79,11 +80,25 @@ def test_the_gap_of_a_convex_bridge_is_a_bound(q, p):
         return r @ r / 120 + 0.1 * (np.abs(w) ** q).sum(), slope
 
     least = function(minimise(function, np.zeros(p), -np.inf, np.inf))[0]
-    fit = riata.solve_penalized(X, y, 0.1, penalty="bridge", q=q)
+    fit = riata.solve_penalized(X, y, 0.1, penalty="bridge", q=q, solver=solver)
+    assert (fit.method == "lbfgs") == (solver == "auto")
     assert fit.objective - least <= min(fit.dual_gap + 1e-13, 1e-6 * fit.null_objective)
     with pytest.warns(riata.ConvergenceWarning):
-        short = riata.solve_penalized(X, y, 0.1, penalty="bridge", q=q, max_iter=1)
+        short = riata.solve_penalized(X, y, 0.1, penalty="bridge", q=q, solver=solver, max_iter=1)
     assert 0 < short.objective - least <= short.dual_gap
+
+
+def test_each_route_converges_for_a_logistic_bridge_on_wide_data():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40, 400)) + rng.standard_normal((40, 1))
+    options = {"penalty": "bridge", "q": 1.5, "loss": "logistic"}
+    direct = riata.solve_penalized(X, X[:, 0] > 0, 0.02, **options)
+    by_ridge = riata.solve_penalized(X, X[:, 0] > 0, 0.02, solver="cd", **options)
+    hashed = sparse.hstack([sparse.csr_array((40, 5000)), X], "csr")
+    narrowed = riata.solve_penalized(hashed, X[:, 0] > 0, 0.02, **options)
+    assert [direct.objective, narrowed.objective] == pytest.approx(
+        [by_ridge.objective] * 2, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("penalty", ["mcp", 0, 0.5])

@@ -2,4 +2,4 @@ from riata._penalties.penalty cimport Penalty
 
 
 cdef class ElasticNet(Penalty):
-    pass
+    cdef void fit_parabolas(self, const double* coef, const double* scores) noexcept nogil

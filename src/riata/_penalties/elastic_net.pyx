@@ -17,6 +17,9 @@ cdef class ElasticNet(Penalty):
     def __cinit__(self):
         self.is_separable = True
 
+    cdef void fit_parabolas(self, const double* coef, const double* scores) noexcept nogil:
+        """A subclass whose smooth part is no parabola sets `l2` to its curvature near the point."""
+
     cdef double entry_alpha(self, Py_ssize_t unit, const double* scores) noexcept nogil:
         cdef double largest = 0
         for k in range(self.outputs):

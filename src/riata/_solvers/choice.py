@@ -100,6 +100,27 @@ class Router:
             return self._descend(tasks, request, session)
         return self._down_to_zero(tasks, alphas, request, session)
 
+    def solve_bridge(
+        self, q: float, tasks: Sequence[Task], alphas: Floats, session: Session
+    ) -> Outcome | None:
+        """By L-BFGS on the penalty itself, for q > 1. None leaves it to a series of ridge fits."""
+        options, n_fits = self.options, len(tasks) * len(alphas)
+        is_smooth = options.family.is_smooth and options.lower is None and alphas[-1] > 0
+        if not is_smooth or options.solver not in ("auto", "lbfgs"):
+            return None
+        plan = Plan("lbfgs", in_place=True)
+        if options.solver == "auto":
+            is_tall = (
+                options.n_rows >= options.n_features and self.design.entries > costs.NEW_PROBLEM
+            )
+            if is_tall and n_fits > 1 and self._takes_gram(costs.WARM_PASSES * n_fits):
+                return None
+            plan = plan._replace(patience=costs.STEPS_PER_BRIDGE)
+        engine = self.engine._replace(penalty=self.engine.penalty._replace(power=q))
+        with suppress(TooSlow):
+            return SmoothRoute(options, engine).solve(plan, tasks, Request(alphas), session)
+        return None
+
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
         return self._on_engine(lambda plan: self.engine.alpha_max(plan, tasks, session), True)
 

@@ -60,7 +60,8 @@ class SmoothRoute:
         options, known = self.options.with_features(features), self.engine.measurements
         design = options.data.design
         narrow = Measurements(design, known.weightings, known.centred, known.standardize)
-        engine = self.engine._replace(measurements=narrow, penalty=options.penalty())
+        penalty = options.penalty()._replace(power=self.engine.penalty.power)
+        engine = self.engine._replace(measurements=narrow, penalty=penalty)
         return features, SmoothRoute(options, engine)
 
     def _by_kernel(

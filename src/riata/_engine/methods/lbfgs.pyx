@@ -2,6 +2,9 @@
 
 An iteration is one product with X and one with X'. Given X d, a line search costs no pass, so it is
 nearly exact. On the squared loss that makes the method conjugate gradients (Nazareth, 1979).
+
+The penalty is ridge if it `is_separable`. Any other smooth one has a curvature that changes with
+the point. That part of the Hessian is known, so it is renewed in the pairs after each step.
 """
 
 from libc.math cimport INFINITY, fabs, isfinite, log
@@ -12,6 +15,7 @@ from riata._engine.methods.row_method cimport RowMethod
 from riata._engine.predictor cimport add_intercepts
 from riata._kernels.memory cimport clear, copy, reserve
 from riata._kernels.simd cimport axpy, dot
+from riata._penalties.elastic_net cimport ElasticNet
 
 cdef enum:
     MOST_PAIRS = 12
@@ -24,6 +28,10 @@ cdef double FACTORED_RATE = 0.1  # that a new factor is expected to bring
 
 cdef struct Parabola:  # a step of length t changes the penalty by t (slope + t curvature / 2)
     double slope, curvature
+
+
+cdef struct Rise:  # of the penalty over a step, and its slope at the end
+    double change, slope
 
 
 cdef class Lbfgs(RowMethod):
@@ -68,9 +76,13 @@ cdef class Lbfgs(RowMethod):
         RowMethod.begin(self)
         if not self.has_scores:
             find_scores(self)
-        self.preconditioner.measure()
-        if self.last_alpha > 0:
-            repenalise_pairs(self)
+        if self.penalty.is_separable:
+            self.preconditioner.measure()
+            if self.last_alpha > 0:
+                repenalise_pairs(self)
+        else:
+            self.n_pairs = 0
+            renew_curvature(self)
         if self.preconditioner.is_factored and self.last_alpha != self.penalty.alpha:
             self.preconditioner.factorise()
         self.last_alpha, self.remaining = self.penalty.alpha, find_gradient(self)
@@ -90,15 +102,21 @@ cdef class Lbfgs(RowMethod):
             if self.settled:
                 self.remaining = 0
             return self.check_patience()
-        step = pair(self, self.n_pairs)
+        step, l2 = pair(self, self.n_pairs), self.penalty.l2
         for c in range(size):
-            step[c], step[size + c] = length * self.direction[c], self.gradient[c]
+            step[c], step[size + c] = length * self.direction[c], self.scores[c]
             coef[c] += step[c]
         find_scores(self)
-        self.note(find_gradient(self))
-        axpy(size, -1, self.gradient, step + size)
+        for c in range(size):
+            fall = step[size + c] - self.scores[c] + l2[c] * step[c]
+            step[size + c] = fall if self.preconditioner.inverse[c] > 0 else 0
         self.overlaps[self.n_pairs % self.memory] = dot(size, step, step + size)
         self.n_pairs += 1
+        if not self.penalty.is_separable:
+            renew_curvature(self)
+            if self.preconditioner.is_factored and self.preconditioner.refactor_cost() < self.cost:
+                self.preconditioner.factorise()
+        self.note(find_gradient(self))
         if not self.settled:
             improve_preconditioner(self)
         return self.check_patience()
@@ -130,8 +148,12 @@ cdef double find_gradient(Lbfgs method) noexcept nogil:
     """Returns the duality gap, sum(gradient^2 / l2) / 2, or an estimate where l2 is 0."""
     cdef double total = 0
     coef, l2, inverse = method.model.coef, method.penalty.l2, method.preconditioner.inverse
+    cdef bint is_ridge = method.penalty.is_separable
+    if not is_ridge:
+        method.penalty.nearest_subgradient(coef, method.scores, NULL, 0, method.gradient)
     for c in range(method.penalty.size):
-        method.gradient[c] = method.scores[c] - l2[c] * coef[c] if inverse[c] > 0 else 0
+        slope = l2[c] * coef[c] if is_ridge else method.gradient[c]
+        method.gradient[c] = method.scores[c] - slope if inverse[c] > 0 else 0
         method.direction[c] = method.gradient[c] / (l2[c] if l2[c] > 0 else 0.01 / inverse[c])
     total = dot(method.penalty.size, method.gradient, method.direction) / 2
     return total + method.imbalance
@@ -139,13 +161,29 @@ cdef double find_gradient(Lbfgs method) noexcept nogil:
 
 cdef void repenalise_pairs(Lbfgs method) noexcept nogil:
     """Make the pairs those that the new alpha would have given."""
-    size, share = method.penalty.size, 1 - method.last_alpha / method.penalty.alpha
+    share = 1 - method.last_alpha / method.penalty.alpha
     if not isfinite(share):
         method.n_pairs = 0
+    bend_pairs(method, share, method.penalty.l2)
+
+
+cdef int renew_curvature(Lbfgs method) except -1 nogil:
+    """For a penalty that is no parabola."""
+    size, fall = method.penalty.size, method.direction
+    copy(size, method.penalty.l2, fall)
+    (<ElasticNet>method.penalty).fit_parabolas(method.model.coef, method.scores)
+    axpy(size, -1, method.penalty.l2, fall)
+    bend_pairs(method, -1, fall)
+    return method.preconditioner.measure()
+
+
+cdef void bend_pairs(Lbfgs method, double share, const double* diagonal) noexcept nogil:
+    """Add a share of a diagonal matrix to the Hessian that the pairs have seen."""
+    size = method.penalty.size
     for number in range(max(method.n_pairs - method.memory, 0), method.n_pairs):
         step = pair(method, number)
         for c in range(size):
-            step[size + c] += share * method.penalty.l2[c] * step[c]
+            step[size + c] += share * diagonal[c] * step[c]
         method.overlaps[number % method.memory] = dot(size, step, step + size)
 
 
@@ -210,6 +248,18 @@ cdef Parabola penalty_parabola(Lbfgs method) noexcept nogil:
     return Parabola(dot(size, bent, method.model.coef), dot(size, bent, method.direction))
 
 
+cdef Rise penalty_rise(Lbfgs method, Parabola parabola, double t) noexcept nogil:
+    if method.penalty.is_separable:
+        slope = parabola.slope + t * parabola.curvature
+        return Rise(t * (parabola.slope + slope) / 2, slope)
+    size, point = method.penalty.size, pair(method, method.n_pairs)
+    for c in range(size):
+        point[c] = method.model.coef[c] + t * method.direction[c]
+    method.penalty.nearest_subgradient(point, method.scores, NULL, 0, point + size)
+    change = method.penalty.change(method.model.coef, point)
+    return Rise(change, dot(size, point + size, method.direction))
+
+
 cdef double search_line(Lbfgs method) except -1 nogil:
     """Move eta and the intercepts by Newton's length, refined by secants. 0 if none gains."""
     cdef double low = 0, high = INFINITY
@@ -228,9 +278,9 @@ cdef double search_line(Lbfgs method) except -1 nogil:
     for trial in range(MOST_TRIALS):
         method.model.batch.runner.poll()
         balances = trial < 6  # the intercepts' own step may be what fails
-        gain = before - move_eta(method, t, balances)
-        gain -= t * (penalty.slope + t * penalty.curvature / 2)
-        slope = dot(length, rows.residual, method.change) - penalty.slope - t * penalty.curvature
+        rise = penalty_rise(method, penalty, t)
+        gain = before - move_eta(method, t, balances) - rise.change
+        slope = dot(length, rows.residual, method.change) - rise.slope
         has_gained = gain >= 1e-4 * t * first_slope - 1e-14 * before
         is_flat = fabs(slope) <= flat * first_slope or (trial > 1 and slope > -first_slope)
         if has_gained and is_flat:

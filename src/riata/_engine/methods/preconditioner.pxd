@@ -24,6 +24,7 @@ cdef class Preconditioner(Workspace):
 
     cdef int measure(self) except -1 nogil
     cdef double factor_cost(self) noexcept nogil
+    cdef double refactor_cost(self) noexcept nogil
     cdef int sample(self) except -1 nogil
     cdef int factorise(self) except -1 nogil
     cdef double trace(self) except -1 nogil

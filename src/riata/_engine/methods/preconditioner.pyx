@@ -60,8 +60,13 @@ cdef class Preconditioner(Workspace):
         if self.reader is None:
             return INFINITY
         p = <double>self.penalty.n_features
-        products = (self.n_sampled / 2.0 + 0.7 * p) * p * p
-        return self.penalty.outputs * (4 * self.n_sampled * p + products / PRODUCTS_PER_READ)
+        each_row = 4 * p + p * p / 2 / PRODUCTS_PER_READ
+        return self.penalty.outputs * self.n_sampled * each_row + self.refactor_cost()
+
+    cdef double refactor_cost(self) noexcept nogil:
+        """Of `factorise` alone."""
+        p = <double>self.penalty.n_features
+        return self.penalty.outputs * 0.7 * p * p * p / PRODUCTS_PER_READ
 
     cdef int sample(self) except -1 nogil:
         p, q = self.penalty.n_features, self.penalty.outputs

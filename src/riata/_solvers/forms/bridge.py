@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riata._engine.tolerance import gap_target
+from riata._engine.tolerance import gap_share, gap_target
 from riata._kernels.types import Floats, Integers
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalties import Bridge
@@ -16,6 +16,7 @@ from riata._solvers.forms.reweighting import Reweighting, Step
 
 NEARLY_NULL = 0.01  # the first fit of a path for q > 1, as a share of an unpenalised coefficient
 ROUNDING = 2.5e-14  # the error in the lower bound's own sums, as a share of the null objective
+FINER = 1e-4  # the factor on tol in a second try at the lower bound
 GAIN = 1e-10  # the least fall that justifies a jump, likewise
 
 
@@ -34,7 +35,7 @@ def _typical_size(inner: Inner, score: float) -> float:
     return score / float(np.median(curvature)) if len(curvature) and score else 1.0
 
 
-def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None, df: bool) -> Point:
+def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None) -> Point:
     """The minimiser for q > 1, with its gap."""
     loop, q = Reweighting(inner, bridge, alpha), bridge.q
     sizes: Any = np.zeros(1) if start is None else inner.sizes(start.coef)
@@ -45,16 +46,27 @@ def convex(inner: Inner, bridge: Bridge, alpha: float, start: Point | None, df: 
         sizes = np.clip(held, 1e-100, _typical_size(inner, score) if q != 2 else 1.0)
     sizes = np.broadcast_to(np.maximum(sizes, 1e-3 * sizes.max()), inner.factor.shape)
     step = loop.settle(loop.step(sizes, start))
+    null, tol = step.point.null_objective, inner.options.tol
+    bound = _lower_bound(loop, step, q)
+    if step.point.objective - bound > gap_share(tol) * null and loop.is_stationary(step):
+        # With more features than rows, the bound's error is of first order in the slopes' errors.
+        finer = Reweighting(inner.with_tol(FINER * tol), bridge, alpha)
+        closer = finer.settle(finer.evaluate(step.point, step.weights))
+        inner.n_iter = finer.inner.n_iter
+        bound = max(bound, _lower_bound(loop, closer, q))
     point = step.point
-    gap = max(point.objective - _lower_bound(loop, step, q), point.gap)
-    null, tol = point.null_objective, inner.options.tol
+    gap = max(point.objective - bound, point.gap)
     rounding = max(point.gap * point.converged, ROUNDING * null)
     converged = gap <= gap_target(tol, null, point.objective, rounding) and not inner.unbounded
-    if df:  # that of ridge with the penalty's curvature
-        factor = (q - 1) * step.weights / alpha
-        point = point._replace(df=inner.solve(alpha, 0.0, factor, point.coef, wants_df=True).df)
     point = point._replace(gap=min(gap, point.objective), converged=converged)
     return inner.judged(point, converged and loop.is_stationary(step))
+
+
+def with_df(inner: Inner, bridge: Bridge, alpha: float, point: Point) -> Point:
+    """For q > 1, the degrees of freedom are those of ridge with the penalty's curvature."""
+    weights = Reweighting(inner, bridge, alpha).ridge_weights(inner.sizes(point.coef))
+    factor = (bridge.q - 1) * weights / alpha
+    return point._replace(df=inner.solve(alpha, 0.0, factor, point.coef, wants_df=True).df)
 
 
 def _lower_bound(loop: Reweighting, step: Step, q: float) -> float:

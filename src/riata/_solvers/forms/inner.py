@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +72,12 @@ class Inner:
         mean = float(self.task.target[0] @ self.weights)
         typical = self.task.family.typical_curvature(mean) or 1.0
         return np.asarray(typical * (lengths / self.scale) ** 2)
+
+    def with_tol(self, tol: float) -> Inner:
+        """The same problem, with the work that has been done on it."""
+        other = copy.copy(self)
+        other.options = self.options.with_method(tol=tol)
+        return other
 
     def sizes(self, coef: Floats) -> Floats:
         """Of each feature's unit, over the root of its width, so that they add up to the lasso."""

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riata._engine.tasks import Grid, Outcome, Request, Solutions, Task
+from riata._engine.tasks import (
+    CONVERGED,
+    MAX_ITER,
+    NO_MINIMISER,
+    Grid,
+    Outcome,
+    Request,
+    Solutions,
+    Task,
+)
 from riata._inputs.options import Options, refuse
 from riata._inputs.session import Session
 from riata._kernels.types import Floats
@@ -23,7 +32,7 @@ from riata._solvers.forms.reweighting import Reweighting
 
 @dataclass(frozen=True)
 class Reweighted:
-    """MCP and SCAD start from the lasso at each alpha, and a convex bridge from its last fit."""
+    """MCP and SCAD start from the lasso at each alpha, and a convex bridge from L-BFGS's fit."""
 
     name: str
     penalty: Penalty
@@ -63,6 +72,9 @@ class Reweighted:
         elif isinstance(alphas, Grid):
             alphas = _bridge_grid(penalty, alphas, router, tasks, session)
         assert not callable(alphas)
+        if isinstance(penalty, Bridge) and penalty.q > 1:
+            direct = router.solve_bridge(penalty.q, tasks, alphas, Opening(session, 0.1))
+            starts = starts if direct is None else direct.solutions
         solutions: list[Solutions] = []
         for task, start in zip(tasks, starts, strict=True):
             inner, wants_df = Inner(router, task, session), request.wants_df and task.fold == 0
@@ -71,10 +83,10 @@ class Reweighted:
         return Outcome(alphas, solutions)
 
     def _fits(
-        self, inner: Inner, alphas: Floats, lasso: Solutions | None, df: bool
+        self, inner: Inner, alphas: Floats, first: Solutions | None, df: bool
     ) -> Iterator[Point]:
         penalty, point = self.penalty, None
-        starts = iter(()) if lasso is None else each_point(lasso, inner.options.n_features)
+        starts = iter(()) if first is None else each_point(first, inner.options.n_features)
         for alpha in alphas.tolist():
             start = next(starts, None)
             inner.n_iter, inner.unbounded = 0 if start is None else int(start.n_iter), False
@@ -86,7 +98,10 @@ class Reweighted:
                 step = loop.minimise(start, loop.level)
                 point = _stationary(inner.judged(step.point, loop.is_stationary(step)))
             elif penalty.q > 1:
-                point = bridge.convex(inner, penalty, alpha, point, df)
+                is_final = start and start.reason in (CONVERGED, MAX_ITER, NO_MINIMISER)
+                if start is None or not is_final:
+                    start = bridge.convex(inner, penalty, alpha, start or point)
+                point = bridge.with_df(inner, penalty, alpha, start) if df else start
             else:
                 point = _stationary(bridge.concave(inner, penalty, alpha))
             yield point._replace(n_iter=inner.n_iter)

@@ -86,6 +86,10 @@ class Reweighting:
     def is_stationary(self, step: Step) -> bool:
         return step.point.keeps_promise and step.drift <= kkt_share(self.goal)
 
+    def ridge_weights(self, sizes: Floats) -> Floats:
+        """A smooth penalty's weights, kept finite where a size is 0."""
+        return np.asarray(self.penalty.weight(self._sizes(self._state(sizes)), self.level))
+
     def _is_over(self, step: Step) -> bool:
         inner = self.inner
         is_spent = inner.n_iter >= inner.options.max_iter or inner.unbounded
@@ -96,7 +100,7 @@ class Reweighting:
         if not used.any():
             return 0.0
         if self.is_smooth:
-            true = self.penalty.weight(self._sizes(self._state(sizes)), self.level)
+            true = self.ridge_weights(sizes)
             return float((np.abs(true - weights) * sizes).max() / (weights * sizes).max())
         true, weights = self.penalty.weight(sizes[used], self.level[used]), weights[used]
         scale = true if isinstance(self.penalty, Bridge) else self.level[used]

@@ -1,0 +1,3 @@
+from riata._penalties.penalty import Penalty
+
+class ConvexBridge(Penalty): ...
