@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from riata._inputs.data import Sample
+from riata._inputs.raw.encoding import Column, Encoding, Interaction
 from riata._results.prediction import Model
 from riata._results.survival import Baseline
 from riata._solvers.stochastic.stream import Stream, Tally
@@ -37,7 +38,10 @@ RELEASED = {
     "riata._subset.best": ["SubsetFit", "best_subset"],
     "riata._thresholds": ["hard_threshold", "soft_threshold"],
 }
-PRIVATE = {each.__name__: each for each in (Baseline, Model, Sample, Stream, Tally)}
+PRIVATE = {
+    each.__name__: each
+    for each in (Baseline, Column, Encoding, Interaction, Model, Sample, Stream, Tally)
+}
 
 
 def answer_to_released_names(public: dict[str, Any]) -> None:

@@ -226,7 +226,7 @@ def test_a_tall_frame_is_read_once_and_leaves_no_long_vector():
     assert reads.total() == n_parts
     assert predicted.blocks[0].compute().shape[0] > 0.9 * height
     with pytest.raises(ValueError, match="columns of X differ"):
-        cv.best.predict(frame[list("acb")])
+        cv.best.predict(frame[list("ac")])
 
 
 def test_a_wide_path_gathers_few_columns_in_few_passes(monkeypatch):
@@ -278,7 +278,7 @@ def test_bad_input_is_named(shape):
         "sample_weight is zero": lazy("plain", X, y, 0 * weights),
         "X must be 2-D": (series, series, None),
         "X is empty": (frame[series > 99], series[series > 99], None),
-        "one-hot": (frame.assign(text="a"), series, None),
+        "'text' of X is text": (frame.assign(text="1"), series, None),
         "index that differs": (frame, dd.from_pandas(pd.Series(y, range(1, len(y) + 1)), 3), None),
     }
     for message, (bad_X, bad_y, bad_weights) in cases.items():

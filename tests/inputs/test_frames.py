@@ -91,9 +91,9 @@ def test_a_frame_of_targets(library):
         POLARS.with_columns(town=pl.lit("Ely").cast(pl.Categorical)),
     ],
 )
-def test_text_and_categories_are_refused_with_advice(frame):
+def test_a_reader_of_numbers_refuses_text_and_categories_with_advice(frame):
     with pytest.raises(ValueError, match=r"'town' of X .* one-hot"):
-        riata.solve(frame, y, 0.05)
+        read_data(frame)
 
 
 @pytest.mark.parametrize(
@@ -130,18 +130,12 @@ def test_a_series_of_factors_must_follow_the_columns():
         riata.solve(PANDAS, y, 0.05, penalty_factor=factors[::-1])
 
 
-@pytest.mark.parametrize(
-    ("frame", "message"),
-    [
-        (PANDAS.iloc[:, ::-1], "order differs"),
-        (pa.table(PANDAS.iloc[:, ::-1]), "order differs"),
-        (POLARS.drop("size"), "missing 'size'"),
-        (PANDAS.assign(age=1), "unseen 'age'"),
-    ],
-)
-def test_predict_refuses_other_columns(frame, message):
-    with pytest.raises(ValueError, match=message):
-        riata.solve(PANDAS, y, 0.05).predict(frame)
+def test_columns_that_share_a_name_must_keep_their_order():
+    frame = pd.DataFrame(X, columns=list("aabc"))
+    fit = riata.solve(frame, y, 0.05)
+    assert_allclose(fit.predict(frame), fit.predict(X))
+    with pytest.raises(ValueError, match="order differs"):
+        fit.predict(frame.iloc[:, ::-1])
 
 
 def test_a_lazy_frame_is_refused():
@@ -180,8 +174,7 @@ def test_scikit_learns_names_read_numeric_categories_as_numbers(wrap):
     expected = linear_model.Ridge().fit(plain, y).predict(plain)
     assert_allclose(riata.Ridge().fit(frame, target).predict(frame), expected, rtol=1e-6)
     assert_allclose(*(riata.lasso_path(each, y, alphas=3)[1] for each in (frame, plain)))
-    with pytest.raises(ValueError, match="one-hot"):
-        riata.GLMRegressor(0.1).fit(frame, y)
+    assert "rooms=16" in riata.GLMRegressor(0.1).fit(frame, y).feature_names_
 
 
 @pytest.mark.skipif(not hasattr(pl, "Int128"), reason="older polars has no such type")

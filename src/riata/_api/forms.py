@@ -12,6 +12,7 @@ from riata._api.solver import prepared
 from riata._engine.tasks import Outcome, Request
 from riata._inputs.arrays import number
 from riata._inputs.options import Options, refuse, refuse_keywords
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import Response
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
@@ -101,12 +102,14 @@ def relax(fit: Fit, X: Matrix, y: Any, *, gamma: float = 0.0, **options: Any) ->
         gamma: From 0 (no shrinkage is left) to 1 (the coefficients of `fit`).
         **options: See `Solver`. The loss and its parameter, `fit_intercept`, `standardize` and
             `multi_task` default to the fit's. If it had `sample_weight`, `offset` or `bounds`, they
-            must be passed again; None refits without the weights or the bounds.
+            must be passed again; None refits without the weights or the bounds. A raw frame is
+            encoded as the fit's was.
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a riata.Fit, not {type(fit).__name__}")
     gamma, model = number(gamma, "gamma", 0, 1), fit.model
     refuse_keywords("relax", options, "l1_ratio", "penalty_factor", "feature_groups")
+    X, options = model.features_of(X, options.get("unseen")), Recipe.split(options)[1]
     solver, y = prepared(X, y, _with_kept(fit, options), UNPENALISED)
     checked, response = solver._options, solver._response(y)
     _check_match(fit, checked, response.classes)

@@ -32,8 +32,3 @@ def computed_by_rows(function: Callable[..., Any], X: Matrix, offset: Any) -> An
     if is_lazy(X):
         return dask().predict_lazily(function, X, {"offset": offset}).compute()
     return function(X, offset)
-
-
-def template(X: Matrix) -> Matrix:
-    """Something in memory that has the types of X, and the names of its columns."""
-    return X._meta if is_lazy(X) else X

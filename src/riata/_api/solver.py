@@ -11,8 +11,9 @@ from riata._api.form_arguments import UNPENALISED, read_forms
 from riata._api.lazy import localised
 from riata._engine.tasks import Grid, Outcome, Request, Solutions, Task
 from riata._inputs.arrays import count, floats, number
-from riata._inputs.data import BY_ROW, read_data
+from riata._inputs.data import BY_ROW, read_raw
 from riata._inputs.options import Options, read_alphas
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import Response, Targets, read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Callback, Floats, Matrix
@@ -41,6 +42,12 @@ class Solver:
     Args:
         X: A 2-D array, a SciPy sparse matrix or array, a frame that narwhals reads, a Dask array
             or frame, or a linear operator: anything with `shape`, `matvec` and `rmatvec`.
+            A frame's categorical or text column becomes a feature `column=level` for each level.
+        missing: "error" (the default) refuses a numeric gap. "impute" fills it with its column's
+            mean, and adds the feature `column=missing`.
+        interactions: Tuples of columns, whose products are added: `[("area", "age")]`.
+        unseen: What a level that the fit has not seen does in a prediction: "error" (the default)
+            refuses it, and "zero" adds nothing for it.
         l1_ratio: From 1 (the default, lasso) to 0 (ridge).
         fit_intercept: Whether there is a b. The default is True.
         standardize: Penalise each w_j times its column's standard deviation. Coefficients stay
@@ -49,7 +56,9 @@ class Solver:
         frequency_weights: True says that the weights count rows, so that the sample's size is
             their sum. It matters only to `Path.select` and `ridge_posterior`. The default is False.
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
-        bounds: (lower, upper), scalars or one value per feature.
+            A dict gives it by column or feature name, and leaves the rest at 1.
+        bounds: (lower, upper), scalars or one value per feature; or a dict of such pairs, by
+            column or feature name.
         offset: A known part of each row's linear predictor.
         loss: "squared" (the default), "huber", "quantile", "poisson", "negative_binomial", "gamma",
             "tweedie", "binomial" (for proportions, whose trials are `sample_weight`), "logistic",
@@ -68,7 +77,8 @@ class Solver:
         exposure: For a loss whose mean is exp(eta): a positive number per row, whose logarithm is
             an offset.
         feature_groups: A label per feature. The L1 term becomes sqrt(size) * norm(w_group) for each
-            group, and `penalty_factor` has one entry per group, in the labels' sorted order.
+            group, and `penalty_factor` has one entry per group, in the labels' sorted order, or is
+            a dict by label. "columns" makes each column and each interaction a group, in order.
         within_groups: With t from 0 (the default) to 1, the L1 term is t * sum(abs(w)) plus 1 - t
             times that of the groups, so that a chosen group can have zeros: the sparse-group lasso.
         multi_task: Give the columns of y, or the classes, one shared support.
@@ -82,7 +92,9 @@ class Solver:
     """
 
     def __init__(self, X: Matrix, **options: Any) -> None:
-        data, self._given = read_data(X), (X, options)
+        self._given = X, options
+        recipe, options = Recipe.split(options)
+        data = read_raw(X, recipe)
         if data.fetch is not None:
             options = options | data.fetch({name: options.get(name) for name in BY_ROW})
         self._options, self._fetch = Options(data, **options), data.fetch

@@ -9,6 +9,7 @@ import numpy as np
 from riata._inputs.arrays import flag, generator, number, vector
 from riata._inputs.data import read_stored
 from riata._inputs.options import NAMES, Options, refuse, refuse_others
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Matrix
@@ -60,10 +61,11 @@ def solve_stochastic(
         **options: Those of `Solver`, except `solver`, `feature_groups`, `multi_task` and the
             multinomial, quantile, hinge and Cox losses.
     """
+    recipe, options = Recipe.split(options)
     refuse_others("solve_stochastic", options, SUPPORTED)
     alpha, settings = number(alpha, "alpha"), Settings.read(optimizer, batch_size, learning_rate)
     rng, reduce_variance = generator(random_state), flag(reduce_variance, "reduce_variance")
-    shared = Options(read_stored(X, "solve_stochastic"), **options)
+    shared = Options(read_stored(X, "solve_stochastic", recipe), **options)
     if options.get("max_iter") is None:
         epochs = max(MAX_EPOCHS, MAX_STEPS // settings.n_batches(shared.sample.rows))
         shared = shared.with_method(max_iter=epochs)
@@ -74,6 +76,8 @@ def solve_stochastic(
         raise ValueError("solve_stochastic takes one target, but y has several columns")
     part, model = response.parts[0], Model.of(shared, response.classes, response.parameters)
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
+    if isinstance(validation, tuple | list) and validation:
+        validation = model.features_of(validation[0]), *validation[1:]
     held_out = None if validation is None else Validation(validation, model, part.family)
     with Session(shared) as session:
         router = Router(shared, [shared.weights])

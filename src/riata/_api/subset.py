@@ -10,6 +10,7 @@ from riata._api.solver import solve
 from riata._inputs.arrays import count, number
 from riata._inputs.data import read_stored
 from riata._inputs.options import ROW_OPTIONS, Options, refuse, refuse_others
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Floats, Integers, Matrix
@@ -28,12 +29,13 @@ def best_subset(X: Matrix, y: Any, k: int, *, budget: float = 1e10, **options: A
     Args:
         budget: The multiply-adds that each stage of the search may spend. The default takes a few
             seconds. Past it, the best subset found is returned unproven, with a warning.
-        **options: `fit_intercept`, `sample_weight`, `offset`, `n_threads` and `progress`, as in
-            `Solver`. `standardize` is accepted, and cannot change the answer.
+        **options: `fit_intercept`, `sample_weight`, `offset`, `n_threads`, `progress` and those
+            for raw frames, as in `Solver`. `standardize` is accepted, and cannot change the answer.
     """
+    recipe, options = Recipe.split(options)
     refuse_others("best_subset", options, SUPPORTED)
     k, budget = count(k, "k", 0), number(budget, "budget")
-    settings = Options(read_stored(X, "best_subset"), **options)
+    settings = Options(read_stored(X, "best_subset", recipe), **options)
     refuse("best_subset", {f"loss={settings.loss!r}": not settings.family.is_quadratic})
     target, *others = read_targets(y, settings).values
     if others:

@@ -10,10 +10,12 @@ from riata._dask.blocks import Blocks
 from riata._dask.design import RemoteDesign, remote_data
 from riata._dask.folds import is_count
 from riata._dask.precision import Precision
+from riata._dask.raw import learnt
 from riata._dask.tall import condense
 from riata._engine.tasks import WAVE
 from riata._inputs.data import BY_ROW, Data
 from riata._inputs.options import Options, read_alphas
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import read_targets
 
 Call = tuple[Data, Any, dict[str, Any], Splitting | None]  # X, y, the options and the folds
@@ -33,7 +35,8 @@ def localise(
 
     `ratios` stand in for `l1_ratio`. Of the scorings, a covariance can give only the deviance.
     """
-    blocks = Blocks.of_matrix(X)
+    recipe, options = Recipe.split(options)
+    blocks = learnt(X, recipe)
     by_row = {"y": y} | {name: options[name] for name in BY_ROW if options.get(name) is not None}
     rest = {name: value for name, value in options.items() if name not in BY_ROW}
     checked = Options(blocks.probe(), **rest)

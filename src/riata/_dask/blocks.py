@@ -18,6 +18,7 @@ from riata._inputs.arrays import dense_array, from_pydata, is_sparse
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import column_names, row_index
 from riata._inputs.lazy import is_lazy
+from riata._inputs.raw.encoding import Encoding
 
 FAN_IN = 4  # results that one task combines, and so has in memory at once
 # Dask's names for tasks that move rows. The first kind leaves them in the order of their arrival,
@@ -42,6 +43,8 @@ class Blocks:
     names: tuple[Any, ...] | None = None
     is_fixed: bool = False  # whether each pass is known to give the same rows in the same order
     has_divisions: bool = False
+    is_numeric: bool = False  # whatever types `_meta` has
+    encoding: Encoding | None = None  # if its blocks are `Encoded`, and `names` are the features'
 
     ndim = 2
 
@@ -97,7 +100,11 @@ class Blocks:
 
     def probe(self) -> Data:
         """One row of zeros, on which arguments can be checked before any work is done."""
-        return read_data(np.zeros((1, self.n_columns)))._replace(feature_names=self.names)
+        return self.named(read_data(np.zeros((1, self.n_columns))))
+
+    def named(self, data: Data) -> Data:
+        """Data that stand for these blocks, with the names and the encoding of their features."""
+        return data._replace(feature_names=self.names, encoding=self.encoding)
 
     def beside(self, by_row: dict[str, Any]) -> list[dict[str, Any]]:
         """For each band, its rows of each of these arguments.

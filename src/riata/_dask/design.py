@@ -130,4 +130,4 @@ def remote_data(X: Any, by_row: dict[str, Any]) -> tuple[Data, dict[str, Any]]:
         counts = np.concatenate(list(map(np.broadcast_to, found, blocks.widths)), dtype=float)
     design = RemoteDesign(order.blocks, counts)
     design.reserve(1, 1)
-    return Data(design, blocks.names, fetch=order.fetch), by_row
+    return blocks.named(Data(design, fetch=order.fetch)), by_row

@@ -5,6 +5,7 @@ The first pass notes a hash of each row, and fetches y beside it. Later ones sor
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from riata._dask.blocks import Blocks, check_length, compute, constant, height, rows_of, stack, task
 from riata._inputs.arrays import is_sparse
 from riata._inputs.data import read_data
-from riata._inputs.frames import row_index
+from riata._inputs.frames import has_only_numbers, row_index
 from riata._inputs.lazy import is_lazy
 from riata._inputs.rows import Rows
 
@@ -104,6 +105,8 @@ def _hashes(block: Any, is_whole: bool) -> Any:
     """A hash of each row. A block with only some of the columns gets one hash, to save memory."""
     if 0 in block.shape:
         return np.zeros(0, np.uint64)
+    if row_index(block) is not None and not has_only_numbers(block):  # an estimator's raw frame
+        return sys.modules["pandas"].util.hash_pandas_object(block, index=False).to_numpy()
     values, (n, p) = read_data(block).design.to_matrix(), block.shape
     factors = _factors(p)
     if is_sparse(values):

@@ -82,7 +82,7 @@ def _as_rows(tally: Tally, blocks: Blocks, fit_intercept: bool, weighted: bool) 
     rows = np.vstack([summary.rows(origin) for summary in summaries])
     folds = np.arange(len(summaries)).repeat(len(rows) // len(summaries))
     sample = Sample(tally.total, tally.n_present, weighted)
-    data = read_data(rows[:, :p])._replace(feature_names=blocks.names, sample=sample, origin=origin)
+    data = blocks.named(read_data(rows[:, :p]))._replace(sample=sample, origin=origin)
     weights = np.array([summary.weight for summary in summaries])[folds]
     return data, rows[:, p:] if tally.is_2d else rows[:, p], weights, folds
 

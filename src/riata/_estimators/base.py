@@ -16,11 +16,11 @@ from sklearn import exceptions, linear_model, svm
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from riata._api.lazy import computed_by_rows, dask, template
+from riata._api.lazy import computed_by_rows, dask
 from riata._inputs.arrays import choice, count, filled, flag, floats, is_a, real_array, vector
 from riata._inputs.data import read_data
-from riata._inputs.frames import as_frame, categories_as_numbers, column_names, row_index
-from riata._inputs.lazy import is_lazy
+from riata._inputs.frames import as_frame, column_names, only_numbers, row_index
+from riata._inputs.lazy import is_lazy, template
 from riata._inputs.options import SOLVERS
 from riata._kernels.types import Floats, Matrix
 from riata._results import convergence as _convergence
@@ -101,7 +101,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     positive = False
     warm_start = False
 
-    _takes_categories = True  # whether categories that are numbers are read as numbers
+    _takes_raw_frames = False  # or else only numbers, as which numeric categories are read
     _needs_offset = False
     _bound_offset = None  # of the rows that a scorer, which passes no offset, will ask about
 
@@ -172,7 +172,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             X = real_array(X, "X")
         if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
             check_array(X, accept_sparse=True, input_name="X")  # raises, in words that users know
-        return without_categories(X) if self._takes_categories else X
+        return X if self._takes_raw_frames else without_categories(X)
 
     def _note_features(self, X: Matrix, y: Any) -> None:
         """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
@@ -188,6 +188,15 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         expected = getattr(self, "n_features_in_", None), *getattr(self, "feature_names_in_", ())
         if (X.shape[1], *_names(X)) != expected:
             validate_data(self, _header(X), reset=False, skip_check_array=True)
+
+    def _features(self, X: Matrix) -> Matrix:
+        """The matrix that `coef_` multiplies."""
+        self._check_features(X)
+        return X
+
+    def _width(self, X: Matrix) -> int:
+        """The number of features that a fit to X will have, for a warm start."""
+        return int(X.shape[1])
 
     def _read_y(self, y: Any) -> Any:
         raise NotImplementedError
@@ -220,8 +229,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")  # raises
-        X = self._matrix(X)
-        self._check_features(X)
+        X = self._features(self._matrix(X))
         is_csr = getattr(self.coef_, "format", None) == "csr" and self.coef_.ndim == 2
         coef = self.coef_ if is_csr else real_array(self.coef_, "coef_")
         coefs = coef if coef.ndim == 2 else np.atleast_2d(coef)
@@ -290,11 +298,11 @@ def row_weights(y: Any, options: dict[str, Any]) -> Floats:
 
 
 def without_categories(X: Matrix) -> Matrix:
-    """X, with each categorical column whose levels are numbers turned into those numbers."""
+    """X, with numeric categories as numbers. Other categories are refused, as scikit-learn does."""
     if not is_lazy(X):
         frame = as_frame(X)
-        return X if frame is None else categories_as_numbers(frame)
-    return dask().map_blocks(categories_as_numbers, X) if _names(X) else X
+        return X if frame is None else only_numbers(frame)
+    return dask().numeric_frame(X) if _names(X) else X
 
 
 def by_position(value: Any) -> Any:

@@ -172,7 +172,7 @@ class Classifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
 
     def _warm_start(self, X: Matrix, y: Integers, options: dict[str, Any]) -> Any:
         rows = len(self.classes_) if FAMILIES[options["loss"]].is_multiclass else 1
-        return present_rows(self._start(rows, X.shape[1]), y, options)
+        return present_rows(self._start(rows, self._width(X)), y, options)
 
     def _with_every_class(self, fit: Fit) -> Fit:
         """The engine leaves out a class that has no weight. Here it gets no probability."""

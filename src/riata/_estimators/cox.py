@@ -80,7 +80,7 @@ class CoxRegressor(GLM):
         return super()._options() | {"loss": "cox", "ties": self.ties}
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        return self._solve_or_choose(X, y, options, self._start(X.shape[1]))
+        return self._solve_or_choose(X, y, options, self._start(self._width(X)))
 
     def _keep(self, fit: Fit, dtype: type) -> None:
         # Columns far from zero make eta large, so float32 would lose the differences that count.

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import linear_model, svm
 
+from riata._api.lazy import dask
 from riata._api.solver import solve
 from riata._api.validate import cross_validate
 from riata._cv.folds import Splitting
@@ -17,13 +18,16 @@ from riata._estimators.regressor import Regressor
 from riata._estimators.tweedie import with_link
 from riata._families import FAMILIES, PARAMETERS, losses_where
 from riata._inputs.arrays import choice, floats, number
-from riata._inputs.data import read_data
+from riata._inputs.data import read_data, read_raw
 from riata._inputs.lazy import is_lazy
+from riata._inputs.raw.matrix import encoded
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.rows import Rows
 from riata._kernels.types import Integers, Matrix
 from riata._results.fits import Fit
 
 SEARCH_OPTIONS = ("alphas", "eps", "scoring", "random_state")
+OWN_OPTIONS = ("within_groups", *Recipe._fields)
 
 REGRESSION_LOSSES = tuple(
     name for name in losses_where("is_classifier", False) if not FAMILIES[name].compares_rows
@@ -47,11 +51,45 @@ class GLM(LinearModel):
     cv: Any = 5
     scoring: Any = None
     random_state: Any = 0
+    missing: str = "error"
+    interactions: Any = None
+    unseen: str = "error"
 
-    _takes_categories = False
+    _takes_raw_frames = True
+    _encoding = None  # of the last fit, if its X was a raw frame
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "impute"
+        tags.input_tags.sparse = not (self.missing == "impute" or self.interactions)
+        return tags
+
+    @property
+    def feature_names_(self) -> Any:
+        """The name of each entry of `coef_`: for a raw frame, `column=level` and the like."""
+        if self._encoding is None:
+            return self.feature_names_in_
+        return np.fromiter(self._encoding.feature_names, object)
+
+    def to_sklearn(self) -> Any:
+        if self._encoding is not None:
+            raise ValueError("scikit-learn's estimators take no raw frame, which this fit needs")
+        return super().to_sklearn()
+
+    def _features(self, X: Matrix) -> Matrix:
+        if self._encoding is None:
+            return super()._features(X)
+        return encoded(X, self._encoding.with_unseen(self.unseen))
+
+    def _width(self, X: Matrix) -> int:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return 0  # there is no start, so X need not be surveyed
+        recipe = Recipe.split(self._options())[0]
+        features = dask().learnt(X, recipe) if is_lazy(X) else read_raw(X, recipe).design
+        return int(features.n_columns)
 
     def _options(self) -> dict[str, Any]:
-        return super()._options() | {"within_groups": self.within_groups}
+        return super()._options() | {name: getattr(self, name) for name in OWN_OPTIONS}
 
     def _solve_or_choose(self, X: Matrix, y: Any, options: dict[str, Any], start: Any) -> Fit:
         groups, cv = options.pop("groups", None), options.pop("cv", None)
@@ -68,7 +106,7 @@ class GLM(LinearModel):
                 fit = solve(X, y, fit.alpha, coef_init=fit.coef, **chosen)
         else:
             fit = solve(X, y, number(self.alpha, "alpha"), coef_init=start, **options)
-        self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
+        self.alpha_, self.l1_ratio_, self._encoding = fit.alpha, fit.l1_ratio, fit.model.encoding
         return fit
 
 
@@ -88,6 +126,7 @@ class GLMRegressor(Regressor, GLM):
     Attributes:
         alpha_, l1_ratio_: Those of the fit.
         huber_delta_, quantile_, dispersion_, power_: The loss's parameter as used, or None.
+        feature_names_: The name of each coefficient, if X was a frame.
         cross_validation_: The `riata.CrossValidation`, if alpha was chosen.
         coef_, intercept_, dual_gap_, n_iter_: As for `ElasticNet`.
     """
@@ -143,7 +182,7 @@ class GLMRegressor(Regressor, GLM):
         return super()._options() | own | {name: getattr(self, name) for name in PARAMETERS}
 
     def _solve(self, X: Matrix, y: Any, options: dict[str, Any]) -> Fit:
-        fit = self._solve_or_choose(X, y, options, self._start(*y.shape[1:], X.shape[1]))
+        fit = self._solve_or_choose(X, y, options, self._start(*y.shape[1:], self._width(X)))
         self.__dict__.update({f"{name}_": fit.model.parameter(name) for name in PARAMETERS})
         return fit
 
@@ -224,7 +263,7 @@ class GLMClassifier(Classifier, GLM):
             cv = _label_folds(X, y, options, Splitting(cv, groups, self.random_state))
             always = np.all([_varies(y[i[is_counted[i]]]) for i, _ in cv], axis=0)
             tunes = always if always.any() else varies  # for which `cross_validate` gives advice
-        start = self._start(y.shape[1], X.shape[1])
+        start = self._start(y.shape[1], self._width(X))
         own = _for_labels(options, tunes) | {"cv": cv}
         fit = self._solve_or_choose(X, y[:, tunes], own, None if start is None else start[tunes])
         if np.array_equal(tunes, varies):

@@ -18,8 +18,14 @@ from riata._kernels.values import largest_magnitude
 
 INTEGERS, BOOLEANS = (int, np.integer), (bool, np.bool_)
 WIDE_INTEGERS = {"Int128", "UInt128"}
-CATEGORICAL = ("categor", "enum", "dictionary")  # how the names of such types begin
+# How the names of such types begin, in pandas, polars and narwhals.
+CATEGORICAL = ("categor", "enum", "dictionary")
+TEXT = ("str", "large_str", "binary", "large_binary")
 ENCODING_HINT = "turn text and categories into numbers first, for example by one-hot encoding"
+
+
+class NotNumbersError(ValueError):
+    """Values that need an encoding, which only a frame given as X can have."""
 
 
 def is_sparse(value: Any) -> bool:
@@ -73,7 +79,7 @@ def real_array(value: Any, name: str) -> NDArray[Any]:
         return _from_objects(value, name)
     if value.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
-    raise ValueError(f"{name} holds {value.dtype} values, not numbers: {ENCODING_HINT}")
+    raise NotNumbersError(f"{name} holds {value.dtype} values, not numbers: {ENCODING_HINT}")
 
 
 def _plain_array(value: Any, name: str) -> NDArray[Any]:
@@ -85,18 +91,25 @@ def _plain_array(value: Any, name: str) -> NDArray[Any]:
         return np.asarray(value.to_numpy())  # at a tenth of the cost
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries: fill them in or drop their rows")
-    if hasattr(type(value), "dtype") and str(value.dtype).lower().startswith(CATEGORICAL):
-        raise ValueError(f"{name} is categorical: {ENCODING_HINT}")
+    kind = str(value.dtype).lower() if hasattr(type(value), "dtype") else ""
+    if kind.startswith(CATEGORICAL):
+        raise NotNumbersError(f"{name} is categorical: {ENCODING_HINT}")
+    if kind.startswith(TEXT) and not kind.startswith("struct"):
+        raise _holds_text(name)
     try:
         return dense_array(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
 
 
+def _holds_text(name: str) -> NotNumbersError:
+    return NotNumbersError(f"{name} holds text (a string), not numbers: {ENCODING_HINT}")
+
+
 def _from_objects(array: NDArray[Any], name: str) -> Floats:
     kinds = set(map(type, array.flat))
     if any(issubclass(kind, str | bytes) for kind in kinds):
-        raise ValueError(f"{name} holds text (a string), not numbers: {ENCODING_HINT}")
+        raise _holds_text(name)
     if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
     if any(kind.__name__ == "NAType" for kind in kinds):
@@ -105,6 +118,15 @@ def _from_objects(array: NDArray[Any], name: str) -> Floats:
         return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
+
+
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """Converts the rare types that the engine cannot read: long floats, swapped bytes."""
+    if array.dtype.char == "g":
+        return array.astype(np.float64)
+    if array.dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="))
 
 
 def floats(value: Any, name: str, *, allow_infinite: bool = False) -> Floats:
@@ -145,12 +167,12 @@ def label_array(value: Any, name: str) -> NDArray[Any]:
     given = np.asarray(value, object) if isinstance(value, list | tuple) else labels  # not "nan"
     if labels.dtype.kind in "fc":
         floats(labels, name)
-    elif given.dtype.kind in "OMmT" and any(map(_is_missing, set(given.flat))):
+    elif given.dtype.kind in "OMmT" and any(map(is_missing, set(given.flat))):
         raise ValueError(f"{name} has missing labels (None or NaN)")
     return labels
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     return label is None or type(label).__name__ == "NAType" or label != label
 
 

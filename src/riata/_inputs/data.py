@@ -15,9 +15,13 @@ from riata._design.mapped import mapped_if_in_file
 from riata._design.matrix_free.operator import OperatorDesign, is_operator
 from riata._design.sparse import SparseDesign
 from riata._inputs import lazy
-from riata._inputs.arrays import from_pydata, is_sparse, real_array
+from riata._inputs.arrays import NotNumbersError, from_pydata, is_sparse, readable, real_array
 from riata._inputs.frames import as_frame, column_names, frame_parts, row_index
 from riata._inputs.lazy import is_lazy
+from riata._inputs.raw.columns import Table
+from riata._inputs.raw.encoding import Encoding
+from riata._inputs.raw.matrix import Encoded, learn
+from riata._inputs.raw.survey import Recipe
 from riata._kernels.types import Floats, Integers, Matrix
 from riata._kernels.values import largest_magnitude
 
@@ -51,6 +55,7 @@ class Data(NamedTuple):
     sample: Sample | None = None  # the rows that these stand for, if they are a summary
     origin: Floats | None = None  # what was taken off each row of [X, y], if they are a summary
     fetch: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # see `_dask.order.Order`
+    encoding: Encoding | None = None  # which made the features, from a raw frame
 
     def measuring(self) -> Data:
         """The same data, with a design whose column variances are exact."""
@@ -63,25 +68,48 @@ class Data(NamedTuple):
         column = self.design.take([j])
         values = column.data if is_sparse(column) else column
         if np.isnan(values).any():
-            return ValueError(f"{name} contains NaN: fill in missing values or drop their rows")
+            advice = "fill in missing values, drop their rows, or fit with missing='impute'"
+            return ValueError(f"{name} contains NaN: {advice}")
         if np.isinf(values).any():
             return ValueError(f"{name} contains infinity")
         return ValueError(f"{name} has squares that float64 cannot hold: {VALUE_RANGE}")
 
 
-def read_stored(X: Matrix, caller: str) -> Data:
+def read_stored(X: Matrix, caller: str, recipe: Recipe | None = None) -> Data:
     """Read X for a caller that needs its entries, which operators and Dask collections hide."""
-    data = None if is_lazy(X) else read_data(X)
+    data = None if is_lazy(X) else read_data(X) if recipe is None else read_raw(X, recipe)
     if data is None or not data.design.has_rows:
         raise TypeError(f"{caller} needs X in memory, as an array, a sparse matrix or a frame")
     return data
 
 
+def read_raw(X: Matrix, recipe: Recipe) -> Data:
+    """Read the X of a new fit, which is encoded if its columns or the options call for that."""
+    if is_lazy(X):
+        return read_data(lazy.backend().learnt(X, recipe))
+    if isinstance(X, Data | Encoded):
+        return read_data(X)
+    if not recipe.changes_numbers:
+        try:  # so that a numeric frame pays for no survey of its columns
+            return read_data(X)
+        except (NotNumbersError, TypeError):
+            if as_frame(X) is None:
+                raise
+    table = Table.of(X)
+    check_shape((table.n_rows, len(table.names)))
+    encoding, design = learn(table, recipe)
+    return Data(design, encoding.feature_names, row_index(X), encoding=encoding)
+
+
 def read_data(X: Matrix) -> Data:
+    """Read an X that holds numbers, or whose encoding is known."""
     if isinstance(X, Data):
         return X
     if type(X) is np.ndarray:
         return _read_values(X)
+    if isinstance(X, Encoded):
+        check_shape(X.shape)
+        return Data(X.design(), X.encoding.feature_names, X.index, encoding=X.encoding)
     if is_lazy(X):
         remote: Data = lazy.backend().remote_data(X, {})[0]
         return remote
@@ -93,7 +121,7 @@ def read_data(X: Matrix) -> Data:
         data = _read_values(parts[0])
     else:
         check_shape(frame.shape)
-        data = Data(DenseDesign.side_by_side([np.asfortranarray(_readable(a)) for a in parts]))
+        data = Data(DenseDesign.side_by_side([np.asfortranarray(readable(a)) for a in parts]))
     return data._replace(feature_names=column_names(frame), index=row_index(frame))
 
 
@@ -125,7 +153,7 @@ def _read_values(X: Matrix) -> Data:
     if type(X) is np.ndarray or not is_sparse(X):
         array = real_array(X, "X")
         check_shape(array.shape)
-        array = _readable(array)
+        array = readable(array)
         return Data(mapped_if_in_file(DenseDesign(array), array))
     check_shape(X.shape)
     real_array(np.empty(0, X.dtype), "X")
@@ -155,15 +183,6 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has shape {shape}, but the limit for each side is {LARGEST_SIDE:,}")
 
 
-def _readable(array: NDArray[Any]) -> NDArray[Any]:
-    """Converts the rare types that the engine cannot read: long floats, swapped bytes."""
-    if array.dtype.char == "g":
-        return array.astype(np.float64)
-    if array.dtype.isnative and array.flags.aligned:
-        return array
-    return array.astype(array.dtype.newbyteorder("="))
-
-
 def _sparse_data(X: Any) -> Data:
     if X.format in ("csc", "csr"):
         design, arrays = _in_place(X)
@@ -184,5 +203,5 @@ def _in_place(X: Any) -> tuple[SparseDesign, tuple[NDArray[Any], ...]]:
     if indices.dtype.kind not in "iu" or indptr.dtype.kind not in "iu":
         raise ValueError("indices and indptr must be integers")
     indices = np.require(indices, np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
-    data = np.ascontiguousarray(_readable(data))
+    data = np.ascontiguousarray(readable(data))
     return SparseDesign(data, indices, indptr, X.shape, X.format == "csc"), (data, indices, indptr)

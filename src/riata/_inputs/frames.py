@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riata._inputs.arrays import ENCODING_HINT, WIDE_INTEGERS, is_a, is_sparse, real_array
+from riata._inputs.arrays import (
+    ENCODING_HINT,
+    WIDE_INTEGERS,
+    NotNumbersError,
+    is_a,
+    is_sparse,
+    real_array,
+)
 from riata._inputs.lazy import is_lazy
 
 SMALL_ENTRIES = 2**20  # copying so few is as quick as finding where they lie
@@ -59,6 +66,15 @@ def categories_as_numbers(value: Any) -> Any:
         numbers = [each for each in coded if each.to_numpy().dtype.kind in "fiub"]
         return value.with_columns(each.cast(sys.modules["narwhals"].Float64) for each in numbers)
     return value
+
+
+def only_numbers(frame: Any) -> Any:
+    """As `categories_as_numbers`, and any column that would need an encoding is refused."""
+    if not has_only_numbers(frame):
+        frame = categories_as_numbers(frame)
+        if not has_only_numbers(frame):
+            frame_parts(frame)  # which raises, unless its objects are all numbers
+    return frame
 
 
 def _has_numeric_levels(dtype: Any) -> bool:
@@ -120,14 +136,30 @@ def _pandas_columns(frame: Any) -> list[Any]:
     return parts
 
 
+def has_only_numbers(frame: Any) -> bool:
+    """By the types of its columns, so not if any holds objects."""
+    if is_a(frame, "pandas", "DataFrame"):
+        return all(dtype.kind in "fiub" for dtype in set(frame.dtypes.tolist()))
+    return all(map(_is_numeric, _kinds(frame)))
+
+
+def _kinds(frame: Any) -> list[Any]:
+    schema = frame.dtypes if _has_own_reader(frame) else frame.schema.dtypes()
+    return list(dict.fromkeys(map(type, schema)))  # dtypes are slow to hash
+
+
+def _is_numeric(kind: Any) -> bool:
+    return bool(kind.is_numeric() or kind.__name__ == "Boolean")
+
+
 def _check_types(frame: Any) -> list[Any]:
     """The kinds of column in a polars or narwhals frame, which must all be numbers."""
-    schema = frame.dtypes if _has_own_reader(frame) else frame.schema.dtypes()
-    kinds: list[Any] = list(dict.fromkeys(map(type, schema)))  # dtypes are slow to hash
+    kinds = _kinds(frame)
     for kind in kinds:
-        if not (kind.is_numeric() or kind.__name__ == "Boolean"):
+        if not _is_numeric(kind):
             name, dtype = next(item for item in frame.schema.items() if type(item[1]) is kind)
-            raise ValueError(f"column {name!r} of X holds {dtype}, not numbers: {ENCODING_HINT}")
+            message = f"column {name!r} of X holds {dtype}, not numbers: {ENCODING_HINT}"
+            raise NotNumbersError(message)
     return kinds
 
 

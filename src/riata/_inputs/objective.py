@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riata._families import FAMILIES, LOSSES, PARAMETERS, losses_where
-from riata._inputs.arrays import choice, flag, floats, label_array, number, vector
+from riata._inputs.arrays import choice, dense_array, flag, floats, label_array, number, vector
+from riata._inputs.by_name import bound_dicts, column_groups, per_feature, per_group
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
 from riata._inputs.rows import Rows
@@ -63,6 +65,7 @@ class Objective(Rows):
 
     parameter: Floats | None = None  # the loss's, if one of `PARAMETERS` gave it
     factor: Floats | None = None
+    group_labels: Sequence[Any] | None = None  # in the groups' order, if `feature_groups` gave them
     strata: Integers | int = 0  # each row's place in `strata_labels`
     strata_labels: NDArray[Any] | None = None
     ties = ""  # one of the loss's `tie_rules`, if it has any
@@ -111,12 +114,6 @@ class Objective(Rows):
         self.bounded = self.lower is not None  # by the user, and not only by excluded features
         if penalty_factor is not None:
             self._set_factor(self._factor(penalty_factor))
-        # A pandas series of factors is matched to the groups by position.
-        index = None if feature_groups is None else row_index(penalty_factor)
-        if index is not None and list(index) != np.unique(feature_groups).tolist():
-            raise ValueError(
-                "penalty_factor has a pandas index that differs from the sorted feature_groups"
-            )
         if self.standardize:
             self.data = data.measuring()
 
@@ -163,7 +160,10 @@ class Objective(Rows):
         )
         return other
 
-    def by_feature(self, value: Any, name: str) -> Floats:
+    def by_feature(self, value: Any, name: str, default: float = 1.0) -> Floats:
+        """`default` is for the features that a dict does not name."""
+        if isinstance(value, Mapping):
+            return per_feature(value, name, default, self.data)
         self._check_labels(value, name)
         return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
 
@@ -196,25 +196,33 @@ class Objective(Rows):
             self.adopt_index(strata, "strata")
 
     def _groups(self, labels: Any) -> Groups | None:
-        if labels is not None:
-            self._check_labels(labels, "feature_groups")
-            return Groups.read(labels, self.n_features)
-        return Groups.singletons(self.n_features) if self.multi_task else None
+        if labels is None:
+            return Groups.singletons(self.n_features) if self.multi_task else None
+        if isinstance(labels, str):
+            self.group_labels, numbers = column_groups(self.data, labels)
+            return Groups.read(numbers, self.n_features)
+        self._check_labels(labels, "feature_groups")
+        groups = Groups.read(labels, self.n_features)
+        self.group_labels = dense_array(labels)[groups.features[groups.start[:-1]]].tolist()
+        return groups
 
     def _bounds(self, bounds: Any) -> tuple[Floats, Floats] | tuple[None, None]:
         if bounds is None:
             return None, None
+        if isinstance(bounds, Mapping):
+            bounds = bound_dicts(bounds)
         try:
             lower, upper = bounds
         except (TypeError, ValueError):
             raise ValueError("bounds must be a pair: (lower, upper)") from None
-        lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]")
-        upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]")
+        lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]", -np.inf)
+        upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]", np.inf)
         floor, ceiling = extremes(lower)[1], extremes(upper)[0]  # the tightest on each side
         if floor >= ceiling:
             empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
             if empty.any():
-                raise ValueError(f"bounds leave no value for feature {empty.argmax()}")
+                j, names = int(empty.argmax()), self.data.feature_names
+                raise ValueError(f"bounds leave no value for feature {names[j] if names else j!r}")
         if self.groups is not None and np.r_[lower[lower > -np.inf], upper[upper < np.inf]].any():
             raise ValueError("with feature_groups or multi_task, bounds must be 0 or infinite")
         return (None, None) if floor == -np.inf and ceiling == np.inf else (lower, upper)
@@ -222,11 +230,10 @@ class Objective(Rows):
     def _factor(self, penalty_factor: Any) -> Floats:
         """A penalty factor for each feature, given one for each feature or group."""
         name, groups = "penalty_factor", self.groups
-        if groups is None:
+        if groups is None or self.group_labels is None:
             factor = self.by_feature(penalty_factor, name)
         else:
-            per_group = vector(penalty_factor, name, groups.n_groups, "group", allow_infinite=True)
-            factor = per_group[groups.of_feature]
+            factor = _by_group(penalty_factor, name, self.group_labels)[groups.of_feature]
         if self.lower is not None and np.clip(0, self.lower, self.upper)[np.isinf(factor)].any():
             raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
         return factor
@@ -243,3 +250,12 @@ class Objective(Rows):
             rest = np.clip(0.0, lower, upper)
             self.lower, self.upper = np.where(held, rest, lower), np.where(held, rest, upper)
             self.factor = np.where(held, 1.0, factor)
+
+
+def _by_group(value: Any, name: str, labels: Sequence[Any]) -> Floats:
+    if isinstance(value, Mapping):
+        return per_group(value, name, labels)
+    index = row_index(value)  # a pandas series is matched to the groups by position
+    if index is not None and list(index) != list(labels):
+        raise ValueError(f"{name} has a pandas index that differs from the sorted feature_groups")
+    return vector(value, name, len(labels), "group", allow_infinite=True)

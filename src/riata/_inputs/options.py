@@ -19,6 +19,7 @@ from riata._families import PARAMETERS
 from riata._inputs.arrays import choice, count, flag, floats, number
 from riata._inputs.data import Data
 from riata._inputs.objective import Objective
+from riata._inputs.raw.survey import Recipe
 from riata._inputs.rows import Rows
 from riata._kernels.types import Floats
 
@@ -117,7 +118,8 @@ def refuse_others(what: str, keywords: dict[str, Any], supported: Container[str]
 
 
 def _unknown_option(name: str) -> TypeError:
-    others = {"alphas", "eps", "max_features", "scoring"} - {name}  # of the functions themselves
+    # These are read before the shared options are.
+    others = {"alphas", "eps", "max_features", "scoring", *Recipe._fields} - {name}
     if close := SYNONYMS.get(name) or "".join(get_close_matches(name, [*NAMES, *others], 1, 0.75)):
         return TypeError(f"unknown option {name!r}: did you mean {close}?")
     return TypeError(f"unknown option {name!r}: the shared options are {', '.join(NAMES)}")

@@ -41,7 +41,7 @@ class Result(Saveable):
 
     @property
     def feature_names(self) -> list[Any] | None:
-        """The columns of X, if it was a data frame."""
+        """If X was a data frame: its columns, with `column=level` for each level of a category."""
         names = self.model.feature_names
         return None if names is None else list(names)
 
@@ -70,22 +70,35 @@ class Result(Saveable):
         """The Tweedie loss's, or an array of them for several independent targets."""
         return self.model.parameter("power")
 
-    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+    def predict_linear(
+        self, X: Matrix, offset: Any = None, *, exposure: Any = None, unseen: str | None = None
+    ) -> Floats:
         raise NotImplementedError
 
     @lazy_for_dask
-    def predict(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Any:
-        """Each row's mean, or its label. A fit that had an offset or exposure needs one."""
-        eta = self.predict_linear(X, offset, exposure=exposure)
+    def predict(
+        self, X: Matrix, offset: Any = None, *, exposure: Any = None, unseen: str | None = None
+    ) -> Any:
+        """Each row's mean, or its label. A fit that had an offset or exposure needs one.
+
+        A frame's columns are found by name. `unseen`, as in `Solver`, is by default the fit's.
+        """
+        eta = self.predict_linear(X, offset, exposure=exposure, unseen=unseen)
         return self.model.family.predict(eta, self.classes)
 
     @lazy_for_dask
-    def predict_proba(self, X: Matrix, offset: Any = None) -> Floats:
+    def predict_proba(self, X: Matrix, offset: Any = None, *, unseen: str | None = None) -> Floats:
         """The probability of each of `classes`, on the last axis."""
-        return self.model.family.probabilities(self.predict_linear(X, offset))
+        return self.model.family.probabilities(self.predict_linear(X, offset, unseen=unseen))
 
     def predict_survival(
-        self, X: Matrix, times: Any, offset: Any = None, *, strata: Any = None
+        self,
+        X: Matrix,
+        times: Any,
+        offset: Any = None,
+        *,
+        strata: Any = None,
+        unseen: str | None = None,
     ) -> Floats:
         """Each row's chance of outlasting each of `times`, on the last axis.
 
@@ -93,7 +106,8 @@ class Result(Saveable):
         """
         if self.baseline is None:
             raise ValueError(f"loss={self.loss!r} gives no survival curves")
-        return self.baseline.survival(dense_array(self.predict_linear(X, offset)), times, strata)
+        eta = dense_array(self.predict_linear(X, offset, unseen=unseen))
+        return self.baseline.survival(eta, times, strata)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,22 +150,26 @@ class Fit(Result):
         return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
 
     @lazy_for_dask
-    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+    def predict_linear(
+        self, X: Matrix, offset: Any = None, *, exposure: Any = None, unseen: str | None = None
+    ) -> Floats:
         """`X @ coef.T + intercept + offset`. A fit that had an offset needs one."""
-        eta = self.model.linear(X, np.atleast_2d(self.coef), self.intercept, offset, exposure)
+        eta = self.model.linear(
+            X, np.atleast_2d(self.coef), self.intercept, offset, exposure, unseen
+        )
         return eta[:, 0] if self.coef.ndim == 2 else eta[:, 0, 0]
 
     def score(self, X: Matrix, y: Any, scoring: Any = "deviance", **rows: Any) -> float:
         """The error on these rows, by any `scoring` of `cross_validate`. Lower is better.
 
         Args:
-            **rows: Their `sample_weight`, `offset`, `exposure` and `strata`.
+            **rows: Their `sample_weight`, `offset`, `exposure` and `strata`; and `unseen`.
         """
-        offset, exposure = rows.pop("offset", None), rows.pop("exposure", None)
+        offset, exposure, unseen = (rows.pop(key, None) for key in ("offset", "exposure", "unseen"))
         refuse_others("score", rows, ("sample_weight", "strata"))
         if self.baseline is not None:
             rows = self.baseline.options("score", rows)
-        eta = dense_array(self.predict_linear(X, offset, exposure=exposure))
+        eta = dense_array(self.predict_linear(X, offset, exposure=exposure, unseen=unseen))
         return error_of(eta, self.model, y, scoring, rows, row_index(X))
 
     def table(self, *, feature_names: Any = None) -> Any:
@@ -290,10 +308,12 @@ class Path(Result):
         return map(self._fit, range(len(self)))
 
     @lazy_for_dask
-    def predict_linear(self, X: Matrix, offset: Any = None, *, exposure: Any = None) -> Floats:
+    def predict_linear(
+        self, X: Matrix, offset: Any = None, *, exposure: Any = None, unseen: str | None = None
+    ) -> Floats:
         """rows x alphas, or with a 2-D y rows x alphas x targets."""
         intercepts = self.intercepts.reshape(len(self), -1)
-        eta = self.model.linear(X, self.coefs, intercepts, offset, exposure)
+        eta = self.model.linear(X, self.coefs, intercepts, offset, exposure, unseen)
         return eta if self.intercepts.ndim == 2 else eta[..., 0]
 
     @property

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from riata._design.design import Design
 from riata._families import FAMILIES, Family
 from riata._inputs import lazy
-from riata._inputs.arrays import filled, floats, vector
+from riata._inputs.arrays import choice, filled, floats, vector
 from riata._inputs.data import Data, Sample, read_data, read_entries
-from riata._inputs.frames import row_index
-from riata._inputs.lazy import is_lazy
+from riata._inputs.frames import as_frame, column_names, row_index
+from riata._inputs.lazy import is_lazy, template
 from riata._inputs.options import Options
+from riata._inputs.raw.encoding import UNSEEN, Column, Encoding
+from riata._inputs.raw.matrix import encoded
 from riata._kernels.types import Floats, Matrix
 from riata._results.lookup import dense_columns
 
@@ -43,6 +45,7 @@ class Model(NamedTuple):
     parameters: tuple[float, ...] = ()  # the loss's, for each independent target
     tame_variance: tuple[float, ...] = ()  # for each too: see `with_tame_variance`
     scales: Floats | None = None  # the deviations of standardised columns; 0 for unused ones
+    encoding: Encoding | None = None  # if X was a raw frame
 
     @classmethod
     def of(
@@ -65,6 +68,7 @@ class Model(NamedTuple):
             bounded=options.bounded,
             parameters=parameters,
             scales=scales,
+            encoding=options.data.encoding,
         )
 
     def using(self, entries: Any) -> Model:
@@ -107,19 +111,41 @@ class Model(NamedTuple):
             penalty += f" (positive class {self.classes.tolist()[1]!r})"
         return penalty if self.family.is_quadratic else f"{self.loss} {penalty}"
 
-    def linear(self, X: Matrix, coefs: Any, intercepts: Any, offset: Any, exposure: Any) -> Floats:
+    def linear(
+        self,
+        X: Matrix,
+        coefs: Any,
+        intercepts: Any,
+        offset: Any,
+        exposure: Any,
+        unseen: str | None = None,
+    ) -> Floats:
         """rows x fits x outputs, from `coefs` that hold each output of each fit in turn."""
         p, outputs = self.n_features, np.atleast_2d(intercepts).shape[1]
-        data, coefs = narrowed(X, coefs, p) or (self.read(X), _by_output(coefs, p))
+        data, coefs = narrowed(X, coefs, p) or (self.read(X, unseen), _by_output(coefs, p))
         if exposure is not None:
             offset = None if offset is None else _read_offset(offset, data, outputs)
             exposure = _read_offset(exposure, data, outputs, "exposure")
             offset = self.family.with_exposure(offset, exposure)
         return linear(data, coefs, intercepts, offset, self.needs_offset)
 
-    def read(self, X: Matrix) -> Data:
+    def features_of(self, X: Matrix, unseen: str | None = None) -> Matrix:
+        """X with the fit's features in their order: a frame's columns are found by name."""
+        if self.encoding is not None:
+            return encoded(X, self.encoding.with_unseen(unseen))
+        if unseen is not None:
+            choice(unseen, "unseen", UNSEEN)
+        expected = self.feature_names
+        frame = None if expected is None else as_frame(template(X))
+        if expected is None or frame is None or column_names(frame) == expected:
+            return X
+        if len(set(expected)) < len(expected):  # which only their order tells apart
+            return X
+        return encoded(X, Encoding(tuple(map(Column, expected))))
+
+    def read(self, X: Matrix, unseen: str | None = None) -> Data:
         """X, which must have the fit's columns."""
-        data, expected = read_data(X), self.feature_names
+        data, expected = read_data(self.features_of(X, unseen)), self.feature_names
         if None not in (data.feature_names, expected) and data.feature_names != expected:
             raise ValueError(_mismatch(data.feature_names or (), expected or ()))
         if data.design.n_columns != self.n_features:
@@ -130,14 +156,15 @@ class Model(NamedTuple):
 
 
 def lazy_for_dask(method: Method) -> Method:
-    """Make a method that predicts from X return a Dask array for a Dask array or frame."""
+    """Make a result's method that predicts from X return a Dask array for a Dask array or frame."""
 
     @functools.wraps(method)
-    def dispatch(self: Any, X: Matrix, offset: Any = None, **by_row: Any) -> Any:
+    def dispatch(self: Any, X: Matrix, offset: Any = None, **keywords: Any) -> Any:
         if not is_lazy(X):
-            return method(self, X, offset, **by_row)
+            return method(self, X, offset, **keywords)
+        X = self.model.features_of(X, keywords.pop("unseen", None))
         bound = getattr(self, method.__name__)
-        return lazy.backend().predict_lazily(bound, X, {"offset": offset, **by_row})
+        return lazy.backend().predict_lazily(bound, X, {"offset": offset, **keywords})
 
     return cast(Method, dispatch)
 

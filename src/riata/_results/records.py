@@ -16,11 +16,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from riata._inputs.data import Sample
+from riata._inputs.raw.encoding import Column, Encoding, Interaction
 from riata._results.prediction import Model
 from riata._results.survival import Baseline
 
 # Classes that are stored field by field. Each kind of result adds itself.
-RECORDS: dict[str, Any] = {"Model": Model, "Sample": Sample, "Baseline": Baseline}
+RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Model, Sample, Baseline, Encoding, Column, Interaction)
+}
 RENAMED = {("Model", "huber_deltas"): "parameters"}  # fields, by the names that older files have
 COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 JSON_TYPES = frozenset({type(None), bool, int, float, str})
