@@ -176,6 +176,7 @@ def test_every_method_and_function(call):
         assert_allclose(found.predict_std(RAW), expected.predict_std(X))
 
 
+@pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
 def test_a_stochastic_fit_encodes_its_validation_rows():
     found, expected = (
         riata.solve_stochastic(each, y, 0.01, validation=(held, y), max_iter=3, **options)
