@@ -37,6 +37,7 @@ from riata._solvers.smooth import SmoothRoute
 T = TypeVar("T")
 
 SMOOTH_METHODS = ("lbfgs", "dual", "kernel")
+GRADIENT_METHODS = ("fista", "ista")
 RIDGE_METHODS = ("cholesky", "svd", "cg")
 LONG_ROWS = 30  # entries, with which a row's products outweigh the update of its dual value
 FEW_ALPHAS = 12  # past which ridge's own conjugate gradients, which serve all at once, are quicker
@@ -177,7 +178,7 @@ class Router:
             )
         if solver in SMOOTH_METHODS:
             raise ValueError(f"solver={solver!r} is for l1_ratio=0, with alpha > 0 and no bounds")
-        method = solver if solver in ("fista", "ista") else "fista" if in_place else "cd"
+        method = solver if solver in GRADIENT_METHODS else "fista" if in_place else "cd"
         return Plan(method, in_place=in_place, **choices)
 
     def is_blurred(self, summaries: Floats) -> bool:
@@ -298,8 +299,9 @@ class Router:
 
     def _descend(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         each = costs.working_set_passes(self.design, tasks[0], request)
-        # One fit from a start could never repay a Gram matrix, so it counts only once it is done.
-        postponed = each if each == costs.WARM_PASSES else 0
+        # A cheap fit could never repay a Gram matrix, so it counts only once it is done.
+        is_cheap = each == costs.WARM_PASSES or self._has_few_candidates(tasks, request, session)
+        postponed = each if is_cheap else 0
         self.passes += each * len(tasks) - postponed
         outcome = self._on_engine(
             lambda plan: self.engine.solve(plan, tasks, request, session), request.callback is None
@@ -309,6 +311,26 @@ class Router:
             return self.engine.solve(self.plan(keeps_residuals=True), tasks, request, session)
         return outcome
 
+    def _has_few_candidates(
+        self, tasks: Sequence[Task], request: Request, session: Session
+    ) -> bool:
+        """For one fit by gradient steps, whether one pass shows that a Gram matrix would be waste."""
+        options, task, alphas = self.options, tasks[0], request.alphas
+        if options.solver not in GRADIENT_METHODS or isinstance(alphas, Grid) or self.passes:
+            return False
+        is_single = len(tasks) == len(alphas) == len(task.target) == 1 and task.l1_ratio > 0
+        is_large = self.design.entries > costs.NEW_PROBLEM and self.design.in_memory
+        if not (is_single and is_large and self.design.has_dense_rows):
+            return False
+        if not self._takes_gram(costs.DENSE_FIT_PASSES) or self._takes_gram(costs.PROBED_GRAM):
+            return False
+        y, weights = task.target[0], self.weightings[task.fold]
+        residuals = weights * (y - options.fit_intercept * (weights @ y))
+        scores = np.abs(self.design.scan(residuals[None], session.runner)[0])
+        if options.standardize:
+            scores /= self.measurements.moments(task.fold).arrays(session.runner)[1].clip(1e-300)
+        return bool(np.mean(scores > alphas[0] * task.l1_ratio) < costs.FEW_CANDIDATES)
+
     def _on_engine(self, work: Callable[[Plan], T], may_restart: bool) -> T:
         """On working sets, unless a Gram matrix pays, or turns out to take less memory."""
         if self._takes_gram():
@@ -317,7 +339,7 @@ class Router:
             self.measurements.copy_by_columns()
         limit = None
         may_restart &= self.design.entries > costs.SMALL_COPY
-        if may_restart and self._allows_gram() and self.options.solver != "cd":
+        if may_restart and self._allows_gram() and self.options.solver == "auto":
             limit = self.design.copy_limit(len(self.weightings))
         try:
             return work(self.plan(limit=limit))

@@ -11,6 +11,8 @@ from riata._engine.tasks import Grid, Request, Task
 # What working sets cost, in passes: from a given start, from zero, and for a path.
 WARM_PASSES, FIT_PASSES, PATH_PASSES = 5, 20, 50
 DENSE_FIT_PASSES = 18  # from zero, where a Gram matrix and BLAS speed up the working set too
+PROBED_GRAM = 8  # that a Gram matrix must cost, for gradient steps to look for a cheaper start
+FEW_CANDIDATES = 0.3  # the share of features that would enter at once, under which they find one
 NARROW_PASSES = 200  # for all the solves that a form makes on a few copied columns
 
 NEW_PROBLEM = 2**18  # building the engine's objects for one fit

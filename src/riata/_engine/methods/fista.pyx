@@ -15,6 +15,7 @@ cdef enum:
     FIRST_CHECK = 8
 
 cdef double NEGLIGIBLE = 0.01  # of a run's progress: a last fifth that makes no more ends the run
+cdef double SUDDEN = 0.003  # and one step that makes no more ends a scouting run in its first steps
 
 
 cdef class Ista(Method):
@@ -49,7 +50,9 @@ cdef class Ista(Method):
         update_scores(&this, 1)
         look_ahead(self)
         self.lipschitz = max(0.98 * self.lipschitz, 1.0)  # curvature falls as the support shrinks
-        self.model.weigh_gram(self.model.size // 2, 1, self.n_steps)
+        # On well-conditioned data, scouting is too short to be a reason for a Gram matrix.
+        if self.n_steps >= FIRST_CHECK or not self.budget.is_scouting:
+            self.model.weigh_gram(self.model.size // 2, 1, self.n_steps)
         while not try_step(self, <Hessian>self.model.form):
             self.model.batch.runner.poll()
         account(self)
@@ -111,6 +114,8 @@ cdef void account(Ista method) noexcept nogil:
     method.progress += decrease
     if method.n_steps > method.recent_start:
         method.recent += abs(decrease)
+    if method.budget.is_scouting and method.n_steps < FIRST_CHECK:
+        method.settled = method.n_steps > 1 and abs(decrease) <= SUDDEN * method.progress
     if method.n_steps == method.next_check:
         # At the worst rate, 1/k, the latest fifth of a run gains a quarter of what is left. The
         # margin beyond that is for directions so flat that their descent has hardly begun.
