@@ -61,6 +61,29 @@ def weighted_targets(const double[:, :] targets, weights, roots, bint centred):
     return result.T, sums[0] + (sums[1] + centred * sums[2]), sums[3]
 
 
+@cython.boundscheck(False)
+def target_sums(const double[:, :] targets):
+    """The sums, and the sums of squares, of targets that lie side by side, in one pass."""
+    cdef Py_ssize_t count = targets.shape[0], n = targets.shape[1]
+    if targets.strides[0] != sizeof(double):
+        raise ValueError("the targets must lie side by side")
+    sums = np.zeros((2, count))
+    total = <double*>address(sums)
+    square = total + count
+    with nogil:
+        for i in range(0, n - 3, 4):  # four rows at once keep four streams from memory in flight
+            a, b, c, d = &targets[0, i], &targets[0, i + 1], &targets[0, i + 2], &targets[0, i + 3]
+            for k in range(count):
+                w, x, y, z = a[k], b[k], c[k], d[k]
+                total[k] += (w + x) + (y + z)
+                square[k] += (w * w + x * x) + (y * y + z * z)
+        for i in range(n - n % 4, n):
+            for k in range(count):
+                total[k] += targets[k, i]
+                square[k] += targets[k, i] * targets[k, i]
+    return sums
+
+
 cdef void centre_and_mirror(
     double* matrix, Py_ssize_t p, const double* means, const double* variances,
 ) noexcept nogil:

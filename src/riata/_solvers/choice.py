@@ -314,7 +314,7 @@ class Router:
     def _has_few_candidates(
         self, tasks: Sequence[Task], request: Request, session: Session
     ) -> bool:
-        """For one fit by gradient steps, whether one pass shows that a Gram matrix would be waste."""
+        """For one fit by gradient steps, whether one pass shows a Gram matrix to be waste."""
         options, task, alphas = self.options, tasks[0], request.alphas
         if options.solver not in GRADIENT_METHODS or isinstance(alphas, Grid) or self.passes:
             return False

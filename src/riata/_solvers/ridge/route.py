@@ -44,7 +44,7 @@ from riata._solvers.ridge.standard import StandardForm, StandardTargets
 
 NEGLIGIBLE = 1e-3  # of the rounding error that a gap already includes
 WIDE = 8  # features for each row
-BLOCK = 256  # targets that are solved at once: enough for BLAS, and few for the cache
+BLOCK = 512  # targets that are solved at once: enough for BLAS, and few for the cache
 
 
 class RidgeRoute:

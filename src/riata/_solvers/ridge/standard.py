@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from riata._design.centring import centred_targets, weighted_targets
+from riata._design.centring import centred_targets, target_sums, weighted_targets
 from riata._design.design import slices
 from riata._design.moments import LARGE_MEAN, Moments
 from riata._design.statistics import Statistics, statistics_of
@@ -296,7 +296,8 @@ class StandardTargets:
         form = self.form
         if not form.reads_targets_in_place:
             return None
-        means = self.y @ form.weights * form.options.fit_intercept
-        total = squares(self.y) * form.weights[0] - means**2
+        means, total = target_sums(self.y) * form.weights[0]
+        means *= form.options.fit_intercept
+        total -= means**2
         is_sound = (means**2 <= LARGE_MEAN**2 * total) & (total < np.inf)
         return [means, total] if is_sound.all() else None

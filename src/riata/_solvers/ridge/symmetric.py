@@ -7,9 +7,10 @@ from scipy.linalg import blas, lapack
 
 from riata._kernels.types import Floats
 from riata._solvers.costs import FACTORS_PER_SPECTRUM
-from riata._solvers.ridge.numerics import NOISE, times
+from riata._solvers.ridge.numerics import NOISE, squares, times
 
 LARGEST_CONDITION = 1e10  # which leaves six digits in the coefficients and twelve in the objective
+MANY_TARGETS, LARGEST_INFLATION = 128, 16  # see `_inverse_for`
 
 
 class IllConditioned(Exception):
@@ -23,6 +24,7 @@ class Symmetric:
         self.matrix, self.sizes = matrix, sizes
         self.n_factors = 0
         self.factor: tuple[float, Floats, Floats] | None = None
+        self.inverse: tuple[float, Floats | None] | None = None
         self._eigen: tuple[Floats, Floats, float] | None = None
 
     def prefers_factors(self, count: int) -> bool:
@@ -84,14 +86,31 @@ class Symmetric:
         if self.factor is None or self.factor[0] != alpha:
             self.factor = alpha, *self._cholesky(alpha)
         _, lower, unit = self.factor
-        x = b * unit
-        if x.flags.c_contiguous:
+        x, inverse = b * unit, self._inverse_for(len(b), alpha, lower)
+        if inverse is not None:
+            x = (inverse @ x.T).T if x.flags.f_contiguous else x @ inverse
+        elif x.flags.c_contiguous:
             x = lapack.dpotrs(lower, x.T, lower=True, overwrite_b=True)[0].T
         else:  # the targets lie side by side, and solving from the right leaves them so
             x = blas.dtrsm(1, lower, x, side=1, lower=True, trans_a=True, overwrite_b=True)
             x = blas.dtrsm(1, lower, x, side=1, lower=True, overwrite_b=True)
         x *= unit
         return x
+
+    def _inverse_for(self, n_targets: int, alpha: float, lower: Floats) -> Floats | None:
+        """The inverse of the factored matrix, where a product with it is quicker and as exact.
+
+        A product runs at three times the speed of the two triangular solves, but its residual grows
+        with the variance inflation factors, the products of the two matrices' diagonals.
+        """
+        if n_targets < max(MANY_TARGETS, len(lower)):
+            return None
+        if self.inverse is None or self.inverse[0] != alpha:
+            half = np.tril(lapack.dpotri(lower, lower=True)[0])
+            inflation = half.diagonal() * squares(np.tril(lower))
+            is_tame = inflation.max() <= LARGEST_INFLATION
+            self.inverse = alpha, half + np.tril(half, -1).T if is_tame else None
+        return self.inverse[1]
 
     def _cholesky(self, alpha: float, clean: bool = False) -> tuple[Floats, Floats]:
         """The factor of M + alpha I with its rows and columns scaled, and that scaling.
