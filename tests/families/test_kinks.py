@@ -146,6 +146,27 @@ def test_alpha_max_is_where_the_first_feature_enters():
     assert len(riata.solve(X, y, 0.99 * largest, quantile=0.71, tol=1e-8, **QUANTILE).support) > 0
 
 
+@pytest.mark.parametrize(("loss", "target"), [("hinge", y > 3), ("quantile", np.round(y / 4))])
+def test_ties_bring_in_no_feature_that_does_not_help(loss, target):
+    path = riata.path(X, target, loss=loss, alphas=np.geomspace(0.2, 0.01, 12))
+    optima = np.array([Oracle(X, target, alpha, loss=loss).optimum for alpha in path.alphas])
+    is_null = optima > path.null_objective * (1 - 1e-9)
+    assert 0 < is_null.sum() < 12
+    assert [len(fit.support) == 0 for fit in path] == is_null.tolist()
+
+
+@each_loss
+def test_a_tall_x_with_rare_columns_keeps_the_promise(loss):
+    """It is tall enough for a sample of its rows to make the Gram matrix."""
+    rng = np.random.default_rng(2)
+    tall = np.c_[rng.lognormal(size=(700, 24)), rng.random((700, 6)) < 0.01]
+    target = tall @ rng.normal(size=30) + 3 * rng.normal(size=700)
+    target = target > np.median(target) if loss == "hinge" else target
+    assert_promise(
+        riata.solve(tall, target, 1e-3, loss=loss), Oracle(tall, target, 1e-3, loss=loss)
+    )
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-100, 0), (1e100, 0), (1, 1e7)])
 def test_the_units_of_y_do_not_matter(scale, shift):
     fit, plain = (riata.solve(X, each, 0.03, **QUANTILE) for each in (scale * y + shift, y))

@@ -8,12 +8,15 @@ loss itself, so the objective and the duality gap owe nothing to the smoothing.
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
+from riata._design.moments cimport Moments
+from riata._engine.methods.method cimport Method
 from riata._engine.predictor cimport Predictor
 from riata._engine.problem.envelope cimport Envelope
 from riata._engine.problem.history cimport Attempt
-from riata._engine.problem.problem cimport attempt_at
+from riata._engine.problem.problem cimport Settings, attempt_at
 from riata._engine.problem.rows cimport RowProblem
 from riata._engine.quadratic.hessian cimport Hessian
+from riata._engine.quadratic.thin_triangle cimport ThinTriangle
 from riata._kernels.memory cimport clear, copy, reserve
 from riata._kernels.summation cimport total_of
 from riata._penalties.penalty cimport clip
@@ -30,17 +33,21 @@ cdef double SETTLED = 1e-4  # and over the wanted gap, at which the rows in the 
 cdef double INNER_SHARE = 0.003  # of its progress, that a model may leave undone
 cdef double FIRST_DAMPING = 0.03, LEAST_DAMPING = 1e-8
 cdef double FULL_SIZE = 0.03  # a mean dual value, from which on all of the domain is in use
+cdef double DUST = 300  # times the wanted gap: an effect on eta that a true zero may still have
 cdef double NOISE = 16 * DBL_EPSILON
 
 
 cdef class Multipliers(RowProblem):
     cdef Envelope envelope
+    cdef ThinTriangle gram
     cdef double* change   # of eta, in a step
     cdef double* step     # the same, of the intercepts and then the coefficients
+    cdef double* unswept  # the intercepts and coefficients before `sweep_dust`
     cdef double scale     # a typical distance from the kink, in the null model
     cdef double damping
     cdef double proximal  # what `Envelope.evaluate` last returned
     cdef double own_gap   # the loss's share of the duality gap, before scaling
+    cdef bint is_swept
     cdef bint has_moved   # since the point was loaded
     cdef Py_ssize_t first_iter
 
@@ -48,6 +55,11 @@ cdef class Multipliers(RowProblem):
         RowProblem.__init__(self, predictor)
         self.envelope = Envelope(predictor)
         reserve(self, &self.change, predictor.length)
+
+    cdef int set_up(self, Method method, Moments moments, Settings settings, coef_init) except -1:
+        RowProblem.set_up(self, method, moments, settings, coef_init)
+        self.model.gram = self.gram = ThinTriangle(self.model.columns)
+        return 0
 
     cdef int start(self) except -1 nogil:
         """In the narrowest band, the rows on their kinks share what the intercepts need."""
@@ -68,12 +80,12 @@ cdef class Multipliers(RowProblem):
 
     cdef int grow(self) except -1 nogil:
         RowProblem.grow(self)
+        reserve(self, &self.unswept, self.outputs + self.penalty.size)
         return reserve(self, &self.step, self.outputs + self.penalty.size)
 
     cdef int begin(self) except -1 nogil:
         self.predictor.move_to(self.intercepts, self.model.coef)
-        objective = self.predictor.value + self.penalty.value(self.model.coef)
-        if self.method.n_iter == 0 and not objective <= 2 * self.null_objective:
+        if self.method.n_iter == 0 and not objective_of(self) <= 2 * self.null_objective:
             self.rest()  # the start is worse than none
             self.predictor.fit_null(self.intercepts)
             self.predictor.move_to(self.intercepts, self.model.coef)
@@ -88,6 +100,7 @@ cdef class Multipliers(RowProblem):
     cdef int measure(self) except -1 nogil:
         """A point that has only been loaded keeps the dual point that was stored with it."""
         self.has_moved = self.method.n_iter > self.first_iter
+        self.is_swept = False
         if self.has_moved:
             take_step(self)
             copy(self.predictor.length, self.predictor.rows.residual, self.predictor.dual)
@@ -98,6 +111,7 @@ cdef class Multipliers(RowProblem):
         return self.find_scores(self.predictor.dual, self.scores)
 
     cdef int proceed(self) except -1 nogil:
+        undo_sweep(self)
         # Once the loss's own gap is small enough, all that is left is to minimise this envelope.
         cdef bint is_ending = 2 * self.own_gap <= self.watch.wanted_gap < self.certificate.gap
         # With no loss left that gap is always small, though the centre may still be far off.
@@ -149,8 +163,7 @@ cdef void widen_band(Multipliers problem) noexcept nogil:
 
     The band widens to match. Otherwise the model would be as stiff as a set of constraints.
     """
-    objective = problem.predictor.value + problem.penalty.value(problem.model.coef)
-    size = max(problem.envelope.mean_centre(), objective / problem.scale)
+    size = max(problem.envelope.mean_centre(), objective_of(problem) / problem.scale)
     unit = clip(size / FULL_SIZE, DBL_EPSILON, problem.envelope.unit)
     problem.envelope.width *= problem.envelope.unit / unit
     problem.envelope.unit = unit
@@ -161,9 +174,10 @@ cdef int linearise(Multipliers problem) except -1 nogil:
     widen_band(problem)
     problem.envelope.evaluate()
     problem.envelope.find_weights(problem.damping, problem.weights)
-    problem.model.columns.set_weights(problem.weights, problem.outputs)
     problem.forget_curvature()
-    problem.model.columns.measure(problem.predictor.rows.residual, problem.model.slope)
+    if not measure_thinned(problem):
+        problem.model.columns.set_weights(problem.weights, problem.outputs)
+        problem.model.columns.measure(problem.predictor.rows.residual, problem.model.slope)
     copy(problem.penalty.size, problem.model.coef, problem.model.anchor)
     problem.method.begin()
     problem.budget.error, problem.budget.share = 1e-30 * problem.scale, INNER_SHARE
@@ -174,6 +188,19 @@ cdef int linearise(Multipliers problem) except -1 nogil:
     clear((<Hessian>hessian).stride * problem.outputs, (<Hessian>hessian).cache)
     problem.model.cache_age = 0
     return 0
+
+
+cdef bint measure_thinned(Multipliers problem) except -1 nogil:
+    """Weigh the columns by a sample of the rows, unless it loses a column or steps are failing."""
+    rows = problem.predictor.rows
+    if problem.damping > FIRST_DAMPING or not problem.gram.thin(problem.weights, rows.curvature):
+        return False
+    problem.model.columns.set_weights(problem.gram.thinned, 1)
+    problem.model.columns.measure(rows.residual, problem.model.slope)
+    for slot in range(problem.working_set.size):
+        if problem.model.columns.diagonal[slot] == 0:
+            return False
+    return True
 
 
 cdef int take_step(Multipliers problem) except -1 nogil:
@@ -195,8 +222,52 @@ cdef int take_step(Multipliers problem) except -1 nogil:
     least = DBL_EPSILON ** 2 if problem.watch.n_idle else LEAST_DAMPING
     problem.damping = clip(damping, min(least, problem.damping), 1)
     problem.predictor.move_to(problem.intercepts, coef)
+    sweep_dust(problem)
     problem.proximal = problem.envelope.evaluate()
     return 0
+
+
+cdef int sweep_dust(Multipliers problem) except -1 nogil:
+    """Where many rows tie on their kinks, coefficients that should be zero only tend to it.
+
+    Set them to zero, if that costs little, in the point that is certified. `proceed` undoes it.
+    """
+    cdef bint is_empty = True
+    q, coef, before = problem.outputs, problem.model.coef, objective_of(problem)
+    copy(q, problem.intercepts, problem.unswept)
+    copy(problem.penalty.size, coef, problem.unswept + q)
+    for c in range(problem.penalty.size):
+        if is_dust(problem, c):
+            coef[c], problem.is_swept = 0, True
+        is_empty &= coef[c] == 0
+    if not problem.is_swept:
+        return 0
+    if is_empty:
+        problem.predictor.fit_null(problem.intercepts)
+    problem.predictor.move_to(problem.intercepts, coef)
+    allowed = min(problem.watch.wanted_gap / 4, problem.settings.tol * before)
+    if objective_of(problem) > before + allowed:
+        undo_sweep(problem)
+        problem.predictor.move_to(problem.intercepts, coef)
+    return 0
+
+
+cdef bint is_dust(Multipliers problem, Py_ssize_t c) noexcept nogil:
+    if problem.penalty.l1[c] == 0 or problem.penalty.lower[c] > 0 or problem.penalty.upper[c] < 0:
+        return False
+    reach = problem.moments.reach[problem.working_set.features[c // problem.outputs]]
+    return 0 < fabs(problem.model.coef[c]) * reach < DUST * problem.watch.wanted_gap
+
+
+cdef void undo_sweep(Multipliers problem) noexcept nogil:
+    if problem.is_swept:
+        copy(problem.outputs, problem.unswept, problem.intercepts)
+        copy(problem.penalty.size, problem.unswept + problem.outputs, problem.model.coef)
+    problem.is_swept = False
+
+
+cdef inline double objective_of(Multipliers problem) noexcept nogil:
+    return problem.predictor.value + problem.penalty.value(problem.model.coef)
 
 
 cdef void find_step(Multipliers problem) noexcept nogil:

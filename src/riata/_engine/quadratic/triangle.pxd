@@ -2,6 +2,7 @@ from libc.stdint cimport uint8_t
 
 from riata._engine.quadratic.gram cimport GramHessian
 from riata._engine.quadratic.hessian cimport ColumnHessian, Hessian
+from riata._kernels.memory cimport Vector
 from riata._kernels.simd cimport SWEEP_LANES
 
 
@@ -35,6 +36,7 @@ cdef inline double* row(TriangleHessian gram, Py_ssize_t slot, Py_ssize_t k) noe
     return gram.rows + gram.columns.n_weights * row_start(slot) + k * 4 * (slot // 4 + 1)
 
 
+cdef void set_row(TriangleHessian gram, Py_ssize_t slot, Py_ssize_t k, Vector sums) noexcept nogil
 cdef double triangle_sweep_cost(
     Py_ssize_t size, Py_ssize_t n_moved, Py_ssize_t outputs,
 ) noexcept nogil
