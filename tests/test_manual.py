@@ -17,7 +17,9 @@ matplotlib.use("agg")
 DOCS = Path(__file__).parent.parent / "docs"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in sorted(DOCS.glob("*.md")) if BLOCK.search(page.read_text("utf-8"))]
-EXAMPLES = sorted({*DOCS.glob("examples/*.py")} - {DOCS / "examples/quickstart.py"})  # .ci/run's
+# .ci/run runs the quick start, and tests/api/test_backend.py the graphical lassos.
+ELSEWHERE = "quickstart.py", "graphical_lasso.py"
+EXAMPLES = sorted(file for file in DOCS.glob("examples/*.py") if not file.name.endswith(ELSEWHERE))
 
 
 @pytest.fixture(autouse=True)

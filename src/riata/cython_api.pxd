@@ -1,7 +1,7 @@
-# riata's least-squares solver, for Cython code. The manual's page "As a backend" has the details
-# and the ABI policy. Each function may be called with or without the GIL, and none raises.
+# riata's solver, for Cython code. The manual's page "As a backend" has the details and the ABI
+# policy. Each function may be called with or without the GIL, and none raises.
 #
-#     minimise  sum_i s_i (y_i - x_i . w - b)^2 / (2 sum_i s_i)
+#     minimise  sum_i s_i loss(y_i, x_i . w + b + offset_i) / sum_i s_i
 #               + alpha * sum_j v_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2)
 
 cdef enum:
@@ -14,6 +14,11 @@ cdef enum:  # statuses: the negative ones are errors
     OUT_OF_MEMORY = -2
     ABI_MISMATCH = -3
     INTERNAL_ERROR = -4
+
+cdef enum:  # the layouts of a `Matrix`
+    DENSE = 1
+    CSC = 2
+    CSR = 3
 
 
 cdef struct Solver:  # only ever pointed to; one thread may use each at a time
@@ -31,6 +36,21 @@ cdef struct Options:  # start from `default_options()`; the arrays are copied, a
     const double* upper
 
 
+cdef struct Matrix:  # X, as `dense`, `csc` or `csr` describes it
+    int layout
+    int value_size, index_size  # in bytes: each is 4 or 8
+    const void* data
+    const void* indices
+    const void* indptr
+    Py_ssize_t n_rows, n_features, row_step, column_step
+
+
+cdef struct Loss:
+    const char* name      # as in `riata.solve`, but not "multinomial" or "cox"; labels are 0 and 1
+    double parameter      # its `huber_delta`, `quantile`, `dispersion` or `power`, if it has one
+    const double* offset  # by row; it is copied, and may be NULL
+
+
 cdef struct Result:
     double intercept, objective, dual_gap
     Py_ssize_t n_iter
@@ -41,21 +61,47 @@ cdef inline Options default_options() noexcept nogil:
     return Options(ABI_VERSION, True, False, 1.0, 1e-4, 0, NULL, NULL, NULL, NULL)
 
 
+cdef inline Matrix dense(
+    const void* X, int value_size, Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t row_step,
+    Py_ssize_t column_step,
+) noexcept nogil:
+    """X[i, j] is item i * row_step + j * column_step."""
+    return Matrix(DENSE, value_size, 0, X, NULL, NULL, n_rows, n_features, row_step, column_step)
+
+
+cdef inline Matrix csc(
+    const void* data, int value_size, const void* indices, const void* indptr, int index_size,
+    Py_ssize_t n_rows, Py_ssize_t n_features,
+) noexcept nogil:
+    return Matrix(CSC, value_size, index_size, data, indices, indptr, n_rows, n_features, 0, 0)
+
+
+cdef inline Matrix csr(
+    const void* data, int value_size, const void* indices, const void* indptr, int index_size,
+    Py_ssize_t n_rows, Py_ssize_t n_features,
+) noexcept nogil:
+    return Matrix(CSR, value_size, index_size, data, indices, indptr, n_rows, n_features, 0, 0)
+
+
 cdef int abi_version() noexcept nogil  # of the installed riata
 cdef const char* status_message(int status) noexcept nogil
 
 # These take the GIL for a moment, and set `solver[0]` to NULL on an error. The matrix is borrowed:
 # it must stay alive and unchanged until the solver and its clones are freed.
 
+cdef int create(
+    Solver** solver, const Matrix* X, const Loss* loss, const Options* options,
+) noexcept nogil  # a NULL `loss` is the squared one
+
 cdef int create_dense(
     Solver** solver, const double* X, Py_ssize_t n_rows, Py_ssize_t n_features,
     Py_ssize_t row_step, Py_ssize_t column_step, const Options* options,
-) noexcept nogil  # X[i, j] is at i * row_step + j * column_step
+) noexcept nogil  # `create`, for doubles and the squared loss
 
 cdef int create_csc(
     Solver** solver, const double* data, const void* indices, const void* indptr, int index_size,
     Py_ssize_t n_rows, Py_ssize_t n_features, const Options* options,
-) noexcept nogil  # `index_size` is 4 or 8 bytes
+) noexcept nogil  # the same
 
 cdef int create_gram(
     Solver** solver, const double* gram, Py_ssize_t n_features, const Options* options,
@@ -76,3 +122,8 @@ cdef int solve(
 cdef int solve_gram(
     Solver* solver, const double* xy, double yy, double alpha, double* coef, Result* result,
 ) noexcept nogil  # xy = X'y / n and yy = y'y / n
+
+cdef int solve_with_gram(
+    Solver* solver, const double* gram, const double* xy, double yy, double alpha, double* coef,
+    Result* result,
+) noexcept nogil  # for this fit alone; the caller answers for `gram` being semidefinite

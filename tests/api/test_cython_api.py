@@ -36,10 +36,13 @@ def built(tmp_path_factory):
     shutil.copytree(RELEASED, source / "probe" / "riata")
     (source / "probe" / "riata" / "__init__.py").touch()
     shutil.copy(TESTS / "api_probe.pyx", source / "probe")
+    shutil.copy(TESTS / "matrix_probe.pyx", source)
     with (source / "meson.build").open("a") as file:
         file.write("py.extension_module('api_probe', 'probe/api_probe.pyx', install: true)\n")
-    example, probe = build_and_import(source, "sparse_coding", "api_probe")
-    return SimpleNamespace(Coder=example.Coder, probe=probe, Probe=probe.Probe, **probe.STATUSES)
+        file.write("py.extension_module('matrix_probe', 'matrix_probe.pyx', install: true)\n")
+    example, probe, newer = build_and_import(source, "sparse_coding", "api_probe", "matrix_probe")
+    names = {"Coder": example.Coder, "Probe": probe.Probe, "fit": newer.fit}
+    return SimpleNamespace(probe=probe, **names, **probe.STATUSES)
 
 
 def problem(n=40, p=25):
@@ -88,6 +91,37 @@ def test_every_storage_takes_every_option_and_a_warm_start(built, layout, l1_rat
         assert status == built.OK
         assert_optimal(coef, result, Oracle(X, y, 0.05, bounds=(lower, np.inf), **options))
     assert solver.solve(Y[-1], 0.05, coef)[1]["n_iter"] <= 1
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("convert", [strided, sparse.csc_array, sparse.csr_array])
+def test_create_takes_every_layout_and_a_loss(built, convert, dtype):
+    (X, Y), coef, offset = problem(), np.zeros(25), np.linspace(0, 1, 40)
+    X, y = X.astype(dtype), Y[0]
+    for arguments, options in [
+        ((), {}),
+        ((b"huber", 0.5, offset), {"loss": "huber", "huber_delta": 0.5, "offset": offset}),
+    ]:
+        status, result = built.fit(convert(X), y, 0.05, coef, *arguments)
+        assert status == built.OK
+        assert_optimal(coef, result, Oracle(X.astype(float), y, 0.05, **options))
+
+
+def test_create_refuses_a_malformed_matrix_or_loss(built):
+    (X, Y), torn = problem(), sparse.csr_array(problem()[0])
+    torn.indices[0] = 25
+    for matrix, options in [
+        (torn, {}),
+        (X, {"layout": 0}),
+        (X, {"layout": 3}),
+        (X, {"value_size": 2}),
+        (X, {"loss": b""}),
+        (X, {"loss": b"\xff"}),
+        (X, {"loss": b"cox"}),
+        (X, {"loss": b"huber", "parameter": -1}),
+        (X, {"loss": b"squared", "offset": np.full(40, np.nan)}),
+    ]:
+        assert built.fit(matrix, Y[0], 0.1, np.zeros(25), **options)[0] == built.INVALID_ARGUMENT
 
 
 def test_a_clone_outlives_its_original(built):

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riata._api.form_arguments import UNPENALISED, read_forms
+from riata._api.gram_solver import GramSolver
 from riata._api.lazy import localised
 from riata._engine.tasks import Grid, Outcome, Request, Solutions, Task
-from riata._inputs.arrays import count, floats, number
+from riata._inputs.arrays import by_target, count, floats, number
 from riata._inputs.data import BY_ROW, read_raw
+from riata._inputs.objective import is_per_target
 from riata._inputs.options import Options, read_alphas
 from riata._inputs.raw.survey import Recipe
 from riata._inputs.response import Response, Targets, read_targets
@@ -91,6 +95,8 @@ class Solver:
         progress: Whether to show a bar. By default one appears after two seconds on a terminal.
     """
 
+    _batch_model: Model | None = None  # which is the same for every y
+
     def __init__(self, X: Matrix, **options: Any) -> None:
         self._given = X, options
         recipe, options = Recipe.split(options)
@@ -110,29 +116,51 @@ class Solver:
         n, p = self._options.n_rows, self._options.n_features
         return f"Solver({Model.of(self._options)}, {n:,} rows, {p:,} features)"
 
+    @classmethod
+    def from_gram(cls, gram: Any, **options: Any) -> GramSolver:
+        """A solver for many problems on one X'X / n, which it checks once and reads in place.
+
+        Its `solve(xy, alpha, coef_init=None, *, yy=None, callback=None, penalty_factor=None)`
+        takes what `riata.solve_gram` does.
+        """
+        return GramSolver(cls, gram, options)
+
     def solve(
-        self, y: Any, alpha: Any, coef_init: Any = None, *, callback: Callback | None = None
+        self,
+        y: Any,
+        alpha: Any,
+        coef_init: Any = None,
+        *,
+        callback: Callback | None = None,
+        penalty_factor: Any = None,
+        sample_weight: Any = None,
     ) -> Fit:
-        """The fit at one alpha. See `riata.solve`."""
+        """The fit at one alpha. See `riata.solve`.
+
+        Args:
+            penalty_factor: In place of the solver's, for this call alone. With a 2-D y it may have
+                a row for each target.
+            sample_weight: In place of the solver's, for this call alone. X is then measured anew.
+        """
         alpha = _read_alpha(alpha)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
+        solver = self if sample_weight is None else self._reweighted(sample_weight)
         if not isinstance(alpha, float):
-            return self._solve_each(self._response(y), alpha, coef_init, callback)
-        is_ridge = callback is None and self._is_plain_ridge()
-        targets = self._targets(y, as_view=is_ridge)
-        if is_ridge:
-            if self._router.ridge.suits_batches(len(targets.values)):
-                return self._ridge(targets, alpha, coef_init)
-            targets = targets._replace(values=np.ascontiguousarray(targets.values))
-        if alpha > 0 and callback is None and self._router.suits_batches(len(targets.values)):
-            fit = self._repeat(targets, alpha, coef_init)
+            targets = solver._targets(y)
+            return solver._solve_each(targets, alpha, coef_init, callback, penalty_factor)
+        in_place = callback is None and penalty_factor is None and solver._is_plain_ridge()
+        targets = solver._targets(y, in_place)
+        if callback is None:
+            fit = solver._repeat(targets, alpha, coef_init, penalty_factor)
             if fit is not None:
                 return fit
-        response = split_targets(targets, self._options)
-        outcome = self._run(response, Request(np.array([alpha]), callback), coef_init)
-        fit = make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
-        return with_baseline(fit, response, self._options)
+        if penalty_factor is None:
+            return solver._solve_alike(targets, alpha, coef_init, callback, in_place)
+        if is_per_target(penalty_factor):
+            return solver._solve_each(targets, alpha, coef_init, callback, penalty_factor)
+        with solver._repenalised(penalty_factor) as other:
+            return other._solve_alike(targets, alpha, coef_init, callback, other._is_plain_ridge())
 
     def path(
         self,
@@ -177,23 +205,71 @@ class Solver:
     def _response(self, y: Any) -> Response:
         return split_targets(self._targets(y), self._options)
 
-    def _solve_each(
-        self, response: Response, alphas: Floats, coef_init: Any, callback: Callback | None
+    def _reweighted(self, sample_weight: Any) -> Solver:
+        if self._fetch is not None:
+            sample_weight = self._fetch({"sample_weight": sample_weight})["sample_weight"]
+        options = self._options.with_sample_weight(sample_weight)
+        return self._with_router(Router(options, [options.weights]))
+
+    @contextmanager
+    def _repenalised(self, penalty_factor: Any) -> Iterator[Solver]:
+        """Its work counts towards this solver's Gram matrix, which serves any penalty."""
+        if penalty_factor is None:
+            yield self
+            return
+        router = self._router.repenalised(self._options.with_penalty_factor(penalty_factor))
+        yield self._with_router(router)
+        self._router.passes = max(self._router.passes, router.passes)
+
+    def _with_router(self, router: Router) -> Solver:
+        other = object.__new__(type(self))  # `copy` would go by the pickled state, and start afresh
+        vars(other).update(vars(self), _options=router.options, _router=router, _batch_model=None)
+        return other
+
+    def _solve_alike(
+        self,
+        targets: Targets,
+        alpha: float,
+        coef_init: Any,
+        callback: Callback | None,
+        is_ridge: bool,
     ) -> Fit:
-        """Each target at its own alpha. Those that have the same one are solved together."""
-        response.check_independent("an array for alpha", self._options)
+        """All targets with one penalty."""
+        if is_ridge and callback is None:
+            if self._router.ridge.suits_batches(len(targets.values)):
+                return self._ridge(targets, alpha, coef_init)
+            targets = targets._replace(values=np.ascontiguousarray(targets.values))
+        response = split_targets(targets, self._options)
+        outcome = self._run(response, Request(np.array([alpha]), callback), coef_init)
+        fit = make_fit(alpha, outcome.solutions, self._model(response), response.is_2d)
+        return with_baseline(fit, response, self._options)
+
+    def _solve_each(
+        self, targets: Targets, alpha: Any, coef_init: Any, callback: Callback | None, factor: Any
+    ) -> Fit:
+        """Each target with its own alpha or factors. Those that share both are solved together."""
+        response = split_targets(targets, self._options)
+        response.check_independent("an alpha or a penalty_factor for each target", self._options)
         tasks = self._tasks(response, coef_init)
+        alphas = np.full(len(tasks), alpha) if isinstance(alpha, float) else alpha
         if len(alphas) != len(tasks):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {len(tasks)} columns")
+        shares = [(np.flatnonzero(alphas == each).tolist(), factor) for each in np.unique(alphas)]
+        if is_per_target(factor):
+            rows = by_target(
+                factor, "penalty_factor", (len(tasks), np.shape(factor)[1]), allow_infinite=True
+            )
+            shares = [([k], row) for k, row in enumerate(rows)]
         solved: dict[int, Solutions] = {}
         with Session(self._options, len(tasks)) as session:
-            for alpha in np.unique(alphas):
-                own, request = np.flatnonzero(alphas == alpha), Request(np.array([alpha]), callback)
-                outcome = self._router.solve([tasks[k] for k in own], request, session)
-                solved.update(zip(own.tolist(), outcome.solutions, strict=True))
+            for own, own_factor in shares:
+                request = Request(alphas[own[:1]], callback)
+                with self._repenalised(own_factor) as solver:
+                    outcome = solver._router.solve([tasks[k] for k in own], request, session)
+                solved.update(zip(own, outcome.solutions, strict=True))
         solutions = [solved[k] for k in range(len(tasks))]
         check_outcome(Outcome(alphas, solutions), self._options)
-        return replace(make_fit(np.nan, solutions, self._model(response), True), alpha=alphas)
+        return replace(make_fit(np.nan, solutions, self._model(response), True), alpha=alpha)
 
     def _is_plain_ridge(self) -> bool:
         """Whether each column of y is a problem of its own for ridge's linear algebra."""
@@ -210,16 +286,21 @@ class Solver:
         check_summaries(fits.summaries, [alpha], self._options)
         return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
 
-    def _repeat(self, targets: Targets, alpha: float, coef_init: Any) -> Fit | None:
+    def _repeat(self, targets: Targets, alpha: float, coef_init: Any, factor: Any) -> Fit | None:
+        """By a compiled problem that is kept between calls, unless that does not suit."""
         count = len(targets.values)
+        if not (self._options.allows_batch(alpha, factor) and self._router.suits_batches(count)):
+            return None
         starts = None if coef_init is None else self._coef_init(coef_init, count)
+        factors = self._options.factor_rows(factor, count)
         with Session(self._options, count) as session:
             pool = self._router.batch_pool(session)
-            fits = pool.solve(alpha, targets.values, None, starts, session)
+            fits = pool.solve(alpha, targets.values, None, starts, session, factors)
         if self._router.is_blurred(fits.summaries):
             return None
         check_summaries(fits.summaries, [alpha], self._options)
-        return gather_fits(alpha, fits, self._model(targets), targets.is_2d)
+        self._batch_model = self._batch_model or self._model(targets)
+        return gather_fits(alpha, fits, self._batch_model, targets.is_2d)
 
     def _path_request(self, alphas: Any, eps: Any, max_features: Any) -> Request:
         if max_features is not None:
@@ -260,11 +341,7 @@ class Solver:
         ]
 
     def _coef_init(self, coef_init: Any, count: int) -> Floats:
-        starts, p = floats(coef_init, "coef_init"), self._options.n_features
-        if np.atleast_2d(starts).shape != (count, p):
-            expected = (count, p) if count > 1 else (p,)
-            raise ValueError(f"coef_init must have shape {expected}, not {starts.shape}")
-        return starts.reshape(count, p)
+        return by_target(coef_init, "coef_init", (count, self._options.n_features))
 
     def _model(self, response: Response | Targets, router: Router | None = None) -> Model:
         """`router` is the one that made the fits, if the solver's own did not."""

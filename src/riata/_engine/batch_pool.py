@@ -30,13 +30,14 @@ class BatchPool:
         squares: Floats | None,
         starts: Floats | None,
         workers: Workers,
+        factors: Floats | None = None,
     ) -> Fits:
         """The arrays are those of `BatchSolver.solve`."""
         count = len(targets)
         fits = Fits(
             np.empty((count, self.n_features)), np.empty(count), np.empty((count, len(SUMMARY)))
         )
-        arrays = targets, squares, starts, *fits
+        arrays = targets, squares, starts, factors, *fits
         if count > 1:
             self._in_shares(alpha, arrays, count, workers)
             return fits

@@ -7,6 +7,7 @@ class BatchSolver:
         targets: Floats,
         squares: Floats | None,
         starts: Floats | None,
+        factors: Floats | None,
         coefs: Floats,
         intercepts: Floats,
         summaries: Floats,

@@ -1,5 +1,7 @@
 """One compiled least-squares problem, aimed at one target after another without the GIL."""
 
+from libc.math cimport INFINITY
+
 from riata._design.centring cimport centre
 from riata._design.products cimport CrossProducts, Request
 from riata._engine.path.search cimport Search
@@ -11,6 +13,7 @@ from riata._kernels.memory cimport address, clear, copy, reserve
 cdef enum:
     BLOCK = 64  # targets that share a pass over X
     BLOCK_ENTRIES = 1 << 22
+    FEW_FEATURES = 64  # with more, a dense guess could cost a sparse answer more than it saves
 
 
 cdef class BatchSolver(Workspace):
@@ -20,23 +23,30 @@ cdef class BatchSolver(Workspace):
         self.problem, self.target_size = search.team.problems[0], target_size
         self.driver = Driver([search], self.problem.working_set.batch.runner)
         self.n_features = self.problem.penalty.n_features
+        if isinstance(search.selector, GramSelector):
+            self.selector, self.convexity = search.selector, -1
 
     def with_fallback(self, BatchSolver fallback):
         self.fallback = fallback
         return self
 
-    def solve(self, double alpha, targets, squares, starts, coefs, intercepts, summaries):
+    def solve(self, double alpha, targets, squares, starts, factors, coefs, intercepts, summaries):
         """The arrays are those of `Fits`."""
         fits = Fits(
             len(targets), alpha, <double*>address(targets), <double*>address(squares),
-            <double*>address(starts), <double*>address(coefs), <double*>address(intercepts),
-            <Summary*>address(summaries),
+            <double*>address(starts), <double*>address(factors), <double*>address(coefs),
+            <double*>address(intercepts), <Summary*>address(summaries),
         )
         with nogil:
             self.run(fits)
 
     cdef int run(self, Fits fits) except -1 nogil:
+        if fits.alpha == 0 and self.selector is not None and self.convexity < 0:
+            self.convexity = self.selector.convexity()
+        self.problem.convexity = self.convexity if fits.alpha == 0 else 0
+        own_factor = self.problem.penalty.factor
         self.fit_all(fits)
+        self.problem.penalty.factor = own_factor
         if self.fallback is not None:
             for summary in fits.summaries[:fits.count]:
                 if <int>summary.reason in (ROUNDING, STALLED):
@@ -48,6 +58,12 @@ cdef class BatchSolver(Workspace):
             self.problem.retarget(fits.targets + k * self.target_size)
             fit(self, fits, k)
         return 0
+
+    cdef const double* exchange_gram(self, const double* matrix) noexcept nogil:
+        """Solve on another Gram matrix of the same size from now on. Returns the old one."""
+        old, self.selector.matrix = self.selector.matrix, matrix
+        self.convexity = -1
+        return old
 
 
 cdef class GramBatchSolver(BatchSolver):
@@ -118,6 +134,11 @@ cdef int fit_sums(
 
 cdef int fit(BatchSolver solver, Fits fits, Py_ssize_t k) except -1 nogil:
     solver.problem.initial = fits.starts + k * solver.n_features if fits.starts else NULL
+    if solver.problem.convexity > 0 and solver.n_features <= FEW_FEATURES and not fits.starts:
+        solver.problem.initial = fits.coefs + k * solver.n_features
+        solver.selector.guess(<double*>solver.problem.initial)
+    if fits.factors:
+        take_factors(solver, fits, k)
     solver.driver.follow(&fits.alpha, 1)
     features, shifts = solver.problem.working_set.features, solver.problem.working_set.shifts
     answer, coef = attempt_at(solver.problem, 0), fits.coefs + k * solver.n_features
@@ -127,3 +148,14 @@ cdef int fit(BatchSolver solver, Fits fits, Py_ssize_t k) except -1 nogil:
         coef[features[slot]] = w = answer.point[1 + slot] + 0.0  # never -0.0
         fits.intercepts[k] -= shifts[slot] * w if shifts else 0
     return 0
+
+
+cdef void take_factors(BatchSolver solver, Fits fits, Py_ssize_t k) noexcept nogil:
+    """A feature whose factor is infinite never enters, so it need only be kept out of the start."""
+    p, start = solver.n_features, solver.problem.initial
+    factor, coef = fits.factors + k * p, fits.coefs + k * p
+    solver.problem.penalty.factor = factor
+    if start:
+        for j in range(p):
+            coef[j] = start[j] if factor[j] < INFINITY else 0
+        solver.problem.initial = coef

@@ -161,6 +161,17 @@ def vector(value: Any, name: str, length: int, per: str, *, allow_infinite: bool
     return array.ravel()
 
 
+def by_target(
+    value: Any, name: str, shape: tuple[int, ...], *, allow_infinite: bool = False
+) -> Floats:
+    """An array of targets x features. For one target it may be 1-D."""
+    array = floats(value, name, allow_infinite=allow_infinite)
+    if array.shape != shape and (1, *array.shape) != shape and (array.ndim or shape != (1, 1)):
+        expected = shape if shape[0] > 1 else shape[1:]
+        raise ValueError(f"{name} must have shape {expected}, not {array.shape}")
+    return array.reshape(shape)
+
+
 def label_array(value: Any, name: str) -> NDArray[Any]:
     """Labels of any type, none of which may be missing."""
     labels = dense_array(value)

@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riata._families import FAMILIES, LOSSES, PARAMETERS, losses_where
-from riata._inputs.arrays import choice, dense_array, flag, floats, label_array, number, vector
+from riata._inputs.arrays import (
+    by_target,
+    choice,
+    dense_array,
+    flag,
+    floats,
+    label_array,
+    number,
+    vector,
+)
 from riata._inputs.by_name import bound_dicts, column_groups, per_feature, per_group
 from riata._inputs.data import Data, read_data
 from riata._inputs.frames import row_index
@@ -110,7 +119,7 @@ class Objective(Rows):
         self.within_groups = number(within_groups, "within_groups", 0, 1)
         if self.within_groups and self.groups is None:
             raise ValueError("within_groups needs feature_groups or multi_task")
-        self.lower, self.upper = self._bounds(bounds)
+        self.lower, self.upper = self.given_bounds = self._bounds(bounds)
         self.bounded = self.lower is not None  # by the user, and not only by excluded features
         if penalty_factor is not None:
             self._set_factor(self._factor(penalty_factor))
@@ -140,6 +149,33 @@ class Objective(Rows):
         other = copy.copy(self)
         other._set_factor(factor)
         return other
+
+    def with_penalty_factor(self, penalty_factor: Any) -> Self:
+        """As if this had been the option, so the features that the old one excluded are back."""
+        other = copy.copy(self)
+        other.lower, other.upper = self.given_bounds
+        other._set_factor(other._factor(penalty_factor))
+        return other
+
+    def factor_rows(self, penalty_factor: Any, n_targets: int) -> Floats | None:
+        """One call's factors as targets x features, with their infinities. There are no groups."""
+        if penalty_factor is None:
+            return None
+        if is_per_target(penalty_factor):
+            shape = n_targets, self.n_features
+            rows = by_target(penalty_factor, "penalty_factor", shape, allow_infinite=True)
+        else:
+            rows = self.by_feature(penalty_factor, "penalty_factor")[None].repeat(n_targets, 0)
+        self._check_factor(rows)
+        return rows
+
+    def allows_batch(self, alpha: float, penalty_factor: Any) -> bool:
+        """Whether a compiled problem with these options can take one call's alpha and factors.
+
+        It would not find the least-norm answer at alpha = 0, nor let an excluded feature back in.
+        """
+        has_excluded = self.lower is not self.given_bounds[0]
+        return (alpha > 0 or self.bounded) and (penalty_factor is None or not has_excluded)
 
     def with_weights(self, weights: Floats) -> Self:
         """Replace the row weights by a fold's. `sample` still describes all rows."""
@@ -234,9 +270,14 @@ class Objective(Rows):
             factor = self.by_feature(penalty_factor, name)
         else:
             factor = _by_group(penalty_factor, name, self.group_labels)[groups.of_feature]
-        if self.lower is not None and np.clip(0, self.lower, self.upper)[np.isinf(factor)].any():
-            raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
+        self._check_factor(factor)
         return factor
+
+    def _check_factor(self, factor: Floats) -> None:
+        if extremes(factor)[0] < 0:
+            raise ValueError("penalty_factor must not be negative")
+        if self.bounded and (np.isinf(factor) & (np.clip(0, self.lower, self.upper) != 0)).any():
+            raise ValueError("penalty_factor excludes a feature whose bounds do not allow 0")
 
     def _set_factor(self, factor: Floats) -> None:
         least, largest = extremes(factor)
@@ -259,3 +300,8 @@ def _by_group(value: Any, name: str, labels: Sequence[Any]) -> Floats:
     if index is not None and list(index) != list(labels):
         raise ValueError(f"{name} has a pandas index that differs from the sorted feature_groups")
     return vector(value, name, len(labels), "group", allow_infinite=True)
+
+
+def is_per_target(penalty_factor: Any) -> bool:
+    """Whether one call's `penalty_factor` has a row for each target."""
+    return np.ndim(penalty_factor) == 2

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,15 @@ class Rows:
     ) -> None:
         self.data, self.index = data, data.index
         self.n_rows, self.n_features = data.design.n_rows, data.design.n_columns
-        self.weights, sample = self._weights(sample_weight)
-        self.total_weight = sample.size
-        self.sample = (data.sample or sample).counted(flag(frequency_weights, "frequency_weights"))
+        self.frequency_weights = flag(frequency_weights, "frequency_weights")
+        self._set_weights(sample_weight)
         self.offset = None if offset is None else self.by_row(offset, "offset")
+
+    def with_sample_weight(self, sample_weight: Any) -> Self:
+        """As if this had been the option."""
+        other = copy.copy(self)
+        other._set_weights(sample_weight)
+        return other
 
     def check_index(self, value: Any, name: str) -> None:
         """Rows are matched by position, so pandas indexes that disagree are a mistake."""
@@ -68,6 +74,11 @@ class Rows:
             return np.unique(array.ravel(), return_inverse=True)
         except TypeError:
             raise ValueError(f"{name} has labels of mixed types, which cannot be sorted") from None
+
+    def _set_weights(self, sample_weight: Any) -> None:
+        self.weights, sample = self._weights(sample_weight)
+        self.total_weight = sample.size
+        self.sample = (self.data.sample or sample).counted(self.frequency_weights)
 
     def _weights(self, sample_weight: Any) -> tuple[Floats, Sample]:
         if sample_weight is None:

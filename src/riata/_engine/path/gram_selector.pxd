@@ -16,3 +16,7 @@ cdef class GramSelector(Selector):
     cdef const double* matrix
     cdef double* weights  # of the L1 term, over alpha; infinite for a constant column
     cdef int32_t* shortlist
+    cdef double* inverse_factor  # of the matrix, if `convexity` has found it positive
+
+    cdef double convexity(self) except -1 nogil
+    cdef void guess(self, double* coef) noexcept nogil

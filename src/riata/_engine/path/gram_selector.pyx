@@ -10,13 +10,17 @@ from riata._engine.path.selector cimport list_initial
 from riata._engine.path.team cimport Block, Team
 from riata._engine.problem.history cimport Attempt
 from riata._engine.problem.problem cimport attempt_at
-from riata._kernels.memory cimport address, copy, reserve
-from riata._kernels.simd cimport axpy
-from riata._penalties.penalty cimport l1_weight
+from riata._kernels.blas cimport potrf, trtri
+from riata._kernels.memory cimport address, clear, copy, reserve
+from riata._kernels.simd cimport axpy, dot
+from riata._penalties.penalty cimport Penalty, clip, l1_weight, lower_of, upper_of
 
 cdef enum:
     LEAST_INTAKE = 8
     SCOUTING_ITERATIONS = 2  # more would refine what the next intake is about to upset
+    LARGEST_FACTOR = 512  # features, past which `convexity` could cost more than it saves
+
+cdef double LARGEST_TRACE = 1e9  # past which rounding in the matrix could hide a flat direction
 
 
 cdef class GramSelector(Selector):
@@ -31,11 +35,44 @@ cdef class GramSelector(Selector):
         reserve(self, &self.scores, p)
         reserve(self, &self.weights, p)
         reserve(self, &self.shortlist, p)
+
+    cdef double convexity(self) except -1 nogil:
+        """A lower bound on the least eigenvalue of the correlations C: 1 / trace(C^-1), or 0."""
+        cdef double trace = 0
+        p = self.problem.penalty.n_features
+        if p > LARGEST_FACTOR:
+            return 0
+        reserve(self, &self.inverse_factor, p * p)
+        lower = self.inverse_factor
+        copy(p * p, self.matrix, lower)
         for j in range(p):
-            varies = self.matrix[j * (p + 1)] > 0
-            self.weights[j] = l1_weight(self.problem.penalty, j) if varies else INFINITY
+            lower[j * (p + 1)] = lower[j * (p + 1)] or 1  # a constant column never moves
+        if not potrf(p, lower, p):
+            return 0
+        trtri(p, lower, p)
+        for j in range(p):
+            column = lower + j * (p + 1)
+            trace += dot(p - j, column, column) * self.matrix[j * (p + 1)]
+        return 0.5 / trace if 0 < trace < LARGEST_TRACE else 0  # the half allows for rounding
+
+    cdef void guess(self, double* coef) noexcept nogil:
+        """The least-squares answer, clipped to the bounds. It needs a positive `convexity`."""
+        p, penalty = self.problem.penalty.n_features, <void*>self.problem.penalty
+        half = self.scores
+        clear(p, half)
+        for j in range(p):
+            column = self.inverse_factor + j * (p + 1)
+            axpy(p - j, self.problem.given_scores[j], column, half + j)
+        for j in range(p):
+            w = dot(p - j, self.inverse_factor + j * (p + 1), half + j)
+            coef[j] = clip(w, lower_of(<Penalty>penalty, j), upper_of(<Penalty>penalty, j))
 
     cdef int admit_initial(self) except -1 nogil:
+        cdef bint varies
+        p = self.problem.penalty.n_features
+        for j in range(p):  # since each fit may bring its own penalty factors, or its own matrix
+            varies = self.matrix[j * (p + 1)] > 0
+            self.weights[j] = l1_weight(self.problem.penalty, j) if varies else INFINITY
         self.part.size, self.index = 0, -1
         self.violators.clear()
         list_initial(self.problem, self.violators)

@@ -10,7 +10,8 @@ Salmon, 2015). A score X' theta that is known only to within a rounding error is
 
 Scaling cannot help a *free* coordinate, which has no penalty and so needs a score of exactly zero,
 nor a *weak* one, whose penalty is lost beside its column's rounding. For those, theta first takes
-the Newton step that brings their scores into dg(w).
+the Newton step that brings their scores into dg(w). That step is spared where the loss is known
+to be strongly convex, since the distance from the scores to dg(w) then bounds the error by itself.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -46,6 +47,11 @@ cdef int certify(Problem problem, double largest_scaling) except -1 nogil:
     certificate.rounding = problem.objective_error()
     # Theta = 0 is always feasible.
     certificate.gap, certificate.scaling = certificate.objective + certificate.rounding, 0
+    if problem.convexity > 0 and problem.penalty.has_free and largest_scaling == 1:
+        gap = convex_gap(problem) + certificate.rounding
+        if gap <= problem.watch.wanted_gap or not problem.watch.is_slow:
+            certificate.gap, certificate.scaling = min(gap, certificate.gap), 1
+            return 0
     cdef bint is_feasible = not problem.penalty.has_free and problem.is_balanced()
     if is_feasible:
         try_dual_point(problem, problem.score_error(), largest_scaling)
@@ -55,6 +61,16 @@ cdef int certify(Problem problem, double largest_scaling) except -1 nogil:
         if is_feasible and not certificate.gap < plain_gap:
             problem.reset_dual()  # the features outside are checked against the theta that won
     return 0
+
+
+cdef double convex_gap(Problem problem) noexcept nogil:
+    """|v|^2 / (2 m), for a subgradient v of the objective and its strong convexity m."""
+    cdef double total = 0, error = problem.score_error()
+    for c in range(problem.penalty.size):
+        if problem.norms[c] > 0:
+            miss = fabs(problem.scores[c] - problem.subgradient[c]) / problem.norms[c] + error
+            total += miss * miss
+    return total / (2 * problem.convexity)
 
 
 cdef bint projection_may_help(Problem problem) except -1 nogil:

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+RESULT: np.dtype[np.void]
+
+class Handle:
+    def __init__(self, X: Any, **options: Any) -> None: ...
+    @staticmethod
+    def from_gram(gram: Any, **options: Any) -> Handle: ...
+    def clone(self) -> Handle: ...
+    @property
+    def address(self) -> int: ...
+
+def ctypes_function(name: str) -> Callable[..., int]: ...
