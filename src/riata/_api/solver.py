@@ -249,7 +249,8 @@ class Solver:
     ) -> Fit:
         """Each target with its own alpha or factors. Those that share both are solved together."""
         response = split_targets(targets, self._options)
-        response.check_independent("an alpha or a penalty_factor for each target", self._options)
+        what = "a 2-D penalty_factor" if is_per_target(factor) else "an array for alpha"
+        response.check_independent(what, self._options)
         tasks = self._tasks(response, coef_init)
         alphas = np.full(len(tasks), alpha) if isinstance(alpha, float) else alpha
         if len(alphas) != len(tasks):
