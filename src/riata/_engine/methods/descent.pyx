@@ -7,8 +7,10 @@ extrapolation (Bertrand and Massias, 2021).
 from libc.math cimport INFINITY, fabs, log
 from libc.string cimport memset
 
+from riata._engine.methods.anderson cimport MEMORY
 from riata._engine.methods.method cimport Budget, goal_of
 from riata._engine.methods.newton cimport Newton
+from riata._engine.quadratic.frugal cimport is_frugal
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.quadratic.quadratic cimport update_caches, uses_columns
 from riata._kernels.memory cimport item_at, reserve
@@ -22,6 +24,8 @@ cdef double ENTRY_MARGIN = 20
 cdef double NEWTON_HANDICAP = 2.5  # the count of sweeps left is a cautious one
 cdef double SLOWEST_RATE = 0.9999
 cdef double UNSETTLED_SHARE = 0.2  # of a sweep's moves that enter or leave the support
+cdef double DRIFT = 0.03  # the most that a move may differ from the last, as a share of its length
+cdef double STRIDE = 4    # by which each trial along a drift is longer than the last
 # The sweeps to come that each past sweep foretells, along a path and in a single fit.
 cdef double PATH_OUTLOOK = 1.5, FIT_OUTLOOK = 0.7
 
@@ -138,6 +142,8 @@ cdef inline bint ends_scouting(Descent descent) noexcept nogil:
 cdef int restart_history(Descent descent) except -1 nogil:
     descent.last_decrease = 0
     cache_size = (<Hessian>descent.model.form).stride * descent.model.outputs
+    if is_frugal(descent.model.working_set):  # `extrapolate` then computes the cache afresh
+        cache_size = 0
     return descent.anderson.restart(descent.model.size, cache_size)
 
 
@@ -176,9 +182,13 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
 
 
 cdef int take_new_form(Descent descent) except -1 nogil:
-    this = <void*>descent.model
-    update_caches(&this, 1)
+    renew_cache(descent)
     return restart_history(descent)
+
+
+cdef int renew_cache(Descent descent) except -1 nogil:
+    this = <void*>descent.model
+    return update_caches(&this, 1)
 
 
 cdef int finish_with_newton(Descent descent) except -1 nogil:
@@ -200,20 +210,66 @@ cdef int finish_with_newton(Descent descent) except -1 nogil:
     return restart_history(descent)
 
 
-cdef void extrapolate(Descent descent, Hessian hessian) noexcept nogil:
+cdef int extrapolate(Descent descent, Hessian hessian) except -1 nogil:
     """Move to the Anderson point, kept in the sweep's orthant, if the objective is lower there."""
     value, coef = descent.model.value(), descent.model.coef
-    if not descent.anderson.extrapolate(descent.before, hessian.norms, coef, hessian.cache):
-        return
+    cache = hessian.cache if descent.anderson.extra else NULL
+    cdef bint has_moved = descent.anderson.extrapolate(descent.before, hessian.norms, coef, cache)
+    if is_drifting(descent):
+        return follow_drift(descent, value)
+    if not has_moved:
+        return 0
     swept, unprojected = descent.anderson.last_point(), descent.before
     copy(descent.model.size, descent.model.coef, unprojected)
     descent.penalty.project_orthant(swept, descent.model.coef)
-    for c in range(descent.model.size):
-        move = descent.model.coef[c] - unprojected[c]
-        if move != 0:
-            hessian.add(c // descent.model.outputs, c % descent.model.outputs, move)
+    if cache:
+        for c in range(descent.model.size):
+            move = descent.model.coef[c] - unprojected[c]
+            if move != 0:
+                hessian.add(c // descent.model.outputs, c % descent.model.outputs, move)
+    else:
+        renew_cache(descent)
     decrease = value - descent.model.value() - descent.penalty.change(swept, coef)
     if decrease > -1e-15 * fabs(value):
         descent.progress += max(decrease, 0.0)
-    else:
-        descent.anderson.retreat(descent.model.coef, hessian.cache)
+        return 0
+    descent.anderson.retreat(descent.model.coef, cache)
+    return 0 if cache else renew_cache(descent)
+
+
+cdef bint is_drifting(Descent descent) noexcept nogil:
+    """Whether the sweeps repeat one move, which Anderson's combinations can never cancel.
+
+    They do where the loss is flat and only the L1 term slopes, as along the sum of all the levels
+    of a category. The drift ends when a coefficient reaches zero.
+    """
+    count, products = descent.anderson.count, descent.anderson.products
+    if count < MEMORY or not (descent.penalty.is_separable and descent.penalty.is_convex):
+        return False
+    new, old = (count - 1) % MEMORY, (count - 2) % MEMORY
+    change = products[new][new] - 2 * products[new][old] + products[old][old]
+    return change < DRIFT * DRIFT * products[new][new]
+
+
+cdef int follow_drift(Descent descent, double value) except -1 nogil:
+    """Repeat the sweep's move, in ever longer strides while the objective falls below `value`."""
+    cdef double length = 0, gain = 0
+    while True:
+        trial = STRIDE * max(length, 1.0)
+        decrease = value - value_along(descent, trial)
+        if not decrease > gain:
+            break
+        length, gain = trial, decrease
+    value_along(descent, length)
+    descent.progress += gain
+    return restart_history(descent)
+
+
+cdef double value_along(Descent descent, double length) except? -1 nogil:
+    """Move so many sweeps on. Returns the model's value there, plus the penalty's change."""
+    swept, coef = descent.anderson.last_point(), descent.model.coef
+    for c in range(descent.model.size):
+        coef[c] = swept[c] + length * (swept[c] - descent.before[c])
+    descent.penalty.project_orthant(swept, coef)
+    renew_cache(descent)
+    return descent.model.value() + descent.penalty.change(swept, coef)

@@ -11,9 +11,10 @@ from libc.math cimport INFINITY
 from riata._engine.path.selector cimport is_complete
 from riata._engine.path.team cimport member
 from riata._engine.problem.certificate cimport certify
-from riata._engine.problem.history cimport MAX_BLOCK
+from riata._engine.problem.history cimport MAX_BLOCK, Attempt
 from riata._engine.problem.problem cimport Problem, attempt_at, is_exhausted
 from riata._engine.problem.stopping cimport watch_path
+from riata._engine.quadratic.frugal cimport is_frugal
 
 
 cdef class Search:
@@ -41,7 +42,12 @@ cdef class Search:
         return 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t count) except -1 nogil:
-        self.block = Block(alphas, self.block.first, min(self.block.first + MAX_BLOCK, count))
+        cdef Py_ssize_t most_alphas = MAX_BLOCK
+        if is_frugal(self.team.working_set):
+            most_alphas = 1
+            for i in range(self.team.size):
+                reuse_residual(<Problem>member(self.team, i), self.block.first)
+        self.block = Block(alphas, self.block.first, min(self.block.first + most_alphas, count))
         self.selector.is_scouting = False
         if not is_complete(self.selector):
             self.selector.plan(&self.block)
@@ -83,6 +89,14 @@ cdef class Search:
     cdef double alpha_max(self, Batch scans) except -1 nogil:
         """Of the first problem, once its unpenalised features have been fitted."""
         return find_alpha_max(self, <Problem>member(self.team, 0), scans)
+
+
+cdef void reuse_residual(Problem problem, Py_ssize_t index) noexcept nogil:
+    """Give this attempt the room of the third before it, since a forecast needs only two."""
+    cdef Attempt* new = attempt_at(problem, index)
+    if index >= 3 and not new.residual:
+        old = attempt_at(problem, index - 3)
+        new.residual, old.residual = old.residual, NULL
 
 
 cdef int verify(Team team, Problem problem, Py_ssize_t index) except -1 nogil:

@@ -16,6 +16,7 @@ from riata._kernels.interface cimport require
 from riata._kernels.memory cimport clear, compress, reserve
 from riata._design.moments cimport is_uniform
 from riata._kernels.simd cimport dot, line_axpy, line_dot
+from riata._engine.quadratic.frugal cimport is_frugal
 from riata._kernels.summation cimport total_of
 
 cdef double SPARSE_COST = 3
@@ -145,11 +146,7 @@ cdef class ColumnHessian(Hessian):
         reserve(self, &self.means, self.size * q)
         self.working_set.matrix.view(self.working_set.columns, first)
         for k in range(q):
-            c = first * q + k
-            self.working_set.batch.add(weights_of(self, k), 1, self.means + c, q)
-            self.working_set.batch.add(residuals + k * self.n_rows, 1, scores + c, q)
-            self.working_set.batch.add(weights_of(self, k), 1, self.diagonal + c, q)
-            self.working_set.matrix.apply(SUMS, self.working_set.batch)
+            find_sums(self, first, k, residuals + k * self.n_rows, scores)
             centre(self, first, k, total_of(self.n_rows, residuals + k * self.n_rows), scores)
         self.working_set.matrix.view(self.working_set.columns, 0)
         return 0
@@ -216,6 +213,26 @@ cdef class ColumnHessian(Hessian):
     cdef double entry_cost(self) noexcept nogil:
         per_column = self.working_set.matrix.entries / max(self.size, 1)
         return 20 + per_column * (SPARSE_COST if self.working_set.matrix.sparse else 1)
+
+
+cdef int find_sums(
+    ColumnHessian hessian, Py_ssize_t first, Py_ssize_t k, const double* residual, double* scores,
+) except -1 nogil:
+    """The raw sums of one output, for the columns from `first` on."""
+    q, weights = hessian.outputs, weights_of(hessian, k)
+    c = first * q + k
+    if not is_frugal(hessian.working_set):  # one pass, which interleaves copies of the vectors
+        hessian.working_set.batch.add(weights, 1, hessian.means + c, q)
+        hessian.working_set.batch.add(residual, 1, scores + c, q)
+        hessian.working_set.batch.add(weights, 1, hessian.diagonal + c, q)
+        return hessian.working_set.matrix.apply(SUMS, hessian.working_set.batch)
+    for slot in range(first, hessian.size):
+        x, c, square = column(hessian.working_set.columns, slot), slot * q + k, 0.0
+        for i in range(x.count):
+            square += weights[x.index[i] if x.index else i] * x.value[i] * x.value[i]
+        hessian.means[c], scores[c] = line_dot(x, weights), line_dot(x, residual)
+        hessian.diagonal[c] = square
+    return 0
 
 
 cdef void centre(
