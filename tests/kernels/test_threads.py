@@ -1,5 +1,6 @@
 """Threads change no result, and Ctrl-C leaves the process usable."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -168,6 +169,54 @@ def test_a_failed_job_reaches_the_caller_and_leaves_the_runner_usable():
         runner.map(lambda i: 1 / i, range(50))
     assert runner.map(abs, range(-3, 0)) == [3, 2, 1]
     runner.close()
+
+
+def test_each_job_runs_once_however_the_helpers_sleep_and_wake():
+    runner, rng = Runner(4), np.random.default_rng(0)
+    for count in rng.integers(2, 9, 400):
+        done = []
+        assert runner.map(lambda i, done=done: done.append(i) or -i, range(count))[-1] == 1 - count
+        assert sorted(done) == list(range(count))
+        time.sleep(rng.choice([0, 0, 3e-4, 6e-4]))  # about as long as a helper spins
+    runner.close()
+
+
+def test_helpers_end_with_a_runner_that_was_never_closed():
+    before, runner = set(threading.enumerate()), Runner(3)
+    runner.map(abs, range(3))
+    helpers = set(threading.enumerate()) - before
+    del runner
+    for helper in helpers:
+        helper.join(60)
+    assert len(helpers) == 2
+    assert not any(helper.is_alive() for helper in helpers)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_the_jobs_of_the_helpers_that_it_lacks():
+    runner = Runner(3)
+    runner.map(abs, range(3))
+    if (child := os.fork()) == 0:
+        os._exit(runner.map(abs, range(-3, 0)) != [3, 2, 1] or runner.close() or 0)
+    runner.close()
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize("layout", ["C", "F", "csc", "csr"])
+def test_threads_change_no_bit_of_a_large_support(layout, loss):
+    rng = np.random.default_rng(0)
+    values = random_matrix(rng, 9000, 450) * (rng.random((9000, 450)) < 0.1)
+    values += 0.9 * np.roll(values, 1, axis=1)
+    signal = values @ rng.normal(size=450)
+    X, y = LAYOUTS[layout](values), signal if loss == "squared" else signal > 0
+    one, many = (
+        riata.path(X, y, alphas=6, eps=0.003, loss=loss, solver="cd", n_threads=count)
+        for count in (1, 3)
+    )
+    assert one[-1].support.size > 320  # past one block of the Gram matrix and of the factor
+    assert_array_equal(many.coefs.data, one.coefs.data)
 
 
 LATE_FIT = """

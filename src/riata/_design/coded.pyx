@@ -6,13 +6,14 @@ one term at a time, and the indicators of the levels are never written out.
 """
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.string cimport memset
 
 from riata._design.columns cimport Columns, is_full
 from riata._design.dense cimport DenseDesign, Strip, as_doubles, entry
 from riata._design.stored cimport Chunk, StoredDesign
 from riata._kernels.memory cimport address, extend, pieces
 from riata._kernels.runner cimport Runner
-from riata._kernels.simd cimport CHUNK_LINES, Tile, axpy, dot, kernels
+from riata._kernels.simd cimport CHUNK_LINES, axpy, dot
 
 from collections import namedtuple
 
@@ -94,7 +95,7 @@ cdef class CodedDesign(StoredDesign):
                 own.target += term.first * chunk.width
             if term.values.data:
                 values = as_doubles(term.values, chunk.first, count, converted)
-            if not term.codes:
+            if not term.codes and chunk.width == 1:
                 add_numbers(own, count, values)
                 continue
             read_codes(term, chunk.first, count, codes)
@@ -191,7 +192,9 @@ cdef inline void read_codes(
     const Located* term, Py_ssize_t first, Py_ssize_t count, int32_t* out,
 ) noexcept nogil:
     codes = term.codes + first * term.code_size
-    if term.code_size == 1:
+    if not term.codes:
+        memset(out, 0, count * sizeof(int32_t))
+    elif term.code_size == 1:
         for i in range(count):
             out[i] = (<const int8_t*>codes)[i]
     elif term.code_size == 2:
@@ -203,10 +206,7 @@ cdef inline void read_codes(
 
 
 cdef inline void add_numbers(Chunk chunk, Py_ssize_t count, const double* values) noexcept nogil:
-    if chunk.width > 1:
-        tile = Tile(count, 1, 1, count, values) if chunk.along else Tile(1, count, count, 1, values)
-        kernels.tile_dot(tile, chunk.width, chunk.squares, chunk.source, chunk.target)
-    elif not chunk.along:
+    if not chunk.along:
         chunk.target[0] += dot(count, values, chunk.source)
     elif chunk.source[0] != 0:
         axpy(count, chunk.source[0], values, chunk.target)

@@ -12,6 +12,7 @@ cdef class Columns(Workspace):
     cdef double* values
     cdef int64_t* cursors  # scratch for a design that fills many columns at once
     cdef int32_t* slots
+    cdef void* finds
 
     cdef int append(self, Py_ssize_t entries, double shift) except -1 nogil
     cdef void keep(self, const uint8_t* kept) noexcept nogil

@@ -1,14 +1,12 @@
 """A 2-D array of any strides and value type, or several side by side, read in place."""
 
 cimport numpy as cnp
-from libc.limits cimport INT_MAX
 from libc.stdint cimport int32_t
 
-from riata._kernels.blas cimport gemv
 from riata._design.columns cimport Columns
 from riata._kernels.memory cimport address, pieces, reserve
-from riata._kernels.runner cimport Runner
-from riata._kernels.simd cimport CHUNK_LINES, Tile, axpy, dot, kernels
+from riata._kernels.runner cimport Runner, parts_for
+from riata._kernels.simd cimport CHUNK_LINES, Planes, Tile, axpy, dot, kernels
 from riata._design.stored cimport Chunk
 
 from functools import partial
@@ -26,8 +24,19 @@ cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
-    TILE_LINES = 8     # streams that the hardware prefetches at once
+    TILE_LINES = 8  # of a tile that has to be converted
     TILE_LENGTH = 1024
+    SHARED_LENGTH = 2048  # of several vectors, that stays in the cache while lines go by
+    GATHERED_ENTRIES = 1 << 15  # by one job
+
+
+cdef struct Gather:
+    void* design
+    void* runner
+    Py_ssize_t count, n_parts
+    const int32_t* features
+    const double* shifts
+    double* values
 
 
 cdef class DenseDesign(StoredDesign):
@@ -165,7 +174,7 @@ cdef class DenseDesign(StoredDesign):
         cdef double converted[TILE_LINES * TILE_LENGTH]
         cdef Py_ssize_t line, first, lines, length
         cdef Py_ssize_t step = even_step(self, chunk.first, chunk.last)
-        if self.line_length <= step <= INT_MAX:
+        if self.line_length <= step:
             values = <const double*>self.strip(chunk.first).data + chunk.begin
             lines, length = chunk.last - chunk.first, chunk.end - chunk.begin
             add_tile(chunk, 0, lines, chunk.begin, length, values, step)
@@ -188,28 +197,47 @@ cdef class DenseDesign(StoredDesign):
         self, Py_ssize_t count, const int32_t* features, const double* shifts, Columns out,
         Runner runner,
     ) except -1 nogil:
-        cdef Py_ssize_t first, n = self.n_rows
+        n = self.n_rows
         reserve(out, &out.values, (out.count + count) * n)
-        values = out.values + out.count * n
-        # Stored by rows, a band of them stays in the cache while each column is picked from it.
-        cdef Py_ssize_t band = 1 << 12 if self.by_columns else 16
+        work = Gather(<void*>self, <void*>runner, count, 1, features, shifts, NULL)
+        work.values = out.values + out.count * n
         for k in range(count):
             out.append(n, shifts[k])
-        for band_number in range(pieces(n, band)):
-            runner.poll()
-            first = band_number * band
-            rows = min(band, n - first)
-            for k in range(count):
-                target, shift = values + k * n + first, shifts[k]
-                if self.by_columns:
-                    self.read_line(features[k], first, rows, target)
-                else:
-                    self.read_across(features[k], first, rows, target)
-                    prefetch_across(self, features[k], first + rows, min(band, n - first - rows))
-                if shift != 0:
-                    for i in range(rows):
-                        target[i] -= shift
-        return 0
+        n_lines = count if self.by_columns else n
+        work.n_parts = parts_for(min(<double>count * n / GATHERED_ENTRIES, <double>n_lines))
+        return runner.run(gather_part, &work, work.n_parts)
+
+
+cdef int gather_part(void* context, Py_ssize_t part) except -1 nogil:
+    """Some of the columns, or if X is stored by rows, some rows of them all."""
+    work = <Gather*>context
+    cdef Py_ssize_t first = 0, last = work.count, top = 0, bottom, band = 16
+    n = bottom = (<DenseDesign>work.design).n_rows
+    if (<DenseDesign>work.design).by_columns:
+        first, last, band = last * part // work.n_parts, last * (part + 1) // work.n_parts, 1 << 12
+    else:  # a band of rows stays in the cache while each column is picked from it
+        top, bottom = n * part // work.n_parts, n * (part + 1) // work.n_parts
+    (<Runner>work.runner).poll()
+    while top < bottom:
+        rows = min(band, bottom - top)
+        for k in range(first, last):
+            target = work.values + k * n + top
+            copy_band(<DenseDesign>work.design, work.features[k], work.shifts[k], top, rows, target)
+        top += rows
+    return 0
+
+
+cdef inline void copy_band(
+    DenseDesign design, Py_ssize_t j, double shift, Py_ssize_t top, Py_ssize_t rows, double* out,
+) noexcept nogil:
+    if design.by_columns:
+        design.read_line(j, top, rows, out)
+    else:
+        design.read_across(j, top, rows, out)
+        prefetch_across(design, j, top + rows, min(rows, design.n_rows - top - rows))
+    if shift != 0:
+        for i in range(rows):
+            out[i] -= shift
 
 
 cdef inline void prefetch_across(
@@ -254,7 +282,7 @@ cdef void set_size(DenseDesign design, Py_ssize_t n, Py_ssize_t p) noexcept:
 
 
 cdef Py_ssize_t even_step(DenseDesign design, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-    """The doubles from each of these lines to the next, or 0 if BLAS could not read them so."""
+    """The doubles from each of these lines to the next, or 0 if they make no tile."""
     start = design.strip(first)
     cdef Py_ssize_t step = design.line_stride
     if design.strips and last - first > 1:
@@ -290,34 +318,16 @@ cdef object checked(indices, Py_ssize_t size):
     return indices
 
 
-cdef inline Py_ssize_t count_nonzero(Py_ssize_t n, const double* x) noexcept nogil:
-    cdef Py_ssize_t count = 0
-    for i in range(n):
-        count += x[i] != 0
-    return count
-
-
 cdef void add_tile(
     Chunk chunk, Py_ssize_t line, Py_ssize_t lines, Py_ssize_t first, Py_ssize_t length,
     const double* values, Py_ssize_t step,
 ) noexcept nogil:
     """The part of a chunk's product from `lines` of its lines, in `length` places from `first`."""
-    cdef Py_ssize_t k
-    width = chunk.width
-    source = chunk.source + (first if chunk.along else line) * width
-    target = chunk.target + (line if chunk.along else first) * width
-    if width == 1 and chunk.along:
-        gemv("T", length, lines, values, step, source, target)
-    elif width == 1 and 4 * count_nonzero(lines, source) > 3 * lines:
-        gemv("N", length, lines, values, step, source, target)
-    elif width == 1:
-        for k in range(lines):
-            if source[k] != 0:
-                axpy(length, source[k], values + k * step, target)
-    elif chunk.along:
-        kernels.tile_dot(Tile(lines, length, step, 1, values), width, chunk.squares, source, target)
-    else:
-        for group in range(pieces(lines, TILE_LINES)):
-            k = group * TILE_LINES
-            tile = Tile(length, min(lines - k, TILE_LINES), 1, step, values + k * step)
-            kernels.tile_dot(tile, width, chunk.squares, source + k * width, target)
+    cdef Py_ssize_t done = 0, longest = SHARED_LENGTH if chunk.width > 1 else length
+    kernel = kernels.tile_dots if chunk.along else kernels.tile_axpys
+    while done < length:
+        tile, place = Tile(lines, min(length - done, longest), step, values + done), first + done
+        source = Planes(<double*>chunk.source + (place if chunk.along else line), chunk.source_step)
+        target = Planes(chunk.target + (line if chunk.along else place), chunk.target_step)
+        kernel(tile, chunk.width, chunk.squares, source, target)
+        done += tile.length

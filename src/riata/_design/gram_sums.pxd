@@ -8,8 +8,9 @@ from riata._kernels.runner cimport Runner
 cdef class GramSums(Workspace):
     cdef Columns columns
     cdef Runner runner
-    cdef Py_ssize_t first, n_layers
+    cdef Py_ssize_t n_layers
     cdef const double** weights
+    cdef Py_ssize_t panel_first, panel_size  # the rows of the Gram matrix that `sums` holds
     cdef double* sums
     cdef double* scratch
 

@@ -5,13 +5,24 @@ from libc.string cimport memmove
 
 from riata._design.blocked cimport Band, add_products, add_triangle
 from riata._kernels.memory cimport clear, extend, hold, pieces, reserve
-from riata._kernels.simd cimport SWEEP_LANES, Entry, Line, RowCopy, kernels, line
+from riata._kernels.runner cimport has_spare_threads, parts_for
+from riata._kernels.simd cimport SWEEP_LANES, Entry, Line, RowCopy, axpy, kernels, line
 
 cdef enum:
     BAND_ROWS = 256
     PANEL_COLUMNS = 120  # so that the scratch of each fold stays small
+    BLOCK_COLUMNS = 256  # of the earlier ones, that one job multiplies the panel's by
+    PART_ROWS = 1024     # enough to pay for adding up the parts' sums
+    MOST_JOBS = 16       # that rows are split to reach
+    ROWS_PER_THREAD = 16  # in a sparse panel
 
 cdef double LANES_COST = 1.5  # of several sparse layers together, beside one alone
+
+
+cdef struct Panel:
+    void* sums
+    Py_ssize_t n_blocks, n_parts
+    Py_ssize_t scratch_step  # from one job's to the next's
 
 
 cdef class GramSums(Workspace):
@@ -24,22 +35,17 @@ cdef class GramSums(Workspace):
         self, Py_ssize_t first, Py_ssize_t n_layers, const double** weights,
     ) except -1 nogil:
         """Each of up to SWEEP_LANES layers has its own weights, or NULL for ones."""
-        self.first, self.n_layers, self.weights = first, n_layers, weights
+        self.n_layers, self.weights = n_layers, weights
+        self.panel_first, self.panel_size = first, 0
         return 0
 
     cdef int next_row(self, Py_ssize_t j, Vector* layers) except -1 nogil:
         """Point at row j of each layer, up to the diagonal. Call it for all j from `first` on."""
-        place = (j - self.first) % PANEL_COLUMNS
-        count = min(self.columns.count - (j - place), PANEL_COLUMNS)
-        length = j - place + count
-        if place == 0:
-            extend(self, &self.sums, 0, self.n_layers * count * length)
+        if starts_panel(self, j, PANEL_COLUMNS):
+            fill_panel(self)
+        count, length = self.panel_size, self.panel_first + self.panel_size
         for k in range(self.n_layers):
-            panel = self.sums + k * count * length
-            layers[k] = Vector(panel + place * length, 1)
-            if place == 0:
-                for band in range(pieces(self.columns.n_rows, BAND_ROWS)):
-                    add_band(self, self.weights[k], band * BAND_ROWS, j, count, panel)
+            layers[k] = Vector(self.sums + (k * count + j - self.panel_first) * length, 1)
         return 0
 
     cdef double cost(self, Py_ssize_t first, Py_ssize_t n_layers) noexcept nogil:
@@ -51,64 +57,94 @@ cdef class GramSums(Workspace):
         """Call when columns have been dropped."""
 
 
-cdef int add_band(
-    GramSums sums, const double* weights, Py_ssize_t top, Py_ssize_t first, Py_ssize_t count,
-    double* panel,
-) except -1 nogil:
-    """Add to a panel what X's rows from `top` on give it."""
-    sums.runner.poll()
-    n, band, length = sums.columns.n_rows, sums.columns.values + top, first + count
-    rows, new = min(n - top, BAND_ROWS), band + first * n
-    corner, scaled, ld = new, new, n
-    if weights:
-        reserve(sums, &sums.scratch, rows * (2 * count + 1))
-        corner, scaled, ld = sums.scratch + rows, sums.scratch + rows * (count + 1), rows
-        for i in range(rows):
-            sums.scratch[i] = sqrt(weights[top + i])
-        weigh(rows, count, sums.scratch, new, n, corner)
-        if first:
-            weigh(rows, count, sums.scratch, corner, rows, scaled)
-    earlier = Band(band, rows, first, n, True)
-    add_products(earlier, Band(scaled, rows, count, ld, True), panel, length)
-    add_triangle(False, Band(corner, rows, count, ld, True), panel + first, length)
+cdef bint starts_panel(GramSums sums, Py_ssize_t j, Py_ssize_t most) noexcept nogil:
+    """Say whether row j is past the panel, and if so have a new one begin there."""
+    if j < sums.panel_first + sums.panel_size:
+        return False
+    sums.panel_first, sums.panel_size = j, min(sums.columns.count - j, most)
+    return True
+
+
+cdef int fill_panel(GramSums sums) except -1 nogil:
+    """A job is one block of one layer, over one part of X's rows. Each part has its own sums."""
+    n, count, first = sums.columns.n_rows, sums.panel_size, sums.panel_first
+    size = sums.n_layers * count * (first + count)
+    work = Panel(<void*>sums, pieces(first, BLOCK_COLUMNS), 1, 0)
+    n_jobs = sums.n_layers * (work.n_blocks + 1)
+    work.n_parts = parts_for(min(n / <double>PART_ROWS, <double>MOST_JOBS / n_jobs))
+    n_jobs *= work.n_parts
+    work.scratch_step = BAND_ROWS * (count + 1) if has_spare_threads(sums.runner) else 0
+    reserve(sums, &sums.scratch, BAND_ROWS * (count + 1) + work.scratch_step * (n_jobs - 1))
+    extend(sums, &sums.sums, 0, work.n_parts * size)
+    sums.runner.run(fill_block, &work, n_jobs)
+    for part in range(1, work.n_parts):
+        axpy(size, 1, sums.sums + part * size, sums.sums)
     return 0
 
 
-cdef void weigh(
-    Py_ssize_t rows, Py_ssize_t count, const double* weights, const double* x, Py_ssize_t ld,
-    double* out,
-) noexcept nogil:
-    for j in range(count):
-        for i in range(rows):
-            out[j * rows + i] = weights[i] * x[j * ld + i]
+cdef int fill_block(void* work, Py_ssize_t job) except -1 nogil:
+    return add_bands(<GramSums>(<Panel*>work).sums, (<Panel*>work)[0], job)
+
+
+cdef int add_bands(GramSums sums, Panel work, Py_ssize_t job) except -1 nogil:
+    """The last block of a panel is its corner, where the new columns meet each other."""
+    n, count, first = sums.columns.n_rows, sums.panel_size, sums.panel_first
+    block, copy = job % (work.n_blocks + 1), job // (work.n_blocks + 1)
+    part, weights = copy // sums.n_layers, sums.weights[copy % sums.n_layers]
+    length, scratch = first + count, sums.scratch + job * work.scratch_step
+    panel = sums.sums + copy * count * length
+    top, bottom = n * part // work.n_parts, n * (part + 1) // work.n_parts
+    while top < bottom:
+        sums.runner.poll()
+        rows = min(bottom - top, BAND_ROWS)
+        new = Band(sums.columns.values + first * n + top, rows, count, n, True)
+        if block == work.n_blocks:
+            if weights:
+                for i in range(rows):
+                    scratch[i] = sqrt(weights[top + i])
+                new = weighted(new, scratch, scratch + BAND_ROWS)
+            add_triangle(False, new, panel + first, length)
+        else:
+            left, right = first * block // work.n_blocks, first * (block + 1) // work.n_blocks
+            earlier = Band(sums.columns.values + left * n + top, rows, right - left, n, True)
+            new = weighted(new, weights + top, scratch) if weights else new
+            add_products(earlier, new, panel + left, length)
+        top += rows
+    return 0
+
+
+cdef Band weighted(Band x, const double* weights, double* out) noexcept nogil:
+    for j in range(x.n_columns):
+        for i in range(x.n_rows):
+            out[j * x.n_rows + i] = weights[i] * x.data[j * x.ld + i]
+    return Band(out, x.n_rows, x.n_columns, x.n_rows, True)
 
 
 cdef class SparseGramSums(GramSums):
-    """Keeps a copy of the columns by rows, which they join in order.
+    """Keeps a copy of the columns by rows, each of which has its entries in order.
 
-    As entry (i, j) joins row i, that row holds just the columns up to j. So the rows that column j
-    joins, each times its entry, add up to row j of the triangle.
+    Row j of the triangle is the sum of the rows that column j meets, each up to that column and
+    times its entry there (Gustavson, 1978).
     """
 
     cdef int begin(
         self, Py_ssize_t first, Py_ssize_t n_layers, const double** weights,
     ) except -1 nogil:
         GramSums.begin(self, first, n_layers, weights)
-        make_room(self)
-        seek(self, first)
-        if n_layers > 1:
-            interleave_weights(self)
-        return reserve(self, &self.sums, SWEEP_LANES * self.columns.count)
+        if self.n_copied < self.columns.count:
+            make_room(self)
+            copy_new_columns(self)
+        return interleave_weights(self) if n_layers > 1 else 0
 
     cdef int next_row(self, Py_ssize_t j, Vector* layers) except -1 nogil:
-        rows = RowCopy(self.spans, <Entry*>self.entries, self.weights[0], 1)
-        if self.n_layers > 1:
-            rows.weights, rows.width = self.scratch, SWEEP_LANES
-        self.runner.poll()
-        clear(rows.width * (j + 1), self.sums)
-        kernels.join_rows(entries_from(self.columns, j, j + 1), j, rows, self.sums)
+        width = SWEEP_LANES if self.n_layers > 1 else 1
+        most = ROWS_PER_THREAD * self.runner.n_threads if has_spare_threads(self.runner) else 1
+        if starts_panel(self, j, most):
+            self.runner.poll()
+            reserve(self, &self.sums, self.panel_size * width * (j + self.panel_size))
+            self.runner.run(fill_row, <void*>self, self.panel_size)
         for k in range(self.n_layers):
-            layers[k] = Vector(self.sums + k, rows.width)
+            layers[k] = Vector(panel_row(self, j - self.panel_first, width) + k, width)
         return 0
 
     cdef double cost(self, Py_ssize_t first, Py_ssize_t n_layers) noexcept nogil:
@@ -148,18 +184,32 @@ cdef int make_room(SparseGramSums sums) except -1 nogil:
     return 0
 
 
-cdef void seek(SparseGramSums sums, Py_ssize_t first) noexcept nogil:
-    """Have the rows hold just the columns before `first`. The others are about to join them."""
+cdef void copy_new_columns(SparseGramSums sums) noexcept nogil:
     ends, entries = sums.spans + 1, <Entry*>sums.entries
-    for j in range(sums.n_copied, first):
+    for j in range(sums.n_copied, sums.columns.count):
         x = entries_from(sums.columns, j, j + 1)
         for k in range(x.count):
             entries[ends[2 * <Py_ssize_t>x.index[k]]] = Entry(x.value[k], j)
             ends[2 * <Py_ssize_t>x.index[k]] += 1
-    x = entries_from(sums.columns, min(first, sums.n_copied), sums.n_copied)
-    for i in x.index[:x.count]:
-        ends[2 * <Py_ssize_t>i] -= 1
     sums.n_copied = sums.columns.count
+
+
+cdef inline double* panel_row(GramSums sums, Py_ssize_t place, Py_ssize_t width) noexcept nogil:
+    return sums.sums + place * width * (sums.panel_first + sums.panel_size)
+
+
+cdef int fill_row(void* sums, Py_ssize_t place) except -1 nogil:
+    add_rows(<SparseGramSums>sums, place)
+    return 0
+
+
+cdef void add_rows(SparseGramSums sums, Py_ssize_t place) noexcept nogil:
+    j, rows = sums.panel_first + place, RowCopy(sums.spans, <Entry*>sums.entries, sums.weights[0], 1)
+    if sums.n_layers > 1:
+        rows.weights, rows.width = sums.scratch, SWEEP_LANES
+    out = panel_row(sums, place, rows.width)
+    clear(rows.width * (j + 1), out)
+    kernels.add_rows(entries_from(sums.columns, j, j + 1), j, rows, out)
 
 
 cdef int interleave_weights(SparseGramSums sums) except -1 nogil:

@@ -4,8 +4,8 @@ from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, malloc
 
 from riata._design.columns cimport Columns, is_full
-from riata._kernels.memory cimport address, extend, out_of_memory, pieces, reserve
-from riata._kernels.runner cimport Runner
+from riata._kernels.memory cimport address, extend, hold, out_of_memory, pieces, reserve
+from riata._kernels.runner cimport Runner, has_spare_threads, parts_for
 from riata._kernels.simd cimport CHUNK_LINES, Lines, kernels
 from riata._design.stored cimport Chunk
 
@@ -22,10 +22,30 @@ cdef extern from * nogil:
 cdef enum:
     CHUNK_ENTRIES = 1 << 12
     READ_ENTRIES = 256
+    GATHERED_ENTRIES = 1 << 14  # that one job copies from columns
+    STRETCH = 1 << 13           # of entries, that one job searches in rows
 
 ctypedef fused index:
     int32_t
     int64_t
+
+
+cdef struct Finds:  # the entries of wanted columns in one stretch
+    Py_ssize_t count
+    int64_t entries[STRETCH]
+    double values[STRETCH]
+    int32_t rows[STRETCH]
+    int32_t slots[STRETCH]
+
+
+cdef struct Gather:
+    void* design
+    void* out
+    const int32_t* features
+    Py_ssize_t first    # the slot of the first feature
+    Py_ssize_t n_parts  # when stored by columns
+    Py_ssize_t stretch  # and when by rows, the first one that is being searched
+    Finds* finds
 
 
 cdef class SparseDesign(StoredDesign):
@@ -166,9 +186,15 @@ cdef class SparseDesign(StoredDesign):
         self, Py_ssize_t count, const int32_t* features, const double* shifts, Columns out,
         Runner runner,
     ) except -1 nogil:
-        if self.wide_indices:
-            return gather(self, <const int64_t*>self.indices, count, features, shifts, out, runner)
-        return gather(self, <const int32_t*>self.indices, count, features, shifts, out, runner)
+        work = Gather(<void*>self, <void*>out, features, out.count, 1, 0, NULL)
+        for k in range(count):
+            out.append(self.column_entries(features[k]), shifts[k])
+        if count and not self.by_columns:
+            return gather_from_rows(self, &work, out, runner)
+        entries = out.start[out.count] - out.start[work.first]
+        work.n_parts = parts_for(min(<double>entries / GATHERED_ENTRIES, <double>count))
+        runner.poll()
+        return runner.run(copy_columns, &work, work.n_parts)
 
 
 def sparse_gram_cost(design, n_folds, budget):
@@ -198,19 +224,15 @@ cdef inline void read_values(
     design.read(design.data + first * design.item_size, design.item_size, count, out)
 
 
-cdef int gather(
-    SparseDesign design, const index* indices, Py_ssize_t count, const int32_t* features,
-    const double* shifts, Columns out, Runner runner,
-) except -1 nogil:
-    first = out.count
-    for k in range(count):
-        out.append(design.column_entries(features[k]), shifts[k])
-    if not design.by_columns:
-        return gather_from_rows(design, indices, first, features, out, runner)
-    for k in range(count):
-        if k % 64 == 0:
-            runner.poll()
-        copy_column(design, indices, features[k], out, first + k)
+cdef int copy_columns(void* context, Py_ssize_t part) except -1 nogil:
+    work = <Gather*>context
+    count, indices = (<Columns>work.out).count - work.first, (<SparseDesign>work.design).indices
+    for k in range(count * part // work.n_parts, count * (part + 1) // work.n_parts):
+        j, slot = work.features[k], work.first + k
+        if (<SparseDesign>work.design).wide_indices:
+            copy_column(<SparseDesign>work.design, <int64_t*>indices, j, <Columns>work.out, slot)
+        else:
+            copy_column(<SparseDesign>work.design, <int32_t*>indices, j, <Columns>work.out, slot)
     return 0
 
 
@@ -233,42 +255,70 @@ cdef void copy_column(
             rows[k] = indices[first + k]
 
 
-cdef struct Finds:  # entries of wanted columns
-    Py_ssize_t count
-    int64_t entries[2 * READ_ENTRIES]
-    Py_ssize_t row  # of the last that was copied
-
-
 cdef int gather_from_rows(
-    SparseDesign design, const index* indices, Py_ssize_t first, const int32_t* features,
-    Columns out, Runner runner,
+    SparseDesign design, Gather* work, Columns out, Runner runner,
 ) except -1 nogil:
-    """Fill the columns of `out` from `first` on, in one pass over the indices."""
-    cdef Finds finds
-    cdef int64_t total = design.start[design.n_rows]
-    if first == out.count:
-        return 0
+    """One pass over the indices. Threads search some stretches, whose finds are filed in order."""
+    n_stretches = pieces(design.start[design.n_rows], STRETCH)
+    wave = min(n_stretches, 8 * runner.n_threads if has_spare_threads(runner) else 1)
     # One byte a column says whether it is wanted: unlike `slots`, they fit in the cache.
     extend(out, &out.cursors, 0, out.count + design.n_columns // 8 + 1)
-    wanted = <uint8_t*>(out.cursors + out.count)
     reserve(out, &out.slots, design.n_columns)
-    for slot in range(first, out.count):
-        j = features[slot - first]
-        wanted[j], out.slots[j], out.cursors[slot] = True, slot, out.start[slot]
-    finds.count = finds.row = 0
-    for piece in range(pieces(total, READ_ENTRIES)):
-        if piece % 1024 == 0:
-            runner.poll()
-        start = piece * READ_ENTRIES
-        known, finds.count = finds.count, finds.count + list_wanted(
-            wanted, indices, start, min(start + READ_ENTRIES, total), finds.entries + finds.count
-        )
-        for k in finds.entries[known:finds.count]:
-            prefetch(design.data + k * design.item_size)
-        if finds.count >= READ_ENTRIES:
-            copy_finds(design, indices, &finds, out)
-    copy_finds(design, indices, &finds, out)
+    hold(out, &out.finds, wave * sizeof(Finds))
+    work.finds = <Finds*>out.finds
+    for slot in range(work.first, out.count):
+        j = work.features[slot - work.first]
+        wanted_columns(out)[j], out.slots[j], out.cursors[slot] = True, slot, out.start[slot]
+    while work.stretch < n_stretches:
+        runner.poll()
+        count = min(wave, n_stretches - work.stretch)
+        runner.run(search_stretch, work, count)
+        for number in range(count):
+            file_finds(work.finds + number, out)
+        work.stretch += count
     return 0
+
+
+cdef inline uint8_t* wanted_columns(Columns out) noexcept nogil:
+    return <uint8_t*>(out.cursors + out.count)
+
+
+cdef int search_stretch(void* context, Py_ssize_t number) except -1 nogil:
+    work = <Gather*>context
+    indices, finds = (<SparseDesign>work.design).indices, work.finds + number
+    first = <int64_t>(work.stretch + number) * STRETCH
+    if (<SparseDesign>work.design).wide_indices:
+        find_entries(<SparseDesign>work.design, <int64_t*>indices, first, <Columns>work.out, finds)
+    else:
+        find_entries(<SparseDesign>work.design, <int32_t*>indices, first, <Columns>work.out, finds)
+    return 0
+
+
+cdef void find_entries(
+    SparseDesign design, const index* indices, int64_t first, Columns out, Finds* finds,
+) noexcept nogil:
+    cdef int64_t last = min(first + STRETCH, design.start[design.n_rows])
+    cdef Py_ssize_t row = row_of(design, first)
+    finds.count = count = list_wanted(wanted_columns(out), indices, first, last, finds.entries)
+    for i in range(count):  # in a loop of their own, these cache misses overlap
+        finds.slots[i] = out.slots[indices[finds.entries[i]]]
+        if design.is_double:
+            finds.values[i] = (<const double*>design.data)[finds.entries[i]]
+        else:
+            read_values(design, finds.entries[i], 1, &finds.values[i])
+    for i in range(count):
+        row += design.start[row + 1] <= finds.entries[i]
+        while design.start[row + 1] <= finds.entries[i]:
+            row += 1
+        finds.rows[i] = row
+
+
+cdef Py_ssize_t row_of(SparseDesign design, int64_t entry) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = design.n_rows
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if design.start[middle] <= entry else (low, middle)
+    return low
 
 
 cdef inline Py_ssize_t list_wanted(
@@ -288,29 +338,15 @@ cdef inline Py_ssize_t list_wanted(
     return count
 
 
-cdef void copy_finds(
-    SparseDesign design, const index* indices, Finds* finds, Columns out,
-) noexcept nogil:
-    cdef double values[2 * READ_ENTRIES]
-    cdef int32_t slots[2 * READ_ENTRIES]
-    cdef Py_ssize_t row = finds.row
-    for i in range(finds.count):  # in a loop of their own, these cache misses overlap
-        slots[i] = out.slots[indices[finds.entries[i]]]
-        if design.is_double:
-            values[i] = (<const double*>design.data)[finds.entries[i]]
-        else:
-            read_values(design, finds.entries[i], 1, values + i)
+cdef void file_finds(const Finds* finds, Columns out) noexcept nogil:
     for i in range(finds.count):
-        slot = slots[i]
-        row += design.start[row + 1] <= finds.entries[i]
-        while design.start[row + 1] <= finds.entries[i]:
-            row += 1
+        slot = finds.slots[i]
         if is_full(out, slot):
-            out.values[out.start[slot] + row] += values[i]
+            out.values[out.start[slot] + finds.rows[i]] += finds.values[i]
         else:
-            out.rows[out.cursors[slot]], out.values[out.cursors[slot]] = row, values[i]
-            out.cursors[slot] += 1
-    finds.count, finds.row = 0, row
+            place = out.cursors[slot]
+            out.rows[place], out.values[place] = finds.rows[i], finds.values[i]
+            out.cursors[slot] = place + 1
 
 
 cdef int check_start(SparseDesign design, Py_ssize_t length, Py_ssize_t stored) except -1:

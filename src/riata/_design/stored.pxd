@@ -11,11 +11,12 @@ ctypedef void (*Reader)(
 cdef struct Chunk:
     Py_ssize_t first, last  # lines
     Py_ssize_t begin, end   # positions in a line: all of them, unless the design is dense
-    int width               # of the interleaved vectors
+    int width               # the number of vectors; for a sparse design, that of interleaved lanes
     bint squares
     bint along              # one result per line, or else one per position in a line
     const double* source
     double* target
+    Py_ssize_t source_step, target_step  # for a dense design, from one vector to the next
     const uint8_t* wanted   # by line, or NULL; see `Batch.narrow`
 
 

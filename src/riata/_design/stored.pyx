@@ -12,14 +12,16 @@ from libc.string cimport memcpy
 
 from riata._design.design cimport MULTIPLY, SUMS, Batch, Product
 from riata._kernels.memory cimport Vector, clear, copy, pieces, reserve
-from riata._kernels.runner cimport Runner
+from riata._kernels.runner cimport Runner, parts_for
 from riata._kernels.simd cimport CHUNK_LINES, axpy
 
 cnp.import_array()
 
 cdef enum:
     MAX_WIDTH = 8
-    PART_ENTRIES = 1 << 20  # enough work to pay for waking a thread
+    CHUNK_PLANE = CHUNK_LINES + 8  # no power of two, or the vectors would compete in the cache
+    PART_ENTRIES = 1 << 16  # enough work to pay for handing it to another core
+    LARGE = 1 << 21         # entries, in a pass that may spend more on adding up its parts
     FEW_RESULTS = 1 << 18   # of all parts together, for each vector
     MOST_COPIES = 16
     LEAST_SEGMENT = 1 << 12
@@ -42,9 +44,11 @@ cdef struct Pass:
     void* runner
     Chunk chunk
     int count, n_parts
+    bint interleaves
     bint cuts_lines  # each part takes a segment of every line, and not some whole lines
     Vector* by_line  # the vectors with one entry per line
-    double* packed   # the others, interleaved; across whole lines, one copy per part
+    double* packed   # the others; across whole lines, one copy per part
+    Py_ssize_t plane  # from one of those to the next, unless they are interleaved
 
 
 cdef class StoredDesign(Design):
@@ -84,7 +88,8 @@ cdef class StoredDesign(Design):
         for piece in range(pieces(count, MAX_WIDTH)):
             first = piece * MAX_WIDTH
             work.count = min(count - first, MAX_WIDTH)
-            work.chunk.width = 1 if work.count == 1 else 4 if work.count <= 4 else 8
+            lanes = 1 if work.count == 1 else 4 if work.count <= 4 else 8
+            work.chunk.width = lanes if self.sparse else work.count
             run_pass(self, &work, batch, batch.sources + first, batch.targets + first)
         return 0
 
@@ -97,26 +102,29 @@ cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
     parts = min(parts, length / <double>LEAST_SEGMENT if work.cuts_lines else design.n_lines / 16.0)
     if not (work.chunk.along or work.cuts_lines):
         results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
-        results = min(results, design.entries / (32 if work.chunk.squares else 8))
+        share = 8 if design.entries >= LARGE and not work.chunk.squares else 32
+        results = min(results, design.entries / share)
         parts = min(parts, results / length, <double>MOST_COPIES)
-    work.n_parts = max(1, <int>parts)
+    work.n_parts = parts_for(parts)
 
 
 cdef int run_pass(
     StoredDesign design, Pass* work, Batch batch, Vector* sources, Vector* targets,
 ) except -1 nogil:
-    size = design.line_length * work.chunk.width
+    work.interleaves = design.sparse and work.chunk.width > 1
+    work.plane = (pieces(design.line_length, 8) | 1) * 8
+    size = work.plane * work.chunk.width
     copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
     reserve(batch, &batch.packed, size * copies)
     work.packed = batch.packed
     work.by_line = targets if work.chunk.along else sources
     if work.chunk.along:
-        pack(work, sources, 0, design.line_length, work.packed)
+        pack(work, sources, 0, design.line_length, work.packed, work.plane)
     batch.runner.run(run_part, work, work.n_parts)
     if not work.chunk.along:
         for part in range(1, copies):
             axpy(size, 1, work.packed + part * size, work.packed)
-        unpack(work, work.packed, 0, design.line_length, targets)
+        unpack(work, work.packed, work.plane, 0, design.line_length, targets)
     return 0
 
 
@@ -125,7 +133,7 @@ cdef int run_part(void* context, Py_ssize_t part) except -1 nogil:
 
 
 cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 nogil:
-    cdef double per_line[CHUNK_LINES * MAX_WIDTH]
+    cdef double per_line[CHUNK_PLANE * MAX_WIDTH]
     chunk, length = work.chunk, design.line_length
     chunk.last, end, chunk.begin, chunk.end = 0, design.n_lines, 0, length
     if work.cuts_lines:
@@ -134,50 +142,80 @@ cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 
         chunk.last, end = end * part // work.n_parts, end * (part + 1) // work.n_parts
     if chunk.along:
         chunk.source, chunk.target = work.packed, per_line
+        chunk.source_step, chunk.target_step = work.plane, CHUNK_PLANE
     else:
-        chunk.source = per_line
-        chunk.target = work.packed + (0 if work.cuts_lines else part * length * chunk.width)
-        clear((chunk.end - chunk.begin) * chunk.width, chunk.target + chunk.begin * chunk.width)
+        chunk.source, chunk.source_step, chunk.target_step = per_line, CHUNK_PLANE, work.plane
+        chunk.target = work.packed + (0 if work.cuts_lines else part * work.plane * chunk.width)
+        if work.cuts_lines:
+            clear_packed(work, chunk.end - chunk.begin, chunk.target + chunk.begin, work.plane)
+        else:
+            clear(work.plane * chunk.width, chunk.target)
     while chunk.last < end:
         (<Runner>work.runner).poll()
         chunk.first, chunk.last = chunk.last, min(design.chunk_end(chunk.last), end)
         if chunk.along:
-            clear((chunk.last - chunk.first) * chunk.width, per_line)
+            clear_packed(work, chunk.last - chunk.first, per_line, CHUNK_PLANE)
             design.add_product(chunk)
-            unpack(work, per_line, chunk.first, chunk.last, work.by_line)
+            unpack(work, per_line, CHUNK_PLANE, chunk.first, chunk.last, work.by_line)
         else:
-            pack(work, work.by_line, chunk.first, chunk.last, per_line)
+            pack(work, work.by_line, chunk.first, chunk.last, per_line, CHUNK_PLANE)
             design.add_product(chunk)
     return 0
 
 
+cdef void clear_packed(Pass* work, Py_ssize_t count, double* packed, Py_ssize_t plane) noexcept nogil:
+    if work.interleaves:
+        clear(count * work.chunk.width, packed)
+    else:
+        for k in range(work.count):
+            clear(count, packed + k * plane)
+
+
 cdef void pack(
     Pass* work, const Vector* vectors, Py_ssize_t first, Py_ssize_t last, double* packed,
+    Py_ssize_t plane,
 ) noexcept nogil:
-    width, count = work.chunk.width, work.count
-    if width == 1 and vectors.step == 1:
-        copy(last - first, vectors.data + first, packed)
-        return
-    for i in range(first, last):
-        for k in range(width):
-            packed[k] = vectors[k].data[i * vectors[k].step] if k < count else 0
-        packed += width
+    cdef Py_ssize_t start, count
+    for piece in range(pieces(last - first, CHUNK_LINES)):  # which stays in the cache
+        start = piece * CHUNK_LINES
+        count = min(last - first - start, CHUNK_LINES)
+        if work.count < work.chunk.width:
+            clear(count * work.chunk.width, packed + start * work.chunk.width)
+        for k in range(work.count):
+            move(count, advanced(vectors[k], first + start), lane(work, packed, plane, k, start))
 
 
 cdef void unpack(
-    Pass* work, const double* packed, Py_ssize_t first, Py_ssize_t last, Vector* vectors,
+    Pass* work, double* packed, Py_ssize_t plane, Py_ssize_t first, Py_ssize_t last,
+    Vector* vectors,
 ) noexcept nogil:
-    cdef Py_ssize_t start
-    width = work.chunk.width
-    if width == 1 and vectors.step == 1:
-        copy(last - first, packed, vectors.data + first)
-        return
+    cdef Py_ssize_t start, count
     for piece in range(pieces(last - first, CHUNK_LINES)):
-        start = first + piece * CHUNK_LINES
+        start = piece * CHUNK_LINES
+        count = min(last - first - start, CHUNK_LINES)
         for k in range(work.count):
-            vector = vectors[k]
-            for i in range(start, min(start + CHUNK_LINES, last)):
-                vector.data[i * vector.step] = packed[(i - first) * width + k]
+            move(count, lane(work, packed, plane, k, start), advanced(vectors[k], first + start))
+
+
+cdef inline Vector lane(
+    Pass* work, double* packed, Py_ssize_t plane, Py_ssize_t k, Py_ssize_t start,
+) noexcept nogil:
+    """Vector k of the packed ones, from its entry `start` on."""
+    if work.interleaves:
+        return Vector(packed + start * work.chunk.width + k, work.chunk.width)
+    return Vector(packed + k * plane + start, 1)
+
+
+cdef inline Vector advanced(Vector vector, Py_ssize_t count) noexcept nogil:
+    return Vector(vector.data + count * vector.step, vector.step)
+
+
+cdef inline void move(Py_ssize_t count, Vector source, Vector target) noexcept nogil:
+    if source.step == 1 and target.step == 1:
+        copy(count, source.data, target.data)
+        return
+    for i in range(count):
+        target.data[i * target.step] = source.data[i * source.step]
 
 
 cdef void read_as(

@@ -26,6 +26,7 @@ cdef class Predictor(Workspace):
     cdef int move_from(
         self, const double* start, const double* intercepts, const double* coef,
     ) except -1 nogil
+    cdef int evaluate(self) except -1 nogil
     cdef int fit_null(self, double* intercepts) except -1 nogil
     cdef int balance(self, double* intercepts, double tolerance) except -1 nogil
     cdef int project(self, double* vector) except -1 nogil

@@ -4,15 +4,26 @@ from libc.math cimport fabs
 
 from riata._design.columns cimport column
 from riata._design.design cimport MULTIPLY, SCAN
+from riata._families.family cimport AT_ONCE
 from riata._kernels.summation cimport total_of
-from riata._kernels.memory cimport address, clear, copy, extend, reserve
+from riata._kernels.memory cimport address, clear, copy, extend, pieces, reserve
+from riata._kernels.runner cimport parts_for
 from riata._kernels.simd cimport axpy, dot, line_axpy, line_dot
 
 cdef enum:
     MAX_STEPS = 60
+    PART_ENTRIES = 1 << 12  # of eta, that are worth handing to another thread
+    MOST_PARTS = 64
 
 cdef double SCATTERED_SHARE = 0.35
 cdef double SHORT_STEP = 5e-5  # of the intercepts, within which an exponential is a parabola
+
+
+cdef struct Evaluation:
+    void* family
+    Rows rows
+    Py_ssize_t n_parts
+    double values[MOST_PARTS]
 
 
 cdef class Predictor(Workspace):
@@ -80,7 +91,18 @@ cdef class Predictor(Workspace):
         self.multiply(intercepts, coef, self.rows.eta)
         if start:
             axpy(self.length, 1, start, self.rows.eta)
-        self.value = self.family.evaluate(self.rows)
+        return self.evaluate()
+
+    cdef int evaluate(self) except -1 nogil:
+        """Find `value`, and the rows' residuals and curvatures, at `rows.eta`."""
+        cdef Evaluation work
+        work.n_parts = parts_for(min(<double>self.length / PART_ENTRIES, <double>MOST_PARTS))
+        if work.n_parts == 1 or self.family.compares_rows:
+            self.value = self.family.evaluate(self.rows)
+            return 0
+        work.family, work.rows = <void*>self.family, self.rows
+        self.working_set.batch.runner.run(evaluate_part, &work, work.n_parts)
+        self.value = total_of(work.n_parts, work.values)
         return 0
 
     cdef int fit_null(self, double* intercepts) except -1 nogil:
@@ -148,6 +170,16 @@ cdef class Predictor(Workspace):
         return total / (2 * self.value * self.rows.outputs) if total > 0 and self.value > 0 else 1
 
 
+cdef int evaluate_part(void* context, Py_ssize_t part) except -1 nogil:
+    cdef double total = 0
+    work = <Evaluation*>context
+    count = pieces(work.rows.count, AT_ONCE)
+    for piece in range(count * part // work.n_parts, count * (part + 1) // work.n_parts):
+        total += (<Family>work.family).evaluate_some(work.rows, piece * AT_ONCE)
+    work.values[part] = total
+    return 0
+
+
 cdef inline bint is_thin(Predictor predictor) noexcept nogil:
     """Whether the columns have so few entries that packing vectors for one pass costs more."""
     if predictor.working_set.columns is None or not predictor.working_set.columns.sparse:
@@ -176,7 +208,7 @@ cdef void add_intercepts(
 
 cdef bint step_intercepts(
     Predictor predictor, double* intercepts, const double* step,
-) noexcept nogil:
+) except -1 nogil:
     """Backtrack along `step`. False, with nothing moved, if no length lowers the loss."""
     cdef double length = 1, largest = 0
     rows, before, start = predictor.rows, predictor.value, predictor.dual
@@ -187,7 +219,7 @@ cdef bint step_intercepts(
     copy(predictor.length, rows.eta, start)
     for _ in range(MAX_STEPS // 2):
         add_intercepts(rows, step, length, rows.eta)
-        predictor.value = predictor.family.evaluate(rows)
+        predictor.evaluate()
         if predictor.value < before:
             axpy(rows.outputs, length, step, intercepts)
             return True
@@ -195,5 +227,5 @@ cdef bint step_intercepts(
         if predictor.value <= before * (1 + 1e-14):
             break
         length /= 2
-    predictor.value = predictor.family.evaluate(rows)
+    predictor.evaluate()
     return False

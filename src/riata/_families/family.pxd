@@ -69,6 +69,7 @@ cdef class Family:
     ) noexcept nogil
     cdef double first_intercept(self, Rows rows, Py_ssize_t k) noexcept nogil
     cdef double evaluate(self, Rows rows) noexcept nogil
+    cdef double evaluate_some(self, Rows rows, Py_ssize_t first) noexcept nogil
     cdef double gap(self, Rows rows, const double* dual, double scaling) noexcept nogil
     cdef void curve(self, Rows rows, double* vector) noexcept nogil
     cdef void diagonal(self, Rows rows, double damping, double* out) noexcept nogil

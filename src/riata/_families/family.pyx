@@ -17,7 +17,8 @@ cdef class Family:
     def __init__(self, double parameter=NAN):
         self.parameter = parameter
         cdef bint by_row = <void*>self.at != <void*>Family.at
-        require(self, "at", by_row or <void*>self.evaluate != <void*>Family.evaluate)
+        cdef bint by_band = <void*>self.evaluate_some != <void*>Family.evaluate_some
+        require(self, "at", by_row or by_band or <void*>self.evaluate != <void*>Family.evaluate)
         if by_row:
             require(self, "gap_at", <void*>self.gap_at != <void*>Family.gap_at)
             require(self, "dual_domain", <void*>self.dual_domain != <void*>Family.dual_domain)
@@ -153,9 +154,15 @@ cdef class Family:
     cdef double evaluate(self, Rows rows) noexcept nogil:
         """The mean loss. Sets the rows' residuals and curvatures."""
         cdef double total = 0
+        for piece in range(pieces(rows.count, AT_ONCE)):
+            total += self.evaluate_some(rows, piece * AT_ONCE)
+        return total
+
+    cdef double evaluate_some(self, Rows rows, Py_ssize_t first) noexcept nogil:
+        """The same for up to AT_ONCE rows. Threads call it, unless the loss `compares_rows`."""
+        cdef double total = 0
         for k in range(rows.outputs):
-            for piece in range(pieces(rows.count, AT_ONCE)):
-                total += evaluate_some(self, rows, k, piece * AT_ONCE)
+            total += evaluate_output(self, rows, k, first)
         return total
 
     cdef double gap(self, Rows rows, const double* dual, double scaling) noexcept nogil:
@@ -251,7 +258,9 @@ cdef Local solve_output(
     return local
 
 
-cdef double evaluate_some(Family family, Rows rows, Py_ssize_t k, Py_ssize_t first) noexcept nogil:
+cdef double evaluate_output(
+    Family family, Rows rows, Py_ssize_t k, Py_ssize_t first,
+) noexcept nogil:
     cdef Locals local
     count, at = min(rows.count - first, AT_ONCE), k * rows.count + first
     weights = rows.weights + first

@@ -31,11 +31,8 @@ cdef class Multinomial(Family):
         share = mean_target(rows, k)
         return (log(share) if share > 0 else ABSENT) - mean_eta(rows, k)
 
-    cdef double evaluate(self, Rows rows) noexcept nogil:
-        cdef double total = 0
-        for piece in range(pieces(rows.count, AT_ONCE)):
-            total += evaluate_some(rows, piece * AT_ONCE)
-        return total
+    cdef double evaluate_some(self, Rows rows, Py_ssize_t first) noexcept nogil:
+        return evaluate_some(rows, first)
 
     cdef double gap(self, Rows rows, const double* dual, double scaling) noexcept nogil:
         """The divergence of p from y - u, which must be probabilities too."""
@@ -192,9 +189,12 @@ cdef Py_ssize_t find_likeliest(Rows rows, Py_ssize_t first, Likeliest* top) noex
     for k in range(1, rows.outputs):
         p, number = rows.curvature + k * rows.count + first, <double>k
         for i in range(count):
-            own, other, known = top.own[i], p[i], top.number[i]
-            top.number[i] = max(known, number if other > own else 0.0)
-            top.own[i], top.others[i] = max(own, other), top.others[i] + min(own, other)
+            is_likelier = 1.0 if p[i] > top.own[i] else 0.0  # a branch could not be predicted
+            top.number[i] += is_likelier * (number - top.number[i])
+        for i in range(count):
+            top.others[i] += min(top.own[i], p[i])
+        for i in range(count):
+            top.own[i] = max(top.own[i], p[i])
     return count
 
 

@@ -6,6 +6,7 @@
 #include "elementary.h"
 #include "quad.h"
 #include "shortlist.h"
+#include "tiles.h"
 
 /* Calls `body` with the number of quads in a row, and `squares`, as compile-time values. */
 #define BY_WIDTH(body, x)       \
@@ -28,6 +29,8 @@ INLINE Line line_of(Lines x, ptrdiff_t line) {
     return (Line){x.start[line + 1] - x.start[line], x.index + first, x.value + first};
 }
 
+INLINE int has_past(Lines x, ptrdiff_t line) { return x.start[line + 1] - x.start[0] >= 4; }
+
 /* The hardware fetches a stream too late when scattered loads compete with it. A
  * prefetch past the end of an array is harmless. */
 INLINE void fetch_entries(Line x, ptrdiff_t i) {
@@ -43,9 +46,7 @@ INLINE double dense_dot(Line x, const double *z) {
         for (; i + 4 * WIDTH <= x.count; i += 4 * WIDTH)
             for (int k = 0; k < 4; k++)
                 sums[k] += WIDE(x.value + i + WIDTH * k) * WIDE(z + i + WIDTH * k);
-        const Wide total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-        for (int k = 0; k < WIDTH; k += 4)
-            all += (Quad){total[k], total[k + 1], total[k + 2], total[k + 3]};
+        all = fold((sums[0] + sums[1]) + (sums[2] + sums[3]));
     }
     for (; i + 4 <= x.count; i += 4) all += QUAD(x.value + i) * QUAD(z + i);
     double sum = (all[0] + all[1]) + (all[2] + all[3]);
@@ -53,44 +54,67 @@ INLINE double dense_dot(Line x, const double *z) {
     return sum;
 }
 
-INLINE double sparse_dot(Line x, const double *z) {
-    if (x.count < 8) { /* adding up the lanes would cost more than the products */
+/* A sparse line goes four entries at a time. Its last four overlap the ones before, and this zeroes
+ * the terms that are so repeated: a second loop would end on a second mispredicted branch.
+ * With `has_past`, entries before the line can be read too, so it may be shorter than four. */
+INLINE Quad unrepeated(Quad terms, ptrdiff_t left) {
+    return (Quad)((Bits)terms & ((Bits){3, 2, 1, 0} < left));
+}
+
+INLINE Quad four_terms(Line x, ptrdiff_t i, const double *z) {
+    const int32_t *at = x.index + i;
+    return QUAD(x.value + i) * (Quad){z[at[0]], z[at[1]], z[at[2]], z[at[3]]};
+}
+
+INLINE double sparse_dot(Line x, int has_past, const double *z) {
+    ptrdiff_t i = 0;
+    if (!has_past && x.count < 4) {
         double sum = 0;
-        for (ptrdiff_t i = 0; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
+        for (; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
         return sum;
     }
-    Quad sums[2] = {{0}};
-    ptrdiff_t i = 0;
-    for (; i + 8 <= x.count; i += 8) {
+    Quad sums = {0};
+    for (; i + 4 < x.count; i += 4) {
         fetch_entries(x, i);
-        for (int k = 0; k < 2; k++) {
-            const int32_t *at = x.index + i + 4 * k;
-            sums[k] += QUAD(x.value + i + 4 * k) * (Quad){z[at[0]], z[at[1]], z[at[2]], z[at[3]]};
-        }
+        sums += four_terms(x, i, z);
     }
-    const Quad all = sums[0] + sums[1];
-    double sum = (all[0] + all[1]) + (all[2] + all[3]);
-    for (; i < x.count; i++) sum += x.value[i] * z[x.index[i]];
-    return sum;
+    sums += unrepeated(four_terms(x, x.count - 4, z), x.count - i);
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+}
+
+INLINE void add_each(Line x, double a, const double *weights, double *restrict z) {
+    for (ptrdiff_t i = 0; i < x.count; i++)
+        z[x.index[i]] += a * x.value[i] * (weights ? weights[x.index[i]] : 1);
+}
+
+INLINE void add_four(const int32_t *at, Quad terms, const double *weights, double *z) {
+    for (int k = 0; k < 4; k++) z[at[k]] += weights ? terms[k] * weights[at[k]] : terms[k];
+}
+
+INLINE void sparse_axpy(Line x, int has_past, double a, const double *weights, double *restrict z) {
+    ptrdiff_t i = 0;
+    if (!has_past && x.count < 4) {
+        add_each(x, a, weights, z);
+        return;
+    }
+    for (; i + 4 < x.count; i += 4) {
+        fetch_entries(x, i);
+        add_four(x.index + i, a * QUAD(x.value + i), weights, z);
+    }
+    const Quad last = unrepeated(a * QUAD(x.value + x.count - 4), x.count - i);
+    add_four(x.index + x.count - 4, last, weights, z);
 }
 
 static double dot(const Line *x, const double *z) {
-    return x->index ? sparse_dot(*x, z) : dense_dot(*x, z);
+    return x->index ? sparse_dot(*x, 0, z) : dense_dot(*x, z);
 }
 
-INLINE void add_line(Line x, double a, const double *weights, double *restrict z) {
+static void axpy(const Line *line, double a, const double *weights, double *restrict z) {
+    const Line x = *line;
     if (x.index && weights) {
-#pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < x.count; i++)
-            z[x.index[i]] += a * x.value[i] * weights[x.index[i]];
+        sparse_axpy(x, 0, a, weights, z);
     } else if (x.index) {
-        ptrdiff_t i = 0;
-        for (; i + 8 <= x.count; i += 8) {
-            fetch_entries(x, i);
-            for (int k = 0; k < 8; k++) z[x.index[i + k]] += a * x.value[i + k];
-        }
-#pragma GCC unroll 4
-        for (; i < x.count; i++) z[x.index[i]] += a * x.value[i];
+        sparse_axpy(x, 0, a, NULL, z);
     } else if (weights) {
         for (ptrdiff_t i = 0; i < x.count; i++) z[i] += a * x.value[i] * weights[i];
     } else {
@@ -99,10 +123,6 @@ INLINE void add_line(Line x, double a, const double *weights, double *restrict z
             for (int k = 0; k < 8; k += WIDTH) WIDE(z + i + k) += a * WIDE(x.value + i + k);
         for (; i < x.count; i++) z[i] += a * x.value[i];
     }
-}
-
-static void axpy(const Line *x, double a, const double *weights, double *z) {
-    add_line(*x, a, weights, z);
 }
 
 /* out = sum x * in[index], over rows of `in` that lie `step` doubles apart. */
@@ -156,10 +176,16 @@ INLINE void wide_lines_dot(Lines x, int quads, int squares, const double *in, do
 }
 
 static void lines_dot(Lines x, int width, int squares, const double *in, double *out) {
-    if (width == 1) {
+    if (width == 1 && !x.wanted) {
+        ptrdiff_t line = 0;
+        for (; line < x.count && !has_past(x, line); line++)
+            out[line] = sparse_dot(line_of(x, line), 0, in);
+        for (; line < x.count; line++) out[line] = sparse_dot(line_of(x, line), 1, in);
+    } else if (width == 1) {
         int lines[CHUNK_LINES];
         const ptrdiff_t count = list_wanted(x, 1, lines, out);
-        for (ptrdiff_t i = 0; i < count; i++) out[lines[i]] = sparse_dot(line_of(x, lines[i]), in);
+        for (ptrdiff_t i = 0; i < count; i++)
+            out[lines[i]] = sparse_dot(line_of(x, lines[i]), has_past(x, lines[i]), in);
     } else
         BY_WIDTH(wide_lines_dot, x);
 }
@@ -183,56 +209,18 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
 }
 
 static void lines_scatter(Lines x, int width, int squares, const double *in, double *out) {
-    if (width == 1) {
+    /* Short lines of one length, as one-hot rows are, end on a branch that is predicted. */
+    const ptrdiff_t length = x.start[1] - x.start[0];
+    if (width == 1 && length < 8 && x.start[x.count] - x.start[0] == x.count * length) {
+        for (ptrdiff_t line = 0; line < x.count; line++) {
+            fetch_entries(line_of(x, line), 0);
+            if (in[line] != 0) add_each(line_of(x, line), in[line], NULL, out);
+        }
+    } else if (width == 1) {
         for (ptrdiff_t line = 0; line < x.count; line++)
-            if (in[line] != 0) add_line(line_of(x, line), in[line], NULL, out);
+            if (in[line] != 0) sparse_axpy(line_of(x, line), has_past(x, line), in[line], NULL, out);
     } else
         BY_WIDTH(wide_lines_scatter, x);
-}
-
-/* Asks for memory a little further along long lines, and in the next strip of short ones. */
-INLINE void fetch_strip(Tile x, int height, ptrdiff_t b) {
-    const int along = x.inner_step == 1;
-    const ptrdiff_t step = along ? x.outer_step : x.inner_step;
-    const ptrdiff_t ahead = step > 4096 ? 256 : step * (along ? height : x.inner);
-    if (along) __builtin_prefetch(x.value + b % height * step + b + ahead, 0, 2);
-    else if (step <= 4096) __builtin_prefetch(x.value + b * step + ahead, 0, 2);
-}
-
-/* Defines a product whose rows are `count` vectors of `size` doubles. `height` rows of the result
- * stay in registers while the inner index runs. */
-#define TILE_DOT(name, Vector, size, count, product)                                            \
-    INLINE void name##_strip(Tile x, int height, const double *in, double *out) {               \
-        Vector sums[8];                                                                         \
-        for (int k = 0; k < height * count; k++) sums[k] = *(Vector *)(out + size * k);         \
-        for (ptrdiff_t b = 0; b < x.inner; b++) {                                               \
-            fetch_strip(x, height, b);                                                          \
-            for (int a = 0; a < height; a++)                                                    \
-                for (int k = 0; k < count; k++) {                                               \
-                    const double value = x.value[a * x.outer_step + b * x.inner_step];          \
-                    const Vector lanes = *(const Vector *)(in + size * (count * b + k));        \
-                    sums[count * a + k] += product;                                             \
-                }                                                                               \
-        }                                                                                       \
-        for (int k = 0; k < height * count; k++) *(Vector *)(out + size * k) = sums[k];         \
-    }                                                                                           \
-    INLINE void name(Tile x, const double *in, double *out) {                                   \
-        const int height = 8 / count;                                                           \
-        ptrdiff_t a = 0;                                                                        \
-        for (; a + height <= x.outer; a += height, x.value += height * x.outer_step)            \
-            name##_strip(x, height, in, out + size * count * a);                                \
-        for (; a < x.outer; a++, x.value += x.outer_step)                                       \
-            name##_strip(x, 1, in, out + size * count * a);                                     \
-    }
-
-TILE_DOT(tile_sums, Quad, 4, 1, times(value, lanes, 1))
-TILE_DOT(tile_dot_4, Quad, 4, 1, value * lanes)
-TILE_DOT(tile_dot_8, Wide, WIDTH, (8 / WIDTH), value * lanes)
-
-static void tile_dot(Tile x, int width, int squares, const double *in, double *out) {
-    if (squares) tile_sums(x, in, out);
-    else if (width == 4) tile_dot_4(x, in, out);
-    else tile_dot_8(x, in, out);
 }
 
 /* Rows lie far apart in memory, so each is asked for some entries before its turn. */
@@ -247,27 +235,24 @@ INLINE void fetch_ahead(Line x, ptrdiff_t k, RowCopy rows) {
     if (rows.weights) __builtin_prefetch(rows.weights + rows.width * i);
 }
 
-static void join_rows(Line x, int32_t j, RowCopy rows, double *restrict out) {
+static void add_rows(Line x, int32_t j, RowCopy rows, double *restrict out) {
     for (ptrdiff_t k = 0; k < x.count; k++) {
-        const ptrdiff_t i = x.index[k], start = rows.spans[2 * i], end = ++rows.spans[2 * i + 1];
-        const Entry *entries = rows.entries;
+        const ptrdiff_t i = x.index[k];
+        const Entry *entry = rows.entries + rows.spans[2 * i];
         fetch_ahead(x, k, rows);
-        rows.entries[end - 1] = (Entry){x.value[k], j};
         if (rows.width == 1) {
             const double factor = x.value[k] * (rows.weights ? rows.weights[i] : 1);
-#pragma GCC unroll 2
-            for (ptrdiff_t e = start; e < end; e++)
-                out[entries[e].column] += factor * entries[e].value;
+            do out[entry->column] += factor * entry->value;
+            while (entry++->column != j);
         } else {
             const Quad factors = SPLAT(x.value[k]) * QUAD(rows.weights + SWEEP_LANES * i);
-#pragma GCC unroll 2
-            for (ptrdiff_t e = start; e < end; e++)
-                QUAD(out + SWEEP_LANES * entries[e].column) += factors * SPLAT(entries[e].value);
+            do QUAD(out + SWEEP_LANES * entry->column) += factors * SPLAT(entry->value);
+            while (entry++->column != j);
         }
     }
 }
 
 const Kernels KERNELS = {
-    dot,      axpy,      lanes_dot, lanes_axpy, lines_dot, lines_scatter,
-    tile_dot, join_rows, shortlist, exp_each,   log_each,
+    dot,       axpy,       lanes_dot, lanes_axpy, lines_dot, lines_scatter,
+    tile_dots, tile_axpys, add_rows,  shortlist,  exp_each,  log_each,
 };

@@ -1,8 +1,8 @@
 /* The inner loops that BLAS has no routine for. kernels.c is compiled once per instruction set.
  *
- * A product of X with several vectors keeps them interleaved: entry i of each lies in one row of
- * `width` (1, 4 or 8) doubles, so that one load of X feeds every vector. With `squares`, the width
- * is 4 and lane 2 takes x * x in place of x, which gives column moments in the same pass.
+ * In a product of X with several vectors, one load of X feeds them all. A sparse X has them
+ * interleaved: entry i of each lies in one row of `width` (1, 4 or 8) doubles. With `squares`, the
+ * third of three vectors takes x * x in place of x, which gives column moments in the same pass.
  */
 #ifndef RIATA_KERNELS_H
 #define RIATA_KERNELS_H
@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define SWEEP_LANES 4
-#define CHUNK_LINES 256 /* the most in `Lines` */
+#define CHUNK_LINES 256 /* the most in `Lines` or a `Tile` */
 
 /* One line of a matrix. `index` is NULL where every entry is stored. */
 typedef struct {
@@ -29,11 +29,17 @@ typedef struct {
     const uint8_t *wanted; /* by line, or NULL for all; `lines_dot` gives NaN for the others */
 } Lines;
 
-/* Entry (a, b) is value[a * outer_step + b * inner_step]. */
+/* Lines of a dense matrix. Entry b of line a is value[a * step + b]. */
 typedef struct {
-    ptrdiff_t outer, inner, outer_step, inner_step;
+    ptrdiff_t count, length, step;
     const double *value;
 } Tile;
+
+/* Vectors that begin `step` doubles apart. */
+typedef struct {
+    double *value;
+    ptrdiff_t step;
+} Planes;
 
 /* A sparse matrix by rows. Row i is the entries from spans[2 i] up to spans[2 i + 1]. */
 #pragma pack(push, 4)
@@ -44,8 +50,8 @@ typedef struct {
 #pragma pack(pop)
 
 typedef struct {
-    int64_t *spans;
-    Entry *entries;
+    const int64_t *spans;
+    const Entry *entries;
     const double *weights; /* `width` for each row; NULL for ones if the width is 1 */
     int width;             /* 1 or SWEEP_LANES */
 } RowCopy;
@@ -73,10 +79,11 @@ typedef struct {
     /* out[line] = sum x * in[index], and out[index] += x * in[line]. */
     void (*lines_dot)(Lines x, int width, int squares, const double *in, double *out);
     void (*lines_scatter)(Lines x, int width, int squares, const double *in, double *out);
-    /* out[a] += sum_b x[a, b] * in[b], for a width of 4 or 8. */
-    void (*tile_dot)(Tile x, int width, int squares, const double *in, double *out);
-    /* Appends x to its rows as column j, and adds x[i] * weights[i] * row i to `out`. */
-    void (*join_rows)(Line x, int32_t j, RowCopy rows, double *out);
+    /* out[a] += sum_b x[a, b] * in[b], and out[b] += sum_a x[a, b] * in[a], for 1 to 8 vectors. */
+    void (*tile_dots)(Tile x, int count, int squares, Planes in, Planes out);
+    void (*tile_axpys)(Tile x, int count, int squares, Planes in, Planes out);
+    /* For x that is column j of the rows: out += x[i] * weights[i] * row i, up to column j. */
+    void (*add_rows)(Line x, int32_t j, RowCopy rows, double *out);
     /* Lists those of `count` features, from `first` on in `order` (NULL for 0, 1, ...), that some
      * forecast lets pass their limit, or that have NaN. Returns how many they are. */
     ptrdiff_t (*shortlist)(Scores scores, const int32_t *order, ptrdiff_t first, ptrdiff_t count,

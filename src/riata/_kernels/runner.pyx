@@ -1,124 +1,115 @@
 """Threads and Ctrl-C, for code that has released the GIL."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport time
 from libc.math cimport fabs
 
-from concurrent import futures
-from contextlib import suppress
-from queue import SimpleQueue
-from threading import Thread
+cdef extern from "pythread.h" nogil:
+    unsigned long PyThread_get_thread_ident()
 
 cdef double POLL_SECONDS = 0.1  # beside a busy thread, taking the GIL costs milliseconds
+cdef double HIRING_SECONDS = 3e-3  # a call that ends sooner would not repay starting threads
+
+ctypedef int (*UncheckedPoll)(Runner runner) noexcept nogil  # leaves its exception pending
 
 
-class Pool:
-    """Threads that share a queue of jobs.
-
-    `ThreadPoolExecutor` fails if a thread cannot start, and once the main thread has ended.
-    """
-
-    def __init__(self, prepare):
-        self.prepare, self.queue, self.threads = prepare, SimpleQueue(), []
-
-    def grow(self, size):
-        """Start threads up to this number, or as far as the system allows."""
-        with suppress(RuntimeError):
-            while len(self.threads) < size:
-                thread = Thread(None, serve, "riata", (self.queue, self.prepare), daemon=True)
-                thread.start()
-                self.threads.append(thread)
-
-    def close(self):
-        self.queue.put(None)
-        for thread in self.threads:
-            thread.join()
-
-    def __del__(self):
-        self.queue.put(None)
+class Cancelled(Exception):
+    """Ends a job after another has failed. The caller sees only that failure."""
 
 
-def serve(queue, prepare):
-    prepare()
-    for work in iter(queue.get, None):
-        attempt(*work)
-        work = None  # an idle thread must keep neither the job's arrays nor its pool alive
-    queue.put(None)  # for the next thread
-
-
-def attempt(job, function, item):
-    if job.set_running_or_notify_cancel():
-        try:
-            job.set_result(function(item))
-        except BaseException as error:
-            job.set_exception(error)
-
-
+@cython.no_gc_clear
 cdef class Runner:
-    """Runs numbered jobs on up to `n_threads` threads, which live until `close`.
+    """Runs numbered jobs on up to `n_threads` threads, whose helpers live until `close`.
 
     Callers split work by its size alone, so results do not depend on the number of threads.
+    One job's failure, or Ctrl-C, stops them all.
     """
 
     def __init__(self, int n_threads=1, bint interruptible=True):
-        self.n_threads, self.interruptible, self.last_poll = n_threads, interruptible, time()
+        self.n_threads, self.interruptible = n_threads, interruptible
+        self.started = self.last_poll = time()
+
+    def __dealloc__(self):
+        if self.crew is not None:
+            self.crew.dismiss()
 
     @staticmethod
     def prepare_thread():
         """Called in each new thread, before its first job."""
 
     def close(self):
-        if self.pool is not None:
-            self.pool.close()
-        self.pool = None
+        crew, self.crew = self.crew, None
+        if crew is not None:
+            crew.dismiss()
+            for thread in crew.threads:
+                thread.join()
 
     def map(self, function, items):
-        """`function` of each item, in order. One failure, or Ctrl-C, stops them all."""
-        if self.n_threads == 1 or self.busy or len(items) < 2:
+        """`function` of each item, in order."""
+        if not has_spare_threads(self) or len(items) < 2:
             return [function(item) for item in items]
-        if self.pool is None:
-            self.pool = Pool(self.prepare_thread)
-        self.pool.grow(min(self.n_threads, len(items)))
-        if not self.pool.threads:
-            return [function(item) for item in items]
-        self.busy, jobs = True, []
-        try:
-            for item in items:
-                jobs.append(futures.Future())
-                self.pool.queue.put((jobs[-1], function, item))
-            for job in futures.as_completed(jobs):
-                job.result()
-            return [job.result() for job in jobs]
-        finally:
-            self.cancelled = True
-            futures.wait([job for job in jobs if not job.cancel()])  # they use the caller's memory
-            self.busy = self.cancelled = False
+        results = list(items)
+        work, count = (function, results), <Py_ssize_t>len(results)
+        with nogil:
+            self.run_long(map_one, <void*>work, count)
+        return results
 
     cdef int run(self, Job job, void* context, Py_ssize_t count) except -1 nogil:
-        if self.n_threads > 1 and not self.busy and count > 1:
-            return run_in_pool(self, job, context, count)
+        """For jobs that may be short, and so get helpers only once the call has proved long."""
         for number in range(count):
+            if has_spare_threads(self) and number + 1 < count:
+                if self.crew is not None or fabs(time() - self.started) > HIRING_SECONDS:
+                    return share(self, job, context, number, count)
             job(context, number)
         return 0
+
+    cdef int run_long(self, Job job, void* context, Py_ssize_t count) except -1 nogil:
+        if has_spare_threads(self) and count > 1:
+            return share(self, job, context, 0, count)
+        return self.run(job, context, count)
 
     cdef int poll(self) except -1 nogil:
         """Raise if the work is to stop. Cheap enough to call for each sweep or tile."""
-        if self.interruptible and (self.cancelled or fabs(time() - self.last_poll) > POLL_SECONDS):
-            check_signals(self)
-        return 0
+        if self.caller and self.crew.is_cancelled():
+            with gil:
+                raise Cancelled
+        return poll_signals(self)
 
 
-cdef int run_in_pool(Runner runner, Job job, void* context, Py_ssize_t count) except -1 with gil:
-    def call(Py_ssize_t number):
-        with nogil:
-            job(context, number)
+cdef int share(
+    Runner runner, Job job, void* context, Py_ssize_t first, Py_ssize_t last,
+) except -1 nogil:
+    n_threads = min(runner.n_threads, last - first)
+    if runner.crew is None or runner.crew.n_seats < n_threads:
+        hire(runner, n_threads)
+    runner.caller = PyThread_get_thread_ident()
+    runner.crew.post(job, context, first, last)
+    runner.crew.work(True)
+    while not runner.crew.wait(POLL_SECONDS):  # even after a failure: jobs use the caller's memory
+        if (<UncheckedPoll>poll_signals)(runner) < 0:
+            runner.crew.fail()
+    runner.caller = 0
+    return runner.crew.raise_failure()
 
-    runner.map(call, range(count))
+
+cdef int hire(Runner runner, Py_ssize_t n_threads) except -1 with gil:
+    if runner.crew is None:
+        runner.crew = Crew(runner.n_threads)
+    return runner.crew.hire(n_threads, runner.prepare_thread)
+
+
+cdef int map_one(void* work, Py_ssize_t number) except -1 with gil:
+    function, results = <tuple>work
+    results[number] = function(results[number])
     return 0
 
 
-cdef int check_signals(Runner runner) except -1 with gil:
+cdef int poll_signals(Runner runner) except -1 nogil:
+    if not runner.interruptible or fabs(time() - runner.last_poll) < POLL_SECONDS:
+        return 0
+    if runner.caller and runner.caller != PyThread_get_thread_ident():  # helpers get no signals
+        return 0
     runner.last_poll = time()
-    if runner.cancelled:
-        raise futures.CancelledError
-    return PyErr_CheckSignals()
+    with gil:
+        return PyErr_CheckSignals()

@@ -17,16 +17,20 @@ cdef extern from "kernels.h" nogil:
         const uint8_t* wanted
 
     ctypedef struct Tile:
-        Py_ssize_t outer, inner, outer_step, inner_step
+        Py_ssize_t count, length, step
         const double* value
+
+    ctypedef struct Planes:
+        double* value
+        Py_ssize_t step
 
     ctypedef struct Entry:
         double value
         int32_t column
 
     ctypedef struct RowCopy:
-        int64_t* spans
-        Entry* entries
+        const int64_t* spans
+        const Entry* entries
         const double* weights
         int width
 
@@ -50,8 +54,9 @@ cdef extern from "kernels.h" nogil:
         void (*lanes_axpy)(Line, const double*, double*) noexcept nogil
         void (*lines_dot)(Lines, int, int, const double*, double*) noexcept nogil
         void (*lines_scatter)(Lines, int, int, const double*, double*) noexcept nogil
-        void (*tile_dot)(Tile, int, int, const double*, double*) noexcept nogil
-        void (*join_rows)(Line, int32_t, RowCopy, double*) noexcept nogil
+        void (*tile_dots)(Tile, int, int, Planes, Planes) noexcept nogil
+        void (*tile_axpys)(Tile, int, int, Planes, Planes) noexcept nogil
+        void (*add_rows)(Line, int32_t, RowCopy, double*) noexcept nogil
         Py_ssize_t (*shortlist)(
             Scores, const int32_t*, Py_ssize_t, Py_ssize_t, int32_t*
         ) noexcept nogil

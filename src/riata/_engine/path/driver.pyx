@@ -2,7 +2,8 @@
 
 from riata._design.design cimport SCAN
 from riata._kernels.memory cimport address, item_at
-from riata._kernels.runner cimport Job, Runner
+from riata._kernels.crew cimport Job
+from riata._kernels.runner cimport Runner
 from riata._engine.path.search cimport Search
 from riata._engine.problem.problem cimport Problem
 
@@ -56,7 +57,7 @@ cdef class Driver:
 
 
 cdef inline int each(Driver driver, Job job) except -1 nogil:
-    return driver.scans.runner.run(job, <void*>driver, driver.size)
+    return driver.scans.runner.run_long(job, <void*>driver, driver.size)
 
 
 cdef inline bint is_running(Driver driver, Py_ssize_t i) noexcept nogil:
