@@ -265,3 +265,19 @@ def test_hashed_text_is_fitted_on_the_columns_that_it_uses(layout, loss):
     assert fit.method in L2_SOLVERS
     assert np.count_nonzero(fit.coef) == np.count_nonzero(used)
     assert oracle.objective(used, fit.intercept) <= oracle.optimum + 1e-6 * oracle.null_objective
+
+
+@pytest.mark.parametrize("solver", L2_SOLVERS)
+def test_a_form_uses_the_method_for_its_l2_fits_or_refuses_it_by_name(solver):
+    X = np.random.default_rng(0).normal(size=(50, 5))
+    y = np.sin(9 * X[:, 1]) + X[:, 0] > 0
+    options = {"loss": "logistic", "solver": solver}
+    ball, plain = (
+        riata.solve_constrained(X, y, 0.3, norm=2, **own) for own in (options, {"loss": "logistic"})
+    )
+    assert_allclose(ball.coef, plain.coef, atol=3e-3)
+    assert riata.path(X, y, penalty="bridge", q=1.5, alphas=3, eps=0.5, **options).converged.all()
+    with pytest.raises(ValueError, match=f"penalty='mcp' does not support solver='{solver}'"):
+        riata.solve_penalized(X, y, 0.1, penalty="mcp", **options)
+    with pytest.raises(ValueError, match=f"norm=1 does not support solver='{solver}'"):
+        riata.solve_constrained(X, y, 0.3, **options)

@@ -1,4 +1,4 @@
-"""`CoxRegressor`, which scikit-learn's own checks cannot judge, since they give it a plain y."""
+"""`CoxRegressor`, with scikit-survival's y."""
 
 import pickle
 

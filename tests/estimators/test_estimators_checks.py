@@ -1,11 +1,30 @@
 """scikit-learn's own checks of the estimator interface."""
 
+import numpy as np
 import pytest
 from installed import needs_sklearn_1_9
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import riata
+
+
+class PlainCox(riata.CoxRegressor):
+    """The checks give a plain y, so this takes it for the times, and censors some of them."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, survival(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, survival(y), sample_weight)
+
+
+def survival(y):
+    if y is None:
+        return y
+    times = np.abs(np.asarray(y))
+    return np.column_stack([times, times != 3])
+
 
 # Short grids and few folds keep the checks quick.
 SEARCH = {"alphas": 3, "cv": 3}
@@ -34,6 +53,9 @@ ESTIMATORS = [
     riata.GLMRegressor(0.01, loss="quantile"),
     riata.GLMRegressor(**SEARCH, eps=0.01),
     riata.GLMRegressor(0.01, loss="huber"),
+    # By Efron's rule repeated rows tie with each other, so they differ from a weight.
+    PlainCox(0.01, ties="breslow"),
+    PlainCox(**SEARCH, eps=0.01, ties="breslow"),
     riata.GLMClassifier(**SEARCH, eps=0.01),
     # To check weights on a binary classifier, scikit-learn 1.6 gives the two fits different labels.
     pytest.param(riata.GLMClassifier(0.01, loss="squared_hinge"), marks=needs_sklearn_1_9),

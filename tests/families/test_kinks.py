@@ -155,6 +155,25 @@ def test_ties_bring_in_no_feature_that_does_not_help(loss, target):
     assert [len(fit.support) == 0 for fit in path] == is_null.tolist()
 
 
+@pytest.mark.parametrize(("loss", "target"), [("hinge", y > 3), ("quantile", np.round(y / 4))])
+def test_alpha_max_is_tight_with_ties(loss, target):
+    largest = riata.alpha_max(X, target, loss=loss)
+    above, below = (Oracle(X, target, share * largest, loss=loss) for share in (1, 0.89))
+    assert above.optimum == pytest.approx(above.null_objective, rel=1e-7)
+    assert below.optimum < (1 - 1e-7) * below.null_objective
+
+
+@each_loss
+@pytest.mark.parametrize("multi_task", [False, True])
+def test_a_wide_dense_x_far_from_zero_goes_to_dual_ascent(loss, multi_task):
+    wide, target = 50 + np.random.default_rng(3).normal(size=(40, 300)), TARGETS[loss][:80]
+    options = {"loss": loss, "l1_ratio": 0, "multi_task": multi_task}
+    target = target.reshape(40, 2) if multi_task else target[:40]
+    fit, other = (riata.solve(wide, target, 1, solver=s, **options) for s in ("auto", "cd"))
+    assert fit.method == "dual"
+    assert_allclose(fit.predict_linear(wide), other.predict_linear(wide), atol=0.01)
+
+
 @each_loss
 def test_a_tall_x_with_rare_columns_keeps_the_promise(loss):
     """It is tall enough for a sample of its rows to make the Gram matrix."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special, stats
 
 import riata
 
@@ -111,3 +112,30 @@ def test_degrees_of_freedom_on_clusters_of_columns(grouped, solver):
         P = fit.alpha * (0.9 * np.eye(len(w)) + 0.1 * bend)
         exact = np.trace(np.linalg.solve(H + P, H)) if len(w) else 0
         assert df == pytest.approx(exact, rel=0.15, abs=1.5)
+
+
+def test_aic_is_not_misled_by_the_zeros_of_a_tweedie_y():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(4000, 20))
+    claims = rng.poisson(0.07 * np.exp(0.5 * X[:, 0]))
+    y = rng.gamma(claims, 2000)
+    path = riata.path(X, y, loss="tweedie", alphas=20, eps=1e-3)
+    # With exponential claims, the variance is 2 * 2000 * mu, and so the scale is about this.
+    scale = 4000 / np.sqrt(y.mean())
+    assert_allclose(path.criterion("aic") - 2 * path.df, 2 * 4000 * path.losses / scale, rtol=0.25)
+
+
+def test_the_binomial_likelihood_counts_the_trials():
+    rng = np.random.default_rng(0)
+    X, trials = rng.normal(size=(24, 5)), rng.integers(50, 300, 24)
+    hits = rng.binomial(trials, special.expit(0.4 * X[:, 0]))
+    path = riata.path(X, hits / trials, loss="binomial", sample_weight=trials, alphas=20)
+    likelihood = stats.binom.logpmf(hits, trials, path.predict(X).T).sum(axis=1)
+    assert np.ptp(path.criterion("bic") + 2 * likelihood - np.log(24) * path.df) < 1e-6
+
+
+def test_a_wide_cox_model_does_not_choose_the_fit_that_orders_all_events():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 400))
+    y = np.c_[rng.exponential(np.exp(X[:, 1] - X[:, 0])), rng.random(80) < 0.7]
+    assert 2 <= len(riata.path(X, y, loss="cox", alphas=25).select("bic").support) <= 8

@@ -21,6 +21,7 @@ from riata._results.convergence import check_outcome
 from riata._results.fits import Fit
 from riata._results.prediction import Model
 from riata._solvers.forms.constrained import Ball, minimise_in_ball
+from riata._solvers.forms.form import refuse_l2_methods
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.point import as_solutions
 from riata._solvers.forms.relaxed import relaxed
@@ -44,6 +45,8 @@ def solve_constrained(X: Matrix, y: Any, radius: float, *, norm: int = 1, **opti
     refuse_keywords("solve_constrained", options, "l1_ratio")
     solver, y = prepared(X, y, options | {"l1_ratio": 2 - norm}, UNPENALISED)
     refuse("solve_constrained", {"within_groups": solver._options.within_groups})
+    if norm == 1:
+        refuse_l2_methods("solve_constrained with norm=1", solver._options)
     response = solver._response(y)
     task, *others = solver._tasks(response)
     if others:

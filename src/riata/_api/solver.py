@@ -27,7 +27,7 @@ from riata._results.fits import Fit, Path
 from riata._results.prediction import Model
 from riata._solvers.choice import RIDGE_METHODS, Router
 from riata._solvers.forms.form import Form
-from riata._solvers.outliers import with_tame_variance
+from riata._solvers.noise import with_noise
 from riata._solvers.pilot import split_targets
 from riata._solvers.plateau import beyond_plateau
 
@@ -187,7 +187,7 @@ class Solver:
         model = self._model(response) if form is None else form.label(self._model(response))
         fits = make_path(outcome.alphas, outcome.solutions, model, response.is_2d)
         fits = with_baseline(fits, response, self._options)
-        return with_tame_variance(fits, response, self._options)
+        return with_noise(fits, response, self._options)
 
     def alpha_max(self, y: Any) -> float:
         """See `riata.alpha_max`."""

@@ -25,7 +25,7 @@ from riata._results.fits import Path
 from riata._results.prediction import Model
 from riata._results.scoring import Scorer, scorer_for
 from riata._results.validation import CrossValidation, weighted_mean, winner
-from riata._solvers.outliers import with_tame_variance
+from riata._solvers.noise import with_noise
 
 GRID_SIZE = 100
 
@@ -122,7 +122,7 @@ def _result(
     options, folds = trials.options, trials.folds
     model = model if trials.form is None else trials.form.label(model)
     path = make_path(curve.alphas, curve.whole, model, response.is_2d)
-    path = with_tame_variance(translated(path, options.data.origin), response, options)
+    path = with_noise(translated(path, options.data.origin), response, options)
     path = with_baseline(path, response, options)
     training = weighted_mean(curve.training.mean(axis=0), trials.weights)
     errors = curve.held_out.mean(axis=0)

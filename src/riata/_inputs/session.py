@@ -56,6 +56,17 @@ class Session:
         self.bar.update(done - self.bar.n)
 
 
+class Opening(Session):
+    """A session's threads, and the first `share` of its progress bar."""
+
+    def __init__(self, whole: Session, share: float) -> None:
+        self.whole, self.share, self.runner = whole, share, whole.runner
+
+    def report(self, done: float) -> None:
+        if self.share:
+            self.whole.report(self.share * done)
+
+
 def _progress_bar(wanted: bool | None) -> Any:
     from tqdm.auto import tqdm
 

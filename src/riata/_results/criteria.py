@@ -35,8 +35,12 @@ def criterion_values(
     price = prices[choice(criterion, "criterion", CRITERIA)]
     if not model.family.is_likelihood:
         raise ValueError(f"{criterion} needs a likelihood, which loss={model.loss!r} lacks")
-    if not model.family.has_free_scale:
-        return np.asarray((2 * n * losses + price * df).sum(axis=1))
+    if model.noise or not model.family.has_free_scale:
+        noise = np.maximum(model.noise, 1e-14 * np.asarray(null) + 1e-300) if model.noise else 1
+        values, events = 2 * n * losses / noise + price * df, round(model.sample.rows * event_share)
+        if model.family.compares_rows and 2 * model.n_features > events:
+            values += n * event_share * _saturation(df, events)
+        return np.asarray(values.sum(axis=1))
     # The variance is estimated by the mean squared residual, which rounding bounds from below.
     floor = np.maximum(1e-14 * np.asarray(null), np.finfo(float).tiny)
     # Outliers bound it from above, and what they add to the loss past that counts linearly.
@@ -51,10 +55,11 @@ def criterion_values(
 
 
 def _saturation(k: Floats, rows: int) -> Floats:
-    """The term that AICc adds for k parameters (with the intercept and the variance), per row.
+    """The term that AICc adds for k parameters (with any intercept and variance), per row.
 
     As k nears the number of rows the residuals vanish and their logarithm falls without limit,
-    so every criterion would choose the fit that interpolates. This term rises faster.
+    so every criterion would choose the fit that interpolates. This term rises faster. A partial
+    likelihood saturates too, once k nears the number of events.
     """
     room = rows - k - 1
     return np.divide(2 * k * (k + 1), rows * room, out=np.full_like(k, np.inf), where=room > 0)

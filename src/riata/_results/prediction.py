@@ -46,6 +46,7 @@ class Model(NamedTuple):
     tame_variance: tuple[float, ...] = ()  # for each too: see `with_tame_variance`
     scales: Floats | None = None  # the deviations of standardised columns; 0 for unused ones
     encoding: Encoding | None = None  # if X was a raw frame
+    noise: tuple[float, ...] = ()  # by target, what a criterion divides the deviance by, if known
 
     @classmethod
     def of(

@@ -27,18 +27,20 @@ from riata._engine.tasks import (
     by_kind,
 )
 from riata._inputs.options import Options
-from riata._inputs.session import Session
+from riata._inputs.session import Opening, Session
 from riata._kernels.runner import Runner
 from riata._kernels.types import Floats
 from riata._solvers import costs
 from riata._solvers.ridge.route import RidgeRoute
 from riata._solvers.smooth import SmoothRoute
+from riata._solvers.ties import first_entry
 
 T = TypeVar("T")
 
 SMOOTH_METHODS = ("lbfgs", "dual", "kernel")
 GRADIENT_METHODS = ("fista", "ista")
 RIDGE_METHODS = ("cholesky", "svd", "cg")
+L2_METHODS = SMOOTH_METHODS + RIDGE_METHODS
 LONG_ROWS = 30  # entries, with which a row's products outweigh the update of its dual value
 FEW_ALPHAS = 12  # past which ridge's own conjugate gradients, which serve all at once, are quicker
 LARGEST_FREE_COPY = 2**26  # entries in the unpenalised columns, which ridge holds in full
@@ -82,7 +84,7 @@ class Router:
 
     def solve(self, tasks: Sequence[Task], request: Request, session: Session) -> Outcome:
         is_ridge, solver = [task.l1_ratio == 0 for task in tasks], self.options.solver
-        if isinstance(request.alphas, Grid) and any(is_ridge):
+        if isinstance(request.alphas, Grid) and (any(is_ridge) or not tasks[0].family.is_smooth):
             request = request._replace(alphas=self._grid(tasks, request.alphas, session))
         alphas = request.alphas
         if solver == "auto" and any(is_ridge) and not all(is_ridge) and request.callback is None:
@@ -123,7 +125,13 @@ class Router:
         return None
 
     def alpha_max(self, tasks: Sequence[Task], session: Session) -> float:
-        return self._on_engine(lambda plan: self.engine.alpha_max(plan, tasks, session), True)
+        bound = self._on_engine(lambda plan: self.engine.alpha_max(plan, tasks, session), True)
+        if tasks[0].family.is_smooth or not 0 < bound < np.inf:
+            return bound
+        cold, quiet = [task._replace(coef_init=None) for task in tasks], Opening(session, 0)
+        return first_entry(
+            bound, lambda alpha: self._descend(cold, Request(np.array([alpha])), quiet)
+        )
 
     def leave_one_out(self, tasks: Sequence[Task], alphas: Floats, session: Session) -> Floats:
         """Ridge's residuals, as alphas x targets x rows. See `RidgeRoute.leave_one_out`."""
@@ -191,7 +199,7 @@ class Router:
         if sparse := [task for task in tasks if task.l1_ratio > 0 and task.fold == 0]:
             return grid(self.alpha_max(sparse, session))
         methods, runner = self.ridge.methods, session.runner
-        if self.options.solver in ("auto", *RIDGE_METHODS, *SMOOTH_METHODS) and self.is_linear:
+        if self.options.solver in ("auto", *L2_METHODS) and self.is_linear:
             return grid.spanning(*methods.span(tasks, grid.size, runner))
         curvature = 1.0
         if self.options.family.has_log_link:  # then it depends on the units of y
@@ -230,11 +238,13 @@ class Router:
         """Those to try in turn, each with the iterations at one alpha that the next would cost."""
         design, outputs = self.design, len(tasks[0].target)
         patience: float = costs.STEPS_PER_DESCENT
+        is_wide = 2 * design.n_rows <= design.n_columns
         if not self.options.family.is_smooth:
             # The method of multipliers makes some dozens of Gram matrices.
-            patience = min(design.n_columns, design.n_rows, costs.MOST_KINKED_EPOCHS)
-            if design.has_row_order and not self.smooth.has_free and patience > costs.MOST_EPOCHS:
-                yield "dual", patience
+            patience = min(design.n_columns, costs.MOST_WIDE_EPOCHS)
+            is_ready = design.has_row_order and patience > costs.MOST_EPOCHS
+            if self.smooth.allows_dual and (is_wide or is_ready):
+                yield "dual", costs.MOST_WIDE_EPOCHS if is_wide else patience
             return
         if self.is_linear:  # ridge's linear algebra wins, but for a few fits on a large sparse X
             is_many = len(alphas) > FEW_ALPHAS or len(tasks) * outputs > WAVE
@@ -247,35 +257,41 @@ class Router:
                 patience = min(steps, patience)
             if patience < costs.STEPS_PER_FIT:
                 return
-        if self._suits_dual(tasks[0], alphas):
-            yield "dual", costs.MOST_EPOCHS
-        has_few_rows = 2 * design.n_rows <= design.n_columns
-        if has_few_rows and self.smooth.allows_kernel and not self.is_linear:
-            n_forms = len({task.fold for task in tasks}) if self.options.standardize else 1
-            work = costs.step_cost(design, outputs) * len(tasks) * len(alphas)
-            steps = 0 if self.smooth.kernels else n_forms * costs.kernel_cost(design) / work
-            if steps < patience:
-                if steps > costs.STEPS_PER_KERNEL:
-                    yield "lbfgs", steps + costs.STEPS_PER_KERNEL
-                yield "kernel", patience
-                return
-        yield "lbfgs", patience
+        condition = self._dual_condition(tasks[0], alphas)
+        if suits_dual := condition >= costs.LEAST_DUAL_CONDITION:
+            # L-BFGS takes steps in proportion to the root of the condition.
+            yield "dual", min(costs.MOST_EPOCHS * max(condition, 1) ** 0.5, patience)
+        steps = self._steps_per_kernel(tasks, alphas) if is_wide else np.inf
+        if steps < patience:
+            if steps > costs.STEPS_PER_KERNEL:
+                yield "lbfgs", steps + costs.STEPS_PER_KERNEL
+            yield "kernel", patience
+        else:
+            yield "lbfgs", patience
+        # Under a weak penalty, descent on a wide X crawls along the directions that no row sees.
+        if is_wide and self.smooth.allows_dual and not (suits_dual or self.is_linear):
+            yield "dual", costs.MOST_WIDE_EPOCHS
 
-    def _suits_dual(self, task: Task, alphas: Floats) -> bool:
-        """Dual ascent wins on long sparse rows, unless a strong penalty makes all easy."""
+    def _steps_per_kernel(self, tasks: Sequence[Task], alphas: Floats) -> float:
+        """The steps of L-BFGS, at each alpha, that cost as much as to make the kernel form."""
+        if self.is_linear or not self.smooth.allows_kernel:
+            return np.inf
+        n_forms = len({task.fold for task in tasks}) if self.options.standardize else 1
+        work = costs.step_cost(self.design, len(tasks[0].target)) * len(tasks) * len(alphas)
+        return 0 if self.smooth.kernels else n_forms * costs.kernel_cost(self.design) / work
+
+    def _dual_condition(self, task: Task, alphas: Floats) -> float:
+        """curvature * |row|^2 / (alpha n) for long sparse rows, which suit dual ascent, or 0."""
         design, options = self.design, self.options
         n = design.n_rows
-        is_wide = design.n_columns >= n and design.entries >= LONG_ROWS * n
-        if not (is_wide and design.has_row_order) or self.smooth.has_free:
-            return False
-        if task.family.compares_rows:
-            return False
+        has_long_rows = design.n_columns >= n and design.entries >= LONG_ROWS * n
+        if not (has_long_rows and design.has_row_order and self.smooth.allows_dual):
+            return 0
         if task.coef_init is not None or options.standardize:  # rare columns make rows uneven
-            return False
-        square = design.mean_row_square()
+            return 0
         curvature = task.family.typical_curvature(float(task.target[0] @ options.weights))
         middle = alphas[len(alphas) // 2]  # so that it wins on half of a path
-        return bool(curvature * square / (middle * n) >= costs.LEAST_DUAL_CONDITION)
+        return float(curvature * design.mean_row_square() / (middle * n))
 
     def _watched(
         self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session

@@ -31,7 +31,7 @@ STEPS_PER_KERNEL = 8  # nor is L-BFGS, unless the kernel form costs more than th
 STEPS_PER_DESCENT = 600  # of L-BFGS, after which coordinate descent on copies is the better hope
 STEPS_PER_BRIDGE = 3000  # and for a bridge penalty, a sequence of such descents
 MOST_EPOCHS = 60  # of dual ascent, after which L-BFGS is
-MOST_KINKED_EPOCHS = 2000  # and for a loss with a kink, the method of multipliers
+MOST_WIDE_EPOCHS = 2000  # and where only coordinate descent on a wide X is left
 LEAST_DUAL_CONDITION = 0.1  # curvature * |row|^2 / (alpha n), under which L-BFGS is as quick
 
 

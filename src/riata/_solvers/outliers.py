@@ -22,8 +22,6 @@ ROOMY = 0.25  # degrees of freedom per row, up to which residuals tell the size 
 
 def with_tame_variance(path: Path, response: Response, options: Options) -> Path:
     """The path, which knows for each target with outliers what its variance is without them."""
-    if not options.family.is_robust:
-        return path
     shares = path.df.reshape(len(path), -1).max(axis=1) / len(response.parts[0].target)
     shares /= options.sample.rows
     at = max(int(np.count_nonzero(shares <= ROOMY)) - 1, 0)

@@ -17,7 +17,10 @@ def concordances(timeline, etas, weights):
     rows, signs = rows[order], np.repeat([1.0, -1.0, 0.0], [n, n, event.sum()])[order]
     is_event, amounts = signs == 0, weights[rows]
     if not np.cumsum(signs * (amounts > 0))[is_event & (amounts > 0)].any():
-        raise ValueError("concordance needs an event that another row outlasts, but there is none")
+        raise ValueError(
+            "concordance needs an event that another row outlasts, but there is none: "
+            "in cross-validation each fold needs one, so use fewer folds or scoring='deviance'"
+        )
     pairs = amounts[is_event] @ np.cumsum(signs * amounts)[is_event]
     ranks = (np.unique(eta, return_inverse=True)[1][rows] for eta in etas)
     return np.array([count_lower(each, signs, amounts, np.zeros(n + 1)) for each in ranks]) / pairs

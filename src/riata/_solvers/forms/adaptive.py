@@ -16,6 +16,7 @@ from riata._kernels.types import Floats
 from riata._results.fits import Fit
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
+from riata._solvers.forms.form import refuse_l2_methods
 from riata._solvers.forms.inner import Inner
 
 
@@ -27,6 +28,7 @@ class Adaptive:
     def check(self, options: Options) -> None:
         unsupported = {"l1_ratio=0": options.l1_ratio == 0, "within_groups": options.within_groups}
         refuse("penalty='adaptive'", unsupported)
+        refuse_l2_methods("penalty='adaptive'", options)
 
     def label(self, model: Model) -> Model:
         return model._replace(penalty="adaptive lasso")

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from riata._engine.tasks import Outcome, Request, Task
-from riata._inputs.options import Options
+from riata._inputs.options import Options, refuse
 from riata._inputs.session import Session
 from riata._results.prediction import Model
-from riata._solvers.choice import Router
+from riata._solvers.choice import L2_METHODS, Router
 
 
 class Form(Protocol):
@@ -25,12 +25,6 @@ class Form(Protocol):
     def label(self, model: Model) -> Model: ...
 
 
-class Opening(Session):
-    """A session's threads, and the first `share` of its progress bar."""
-
-    def __init__(self, whole: Session, share: float) -> None:
-        self.whole, self.share, self.runner = whole, share, whole.runner
-
-    def report(self, done: float) -> None:
-        if self.share:
-            self.whole.report(self.share * done)
+def refuse_l2_methods(what: str, options: Options) -> None:
+    """For a form that is built from lassos, and so has no problem for those to solve."""
+    refuse(what, {f"solver={options.solver!r}": options.solver in L2_METHODS})

@@ -18,11 +18,10 @@ from riata._engine.tasks import (
     Solutions,
     Task,
 )
-from riata._inputs.session import Session
+from riata._inputs.session import Opening, Session
 from riata._kernels.types import Floats, Integers
 from riata._solvers import costs
-from riata._solvers.choice import Router
-from riata._solvers.forms.form import Opening
+from riata._solvers.choice import L2_METHODS, Router
 from riata._solvers.forms.point import Point
 
 
@@ -101,7 +100,7 @@ class Inner:
 
     def solve_as_given(self, alpha: float, start: Floats | None) -> Point:
         """With the user's own penalty. On a small X, a batch solver saves building a problem."""
-        router, task = self._router(None), self.task
+        router, task = self._router(None, self.task.l1_ratio == 0), self.task
         is_small = self.options.data.design.entries <= costs.NEW_PROBLEM
         if not (is_small and alpha > 0 and task.fold == 0 and router.suits_batches(1)):
             return self.solve(alpha, task.l1_ratio, start=start)
@@ -115,14 +114,15 @@ class Inner:
         self, request: Request, l1_ratio: float, factor: Floats | None, start: Floats | None
     ) -> Solutions:
         task = self.task._replace(l1_ratio=l1_ratio, coef_init=start)
-        (solutions,) = self._router(factor).solve([task], request, self.session).solutions
+        is_l2 = l1_ratio == 0 and (callable(request.alphas) or request.alphas[-1] > 0)
+        (solutions,) = self._router(factor, is_l2).solve([task], request, self.session).solutions
         self.unbounded |= NO_MINIMISER in solutions.summary("reason")
         self.n_iter += int(solutions.summary("n_iter").sum())
         return solutions
 
     def alpha_max(self, factor: Floats | None = None) -> float:
         task = self.task._replace(l1_ratio=self.task.l1_ratio or 1.0)
-        return self._router(factor).alpha_max([task], self.session)
+        return self._router(factor, False).alpha_max([task], self.session)
 
     def loss(self, coef: Floats, intercepts: Floats) -> float:
         used, task = np.flatnonzero(coef.any(axis=1)), self.task
@@ -149,8 +149,11 @@ class Inner:
         is_few = 0 < len(features) <= 0.75 * self.options.n_features
         return Narrow(self, features) if is_few and not self.router.measurements.has_gram else None
 
-    def _router(self, factor: Floats | None) -> Router:
+    def _router(self, factor: Floats | None, is_l2: bool) -> Router:
+        """A method for L2 penalties serves those, and not the other fits that a form needs."""
         options = self.options if factor is None else self.options.with_factor(factor)
+        if options.solver in L2_METHODS and not is_l2:
+            options = options.with_method(solver="auto")
         if options is not self.router.options:
             self.router = self.router.repenalised(options)
         return self.router

@@ -18,12 +18,12 @@ from riata._engine.tasks import (
     Task,
 )
 from riata._inputs.options import Options, refuse
-from riata._inputs.session import Session
+from riata._inputs.session import Opening, Session
 from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
 from riata._solvers.forms import bridge, tapered
-from riata._solvers.forms.form import Opening
+from riata._solvers.forms.form import refuse_l2_methods
 from riata._solvers.forms.inner import Inner
 from riata._solvers.forms.penalties import Bridge, Penalty, Tapered
 from riata._solvers.forms.point import Point, as_solutions, each_point
@@ -51,6 +51,8 @@ class Reweighted:
                 "feature_groups": options.groups is not None,
             } | unsupported
         refuse(f"penalty={self.name!r}", unsupported)
+        if self.penalty.l1_ratio > 0:
+            refuse_l2_methods(f"penalty={self.name!r}", options)
 
     def label(self, model: Model) -> Model:
         if isinstance(self.penalty, Bridge):

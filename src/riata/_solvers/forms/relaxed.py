@@ -10,11 +10,11 @@ import numpy as np
 
 from riata._engine.tasks import Outcome, Request, Solutions, Task
 from riata._inputs.options import Options, refuse
-from riata._inputs.session import Session
+from riata._inputs.session import Opening, Session
 from riata._kernels.types import Floats
 from riata._results.prediction import Model
 from riata._solvers.choice import Router
-from riata._solvers.forms.form import Form, Opening
+from riata._solvers.forms.form import Form, refuse_l2_methods
 from riata._solvers.forms.inner import Inner, Narrow
 from riata._solvers.forms.point import Point, as_solutions, each_point
 
@@ -89,6 +89,7 @@ class Relaxed:
 
     def check(self, options: Options) -> None:
         refuse("relax", {"l1_ratio=0": options.l1_ratio == 0})
+        refuse_l2_methods("relax", options)
         if self.stages.first is not None:
             self.stages.first.check(options)
 
