@@ -222,3 +222,20 @@ def test_calibration_needs_kept_predictions_of_a_mean():
     cv = riata.cross_validate(X, y > 0, loss="squared_hinge", alphas=[0.1], keep=True)
     with pytest.raises(ValueError, match="predicts no mean"):
         cv.plot_calibration()
+
+
+def test_calibration_bars_stay_among_probabilities():
+    cv = riata.cross_validate(X, y > 0, loss="logistic", alphas=[0.1], keep=True)
+    ends = np.array(cv.plot_calibration().collections[0].get_segments())[..., 1]
+    assert 0 <= ends.min() < ends.max() <= 1
+
+
+@pytest.mark.parametrize("eps", [0.9, 0.3, 0.06, 0.021, 0.015, 1e-4])
+def test_the_labels_of_alpha_do_not_overlap(eps):
+    ax = rendered(riata.path(X, y / 300, alphas=5, eps=eps).plot())
+    low, high = sorted(ax.get_xlim())
+    labels = ax.get_xticklabels(which="both")
+    shown = [each for each in labels if each.get_text() and low <= each.get_position()[0] <= high]
+    boxes = [each.get_window_extent() for each in shown]
+    assert len(boxes) >= 2
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

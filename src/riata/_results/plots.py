@@ -24,6 +24,7 @@ except ImportError as error:
 MOST_CURVES = 300  # more would only fill the picture with grey
 MOST_LABELS = 11  # in the legend of a validation curve
 COUNT_TICKS = 8  # on the axis that counts features
+SHORT_RANGE = 50  # of the largest alpha to the least, within which powers of ten are too few
 TITLE_WIDTH = 64  # letters
 COLOURS = [f"C{i}" for i in range(10) if i != 7]  # the seventh is grey, like the unnamed curves
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name may hold $ or _
@@ -157,10 +158,13 @@ def plot_calibration(
 ) -> Axes:
     """Observed against predicted means, which lie on the diagonal if the model is calibrated."""
     ax = _axes(ax)
-    bars = [
-        ax.errorbar(predicted, observed, 2 * error, fmt="o-", linewidth=1, markersize=4)
-        for predicted, observed, error in outputs
-    ]
+    # A bar ends where the mean's range does.
+    ends: tuple[float, ...] = (0, 1) if model.family.is_classifier else model.family.asymptotes
+    lowest, highest = ends[0] if ends else -np.inf, ends[1] if len(ends) == 2 else np.inf
+    bars = []
+    for predicted, observed, error in outputs:
+        reach = np.clip([observed - lowest, highest - observed], 0, 2 * error)
+        bars.append(ax.errorbar(predicted, observed, reach, fmt="o-", linewidth=1, markersize=4))
     start = outputs[0].predicted[0]
     ax.axline((start, start), slope=1, color="0.5", linestyle="--", linewidth=1, zorder=1)
     ax.set(xlabel=f"held-out predicted {quantity}", ylabel="observed, ± 2 standard errors")
@@ -198,7 +202,7 @@ def plot_intervals(
     ax, is_finite = _feature_axes(model, features, ax), np.isfinite(ends[:, 0])
     rows = np.flatnonzero(is_finite)
     ax.errorbar(coef[rows], rows, xerr=(ends[:, 1] - coef)[rows], fmt="o", capsize=3)
-    for row in np.flatnonzero(~is_finite):
+    for row in np.flatnonzero(~is_finite).tolist():
         ax.text(0.02, row, "unbounded", transform=ax.get_yaxis_transform(), va="center")
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_xlabel(f"coefficient, with its {100 * level:g}% interval", **LITERAL)
@@ -248,6 +252,10 @@ def _alpha_axis(ax: Axes, alphas: Floats) -> None:
     """Alpha falls, so that the model grows to the right, as it does against df and the norm."""
     if alphas[-1] > 0:
         ax.set_xscale("log")
+        if alphas[0] < SHORT_RANGE * alphas[-1]:  # where matplotlib's own labels would overlap
+            ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(ticker.NullFormatter())
     elif alphas[0] > 0:
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
     ax.xaxis.set_inverted(True)
