@@ -62,6 +62,8 @@ RESULTS = {
     "posterior": lambda: riata.ridge_posterior(X, y),
     "subset": lambda: riata.best_subset(X, y, 2),
     "stochastic": lambda: riata.solve_stochastic(X, y, 0.1),
+    "stability": lambda: riata.stability_selection(X, y, resamples=10, false_positives=2),
+    "inference": lambda: riata.infer(X, counts, ["age", "a b"], loss="poisson"),
     "fit_logistic": lambda: riata.solve(X, y > 0, 0.05, loss="logistic", sample_weight=weights),
     "fit_hinge": lambda: riata.solve(X, y > 0, 0.05, loss="squared_hinge"),
     "fit_huber": lambda: riata.solve(X, y, 0.1, loss="huber", standardize=True),
@@ -137,6 +139,8 @@ def behaviour(thing):
             return np.array([name for name, each in thing.items() if each is getattr(riata, name)])
         case riata.Path(baseline=baseline) if baseline is not None:
             return thing.predict_survival(X, [1, 2])
+        case riata.StabilitySelection() | riata.Inference():
+            return thing.table().to_numpy(float)
         case MethodType():
             return thing(X)
     return np.asarray(getattr(thing, "best", thing).predict(X).tolist())

@@ -5,8 +5,10 @@ import typing as _typing
 from riata import _estimators, _pickles
 from riata._api.forms import relax, solve_constrained, solve_penalized
 from riata._api.given_gram import solve_gram
+from riata._api.inference import infer
 from riata._api.posterior import ridge_posterior
 from riata._api.solver import Solver, alpha_max, path, solve
+from riata._api.stability import stability_selection
 from riata._api.stochastic import solve_stochastic
 from riata._api.subset import best_subset
 from riata._api.thresholds import hard_threshold, soft_threshold
@@ -15,6 +17,8 @@ from riata._results.convergence import ConvergenceWarning
 from riata._results.fits import Fit, Path
 from riata._results.history import History
 from riata._results.saving import load
+from riata._results.uncertainty.inference import Inference
+from riata._results.uncertainty.stability import StabilitySelection
 from riata._results.validation import CrossValidation
 from riata._solvers.forms.posterior import Posterior
 from riata._solvers.stochastic.fit import StochasticFit
@@ -25,15 +29,18 @@ __all__ = [
     "CrossValidation",
     "Fit",
     "History",
+    "Inference",
     "Path",
     "Posterior",
     "Solver",
+    "StabilitySelection",
     "StochasticFit",
     "SubsetFit",
     "alpha_max",
     "best_subset",
     "cross_validate",
     "hard_threshold",
+    "infer",
     "load",
     "path",
     "relax",
@@ -44,6 +51,7 @@ __all__ = [
     "solve_gram",
     "solve_penalized",
     "solve_stochastic",
+    "stability_selection",
 ]
 
 __version__ = "0.1.0"

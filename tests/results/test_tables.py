@@ -11,7 +11,15 @@ import riata
 @pytest.mark.parametrize("name", RESULTS)
 def test_every_result_has_a_table(name):
     result = RESULTS[name]()
-    rows = result.support if isinstance(result, riata.Fit) else result.alphas
+    match result:
+        case riata.Fit():
+            rows = result.support
+        case riata.Inference():
+            rows = result.of
+        case riata.StabilitySelection():
+            rows = result.frequencies.nonzero()[0]
+        case _:
+            rows = result.alphas
     assert len(result.table()) == len(rows)
 
 

@@ -58,7 +58,8 @@ class Solver:
             in X's units. The default is False.
         sample_weight: s, not negative. Integer weights give the same fit as repeated rows.
         frequency_weights: True says that the weights count rows, so that the sample's size is
-            their sum. It matters only to `Path.select` and `ridge_posterior`. The default is False.
+            their sum. It matters only to `Path.select`, `ridge_posterior` and `infer`. The default
+            is False.
         penalty_factor: v, used as given. 0 leaves a feature unpenalised and inf excludes it.
             A dict gives it by column or feature name, and leaves the rest at 1.
         bounds: (lower, upper), scalars or one value per feature; or a dict of such pairs, by

@@ -13,6 +13,7 @@ class Family:
     is_classifier: bool
     is_multiclass: bool
     compares_rows: bool
+    gives_intervals: bool
     multiclass_name: str | None
     @property
     def name(self) -> str: ...

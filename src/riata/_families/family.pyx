@@ -14,6 +14,9 @@ import numpy as np
 
 
 cdef class Family:
+    # Whether `infer` takes it. Its link must be canonical, and each row one observation.
+    gives_intervals = False
+
     def __init__(self, double parameter=NAN):
         self.parameter = parameter
         cdef bint by_row = <void*>self.at != <void*>Family.at

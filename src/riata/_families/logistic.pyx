@@ -18,6 +18,8 @@ cdef inline Local logistic(double y, double eta, double small, double logarithm)
 
 
 cdef class Logistic(Family):
+    gives_intervals = True
+
     def __cinit__(self):
         self.is_classifier = self.is_likelihood = self.is_exponential = True
         self.multiclass_name = "multinomial"

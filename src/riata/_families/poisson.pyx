@@ -19,6 +19,8 @@ cdef inline Local poisson(double y, double excess, double mean, double rise) noe
 
 
 cdef class Poisson(Family):
+    gives_intervals = True
+
     def __cinit__(self):
         self.has_log_link = self.is_likelihood = self.is_exponential = True
 

@@ -8,6 +8,8 @@ from riata._families.family cimport (
 
 
 cdef class Squared(Family):
+    gives_intervals = True
+
     def __cinit__(self):
         self.is_quadratic = self.is_likelihood = self.has_free_scale = True
 

@@ -27,7 +27,7 @@ def per_feature(given: Mapping[Any, Any], name: str, default: float, data: Data)
     """A key names a column, an interaction or a feature. That of a feature has the last word."""
     labels, owners = column_groups(data, "columns")
     columns, features = _places(labels, given), _places(_feature_names(data), given)
-    found = {key: _known(key, name, "column or feature", columns, features) for key in given}
+    found = {key: known(key, name, "column or feature", columns, features) for key in given}
     of_columns = np.full(len(labels), default)
     for key, label in found.items():
         if label in columns:
@@ -43,7 +43,7 @@ def per_group(given: Mapping[Any, Any], name: str, labels: Sequence[Any]) -> Flo
     """A key is a group's label. The other groups get 1."""
     values, places = np.ones(len(labels)), _places(labels, given)
     for key in given:
-        values[places[_known(key, name, "group", places)]] = _value(given, key, name)
+        values[places[known(key, name, "group", places)]] = _value(given, key, name)
     return values
 
 
@@ -71,7 +71,7 @@ def _places(labels: Sequence[Any], given: Mapping[Any, Any]) -> dict[Any, int]:
     return places
 
 
-def _known(key: Any, name: str, kind: str, *places: dict[Any, int]) -> Any:
+def known(key: Any, name: str, kind: str, *places: dict[Any, int]) -> Any:
     """The key's label. An interaction may go by its tuple of columns."""
     for label in (key, interaction_name(key)) if isinstance(key, tuple) else (key,):
         if any(label in each for each in places):

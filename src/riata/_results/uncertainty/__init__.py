@@ -1,0 +1,1 @@
+"""The results that say how sure an answer is: of `stability_selection` and of `infer`."""

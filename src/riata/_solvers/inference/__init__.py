@@ -1,0 +1,1 @@
+"""Estimates with standard errors, among many controls: what `infer` runs."""
