@@ -28,12 +28,16 @@ cdef enum:
     TILE_LENGTH = 1024
     SHARED_LENGTH = 2048  # of several vectors, that stays in the cache while lines go by
     GATHERED_ENTRIES = 1 << 15  # by one job
+    COPIED_ROWS = 64  # which are eight cache lines of doubles
+    PICKED_ROWS = 16
+    SHORT_COLUMN = 4096  # rows, so that it can wait in the cache for its turn
 
 
 cdef struct Gather:
     void* design
     void* runner
-    Py_ssize_t count, n_parts
+    Py_ssize_t count
+    Py_ssize_t n_lines, n_parts  # the parts share out the columns, or the rows if X is stored so
     const int32_t* features
     const double* shifts
     double* values
@@ -199,54 +203,67 @@ cdef class DenseDesign(StoredDesign):
     ) except -1 nogil:
         n = self.n_rows
         reserve(out, &out.values, (out.count + count) * n)
-        work = Gather(<void*>self, <void*>runner, count, 1, features, shifts, NULL)
-        work.values = out.values + out.count * n
+        n_lines, values = count if self.by_columns else n, out.values + out.count * n
+        n_parts = parts_for(min(<double>count * n / GATHERED_ENTRIES, <double>n_lines))
+        work = Gather(<void*>self, <void*>runner, count, n_lines, n_parts, features, shifts, values)
         for k in range(count):
             out.append(n, shifts[k])
-        n_lines = count if self.by_columns else n
-        work.n_parts = parts_for(min(<double>count * n / GATHERED_ENTRIES, <double>n_lines))
-        return runner.run(gather_part, &work, work.n_parts)
+        return runner.run(gather_part, &work, n_parts)
 
 
 cdef int gather_part(void* context, Py_ssize_t part) except -1 nogil:
-    """Some of the columns, or if X is stored by rows, some rows of them all."""
     work = <Gather*>context
-    cdef Py_ssize_t first = 0, last = work.count, top = 0, bottom, band = 16
-    n = bottom = (<DenseDesign>work.design).n_rows
-    if (<DenseDesign>work.design).by_columns:
-        first, last, band = last * part // work.n_parts, last * (part + 1) // work.n_parts, 1 << 12
-    else:  # a band of rows stays in the cache while each column is picked from it
-        top, bottom = n * part // work.n_parts, n * (part + 1) // work.n_parts
     (<Runner>work.runner).poll()
-    while top < bottom:
-        rows = min(band, bottom - top)
-        for k in range(first, last):
-            target = work.values + k * n + top
-            copy_band(<DenseDesign>work.design, work.features[k], work.shifts[k], top, rows, target)
-        top += rows
+    first, last = work.n_lines * part // work.n_parts, work.n_lines * (part + 1) // work.n_parts
+    if (<DenseDesign>work.design).by_columns:
+        copy_columns(<DenseDesign>work.design, work, first, last)
+    else:
+        pick_from_rows(<DenseDesign>work.design, work, first, last)
     return 0
 
 
-cdef inline void copy_band(
-    DenseDesign design, Py_ssize_t j, double shift, Py_ssize_t top, Py_ssize_t rows, double* out,
+cdef void copy_columns(
+    DenseDesign design, Gather* work, Py_ssize_t first, Py_ssize_t last,
 ) noexcept nogil:
-    if design.by_columns:
-        design.read_line(j, top, rows, out)
-    else:
-        design.read_across(j, top, rows, out)
-        prefetch_across(design, j, top + rows, min(rows, design.n_rows - top - rows))
+    """The hardware cannot foresee which column comes next, so a short one is asked for."""
+    cdef Py_ssize_t top, rows, n = design.n_rows
+    for k in range(first, last):
+        strip = design.strip(work.features[k])
+        following = design.strip(work.features[min(k + 1, last - 1)])
+        for piece in range(pieces(n, COPIED_ROWS)):
+            top = piece * COPIED_ROWS
+            rows, out = min(n - top, COPIED_ROWS), work.values + k * n + top
+            if n <= SHORT_COLUMN:
+                prefetch_each(following.data + top * following.stride, 8 * following.stride, 8)
+            strip.read(strip.data + top * strip.stride, strip.stride, rows, out)
+            subtract(rows, work.shifts[k], out)
+
+
+cdef void pick_from_rows(
+    DenseDesign design, Gather* work, Py_ssize_t top, Py_ssize_t bottom,
+) noexcept nogil:
+    """A band of rows stays in the cache while each column is picked from it."""
+    while top < bottom:
+        rows = min(bottom - top, PICKED_ROWS)
+        for k in range(work.count):
+            j, out = work.features[k], work.values + k * design.n_rows + top
+            design.read_across(j, top, rows, out)
+            subtract(rows, work.shifts[k], out)
+            if not design.strips:
+                below = design.data + (top + rows) * design.line_stride + j * design.item_stride
+                prefetch_each(below, design.line_stride, min(design.n_rows - top - rows, rows))
+        top += rows
+
+
+cdef inline void prefetch_each(const char* data, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
+    for i in range(count):
+        prefetch(data + i * step)
+
+
+cdef inline void subtract(Py_ssize_t count, double shift, double* values) noexcept nogil:
     if shift != 0:
-        for i in range(rows):
-            out[i] -= shift
-
-
-cdef inline void prefetch_across(
-    DenseDesign design, Py_ssize_t position, Py_ssize_t first, Py_ssize_t count,
-) noexcept nogil:
-    """The hardware cannot foresee what `read_across` will want from the next band."""
-    if not design.strips:
-        for line in range(first, first + count):
-            prefetch(design.data + line * design.line_stride + position * design.item_stride)
+        for i in range(count):
+            values[i] -= shift
 
 
 cdef bint suits_gemm(DenseDesign design):
