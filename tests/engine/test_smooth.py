@@ -101,6 +101,30 @@ def test_the_default_chooses_by_shape(method, loss):
     assert_promise(fit, Oracle(X, y, 1e-3, loss=loss, l1_ratio=0))
 
 
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "squared_hinge"])
+def test_a_path_goes_from_lbfgs_to_dual_ascent(loss):
+    X, y = problem("dual", loss)
+    options = {"loss": loss, "l1_ratio": 0}
+    path = riata.path(X, y, alphas=[10, 1, 1e-3, 3e-4, 1e-4], **options)
+    assert path.methods.tolist() == ["lbfgs"] * 2 + ["dual"] * 3
+    exact = riata.path(X, y, alphas=path.alphas, solver="lbfgs", tol=1e-8, **options)
+    assert (path.objectives - exact.objectives <= path.dual_gaps).all()
+    assert path.dual_gaps.max() <= 1e-6 * path.null_objective
+
+
+@pytest.mark.parametrize("levels", [30, 300], ids=["all features", "the commonest"])
+@pytest.mark.parametrize("loss", ["squared", "poisson", "multinomial"])
+def test_one_hot_rows_get_a_factor(loss, levels):
+    rng, sizes = np.random.default_rng(0), np.array([8] * 18 + [levels] * 2)
+    draws = np.where(rng.random((8000, 20)) < 0.6, rng.random((8000, 1)), rng.random((8000, 20)))
+    columns = (sizes * draws**3).astype(int) + sizes.cumsum() - sizes
+    X = sparse.csr_array((np.ones(columns.size), columns.ravel(), np.arange(8001) * 20))
+    y, options = response(rng, X, loss), {"loss": loss, "l1_ratio": 0, "solver": "lbfgs"}
+    by_rows, by_columns = (riata.solve(each, y, 1e-3, **options) for each in (X, X.tocsc()))
+    assert by_rows.n_iter < by_columns.n_iter
+    assert abs(by_rows.objective - by_columns.objective) <= 1e-6 * by_rows.null_objective
+
+
 def test_a_tiny_problem_keeps_its_exact_step_and_an_operator_takes_lbfgs():
     X, y = problem("lbfgs")
     assert riata.solve(X[:100], y[:100], 0.01, **LOGISTIC).method == "cd"

@@ -23,8 +23,9 @@ cdef class RowReader(Workspace):
         if design.sparse and design.by_columns:
             raise ValueError("the rows of a CSC matrix cannot be read in place")
         self.design = design
-        reserve(self, &self.values, design.n_columns)
-        reserve(self, &self.indices, design.n_columns)
+        self.longest = longest_row(design) if design.sparse else design.n_columns
+        reserve(self, &self.values, self.longest)
+        reserve(self, &self.indices, self.longest)
 
     cdef Line row(self, Py_ssize_t i) noexcept nogil:
         """Valid until the next call."""
@@ -56,6 +57,34 @@ cdef class RowReader(Workspace):
                 prefetch(self.design.data + entry * self.design.item_size)
                 prefetch(<const char*>(<SparseDesign>self.design).indices + entry * index_size)
 
+    cdef void add_ahead(
+        self, Line x, double amount, double* out, Py_ssize_t following, Py_ssize_t later,
+    ) noexcept nogil:
+        """For sparse rows: out += amount * x, which waits on no memory, and so has time to fetch.
+
+        It asks for the `later` row, and for the entries of `out` that the `following` one uses.
+        """
+        start, indices = (<SparseDesign>self.design).start, (<SparseDesign>self.design).indices
+        data, size, halves = self.design.data, self.design.item_size, <const int32_t*>indices
+        index, value = x.index, x.value
+        cdef Py_ssize_t i = 0, near = start[following], far = start[later]
+        cdef Py_ssize_t n_near = start[following + 1] - near, n_far = start[later + 1] - far
+        cdef Py_ssize_t step = 2 if (<SparseDesign>self.design).wide_indices else 1
+        while i + 8 <= x.count:
+            if i < n_far:
+                prefetch(data + (far + i) * size)
+                prefetch(halves + (far + i) * step)
+            if i + 8 <= n_near:
+                for k in range(8):  # half of a wide index will do, since a prefetch is only a hint
+                    prefetch(out + halves[(near + i + k) * step])
+            for k in range(8):
+                out[index[i + k]] += amount * value[i + k]
+            i += 8
+        prefetch(data + (far + i) * size)
+        prefetch(halves + (far + i) * step)
+        for k in range(i, x.count):
+            out[index[k]] += amount * value[k]
+
     def count_entries(self, rows):
         """For each column, how many of these rows are not zero in it."""
         rows, counts = np.ascontiguousarray(rows, np.int64), np.zeros(self.design.n_columns)
@@ -66,6 +95,13 @@ cdef class RowReader(Workspace):
                 for k in range(x.count):
                     out[x.index[k] if x.index else k] += x.value[k] != 0
         return counts
+
+
+cdef Py_ssize_t longest_row(SparseDesign design) noexcept:
+    cdef Py_ssize_t longest = 0
+    for i in range(design.n_rows):
+        longest = max(longest, design.start[i + 1] - design.start[i])
+    return longest
 
 
 cdef inline const int32_t* narrow(

@@ -1,5 +1,7 @@
 """Builds the engine's objects for a plan. It is the only file that names the methods' classes."""
 
+from libc.math cimport INFINITY
+
 from riata._engine.methods.method cimport Method
 from riata._engine.path.driver cimport Driver
 from riata._engine.path.gram_selector cimport GramSelector
@@ -46,6 +48,7 @@ cdef class Assembler:
     def __init__(self, measurements, spec, double tol, Py_ssize_t max_iter, plan, Runner runner):
         self.measurements, self.spec, self.plan, self.runner = measurements, spec, plan, runner
         name = "gram" if plan.on_gram and plan.method == "cd" else plan.method
+        name = name if plan.easy_alpha == INFINITY else "lbfgs"
         self.settings = Settings(tol, max_iter, spec.n_features, METHODS.index(name), 0, 0, 0)
 
     def driver(self, tasks, request, progress=None):
@@ -135,8 +138,14 @@ cdef class Assembler:
             return kind(predictor), self.method(penalty, held, hessian)
         n_starts = 0 if start is None else start.size // (penalty.n_features * penalty.outputs)
         model, is_watched = Quadratic(held, hessian), request.callback is not None
-        method = ROW_METHODS[plan.method](model, penalty, predictor, plan.patience, is_watched)
-        return Smooth(predictor, penalty, n_starts), method
+        arguments = model, penalty, predictor, plan.patience, is_watched
+        method = ROW_METHODS[plan.method](*arguments)
+        cdef Smooth problem = Smooth(predictor, penalty, n_starts)
+        if plan.easy_alpha == INFINITY:
+            return problem, method
+        problem.successor, problem.easy_alpha = method, plan.easy_alpha
+        problem.successor_name = METHODS.index(plan.method)
+        return problem, Lbfgs(*arguments)
 
     cdef Method method(self, Penalty penalty, WorkingSet held, Hessian hessian):
         model = Quadratic(held, hessian)

@@ -53,6 +53,8 @@ class Engine(NamedTuple):
     ) -> Outcome:
         assembler, alphas = self.assembler(plan, workers.runner), request.alphas
         size = WAVE if request.callback is None else 1
+        if plan.method == "dual":  # whose problems share no pass, and each hold many long vectors
+            size = min(size, workers.runner.n_threads)
         solutions: list[Solutions] = []
 
         def report(done: float) -> None:

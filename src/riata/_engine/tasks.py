@@ -76,6 +76,7 @@ class Plan(NamedTuple):
     in_place: bool = False  # on all features at once, with no column copied
     limit: int | None = None  # on a working set of copies, past which `Crowded` is raised
     patience: float = np.inf  # the iterations at one alpha past which `TooSlow` is raised
+    easy_alpha: float = np.inf  # above it, a path that will go on by dual ascent takes L-BFGS
     keeps_residuals: bool = False  # even for a quadratic loss, which then keeps twice the digits
 
 

@@ -202,6 +202,8 @@ INLINE void wide_lines_scatter(Lines x, int quads, int squares, const double *in
         for (ptrdiff_t i = 0; i < entries.count; i++) {
             double *row = out + width * entries.index[i];
             if (i % 4 == 0) fetch_entries(entries, i);
+            if (squares && i + 24 < entries.count)
+                __builtin_prefetch(out + width * entries.index[i + 24], 1);
             for (int q = 0; q < quads; q++)
                 QUAD(row + 4 * q) += times(entries.value[i], factors[q], squares);
         }

@@ -112,8 +112,8 @@ def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
     shape = n_alphas, len(targets) * outputs * p
     if len(targets) * outputs == 1:
         coefs = sparse.csr_array(targets[0][:3], shape)
-        if coefs.nnz > p + 10_000:  # two transpositions sort in linear time
-            return coefs.tocsc().tocsr()
+        if coefs.nnz > p + 10_000 and not coefs.has_sorted_indices:
+            return coefs.tocsc().tocsr()  # two transpositions sort in linear time
         coefs.sort_indices()
         return coefs
     counts = np.array([np.diff(each.start) for each in targets], np.intp)

@@ -227,6 +227,9 @@ class Router:
         for method, patience in self._smooth_methods(tasks, alphas):
             with suppress(TooSlow, linalg.LinAlgError):
                 plan = Plan(method, in_place=True, patience=patience)
+                if method == "dual" and options.family.is_smooth and len(alphas) > 1:
+                    easy = self._dual_condition(tasks[0], 1.0) / costs.LEAST_DUAL_CONDITION
+                    plan = plan._replace(easy_alpha=easy) if alphas[-1] < easy < alphas[0] else plan
                 outcome = self.smooth.solve(plan, tasks, request, session)
                 reasons = {r for each in outcome.solutions for r in each.summary("reason").tolist()}
                 # Dual ascent that is cut short may be worse than no fit at all.
@@ -257,7 +260,8 @@ class Router:
                 patience = min(steps, patience)
             if patience < costs.STEPS_PER_FIT:
                 return
-        condition = self._dual_condition(tasks[0], alphas)
+        middle = alphas[len(alphas) // 2]  # so that dual ascent wins on half of a path
+        condition = self._dual_condition(tasks[0], middle)
         if suits_dual := condition >= costs.LEAST_DUAL_CONDITION:
             # L-BFGS takes steps in proportion to the root of the condition.
             yield "dual", min(costs.MOST_EPOCHS * max(condition, 1) ** 0.5, patience)
@@ -280,7 +284,7 @@ class Router:
         work = costs.step_cost(self.design, len(tasks[0].target)) * len(tasks) * len(alphas)
         return 0 if self.smooth.kernels else n_forms * costs.kernel_cost(self.design) / work
 
-    def _dual_condition(self, task: Task, alphas: Floats) -> float:
+    def _dual_condition(self, task: Task, alpha: float) -> float:
         """curvature * |row|^2 / (alpha n) for long sparse rows, which suit dual ascent, or 0."""
         design, options = self.design, self.options
         n = design.n_rows
@@ -290,8 +294,7 @@ class Router:
         if task.coef_init is not None or options.standardize:  # rare columns make rows uneven
             return 0
         curvature = task.family.typical_curvature(float(task.target[0] @ options.weights))
-        middle = alphas[len(alphas) // 2]  # so that it wins on half of a path
-        return float(curvature * design.mean_row_square() / (middle * n))
+        return float(curvature * design.mean_row_square() / (alpha * n))
 
     def _watched(
         self, tasks: Sequence[Task], alphas: Floats, request: Request, session: Session

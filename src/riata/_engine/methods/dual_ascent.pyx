@@ -15,9 +15,12 @@ from riata._design.reader cimport RowReader
 from riata._engine.methods.row_method cimport RowMethod
 from riata._engine.problem.projection cimport random_number
 from riata._families.family cimport DualRow
-from riata._kernels.memory cimport copy, extend, pieces, reserve
+from riata._kernels.memory cimport clear, copy, extend, pieces, reserve
 from riata._kernels.simd cimport Line, Lines, axpy, dot, kernels, line_axpy, line_dot
 from riata._kernels.summation cimport total_of
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     PANEL = 8  # outputs that lie side by side, so that one walk over a row serves them all
@@ -31,9 +34,8 @@ cdef double REVISITS = 0.5  # for each visit of an epoch
 cdef class DualAscent(RowMethod):
     cdef RowReader reader
     cdef Py_ssize_t width, n_panels, n_epochs, n_visited
-    cdef double* panels     # w, as panels x features x `width`
-    cdef double* inverse    # by feature: alpha / l2, or 0 for one that is held
-    cdef bint is_uniform    # each of those is 1
+    cdef double* panels     # w, as panels x features x `width`; for one output, the model's `coef`
+    cdef double* inverse    # by feature: alpha / l2, or 0 for one that is held; NULL if all are 1
     cdef double* squares    # by row: the sum of inverse * x^2
     cdef double* state      # by row: y, and the `DualRow`'s three vectors
     cdef double* scaled     # a row times `inverse`
@@ -55,7 +57,11 @@ cdef class DualAscent(RowMethod):
     cdef int restart(self, bint has_scores) except -1 nogil:
         """From u = 0. The dual of a caller's start would lie further from the answer."""
         n, p, q = self.predictor.rows.count, self.penalty.n_features, self.penalty.outputs
-        extend(self, &self.panels, 0, self.n_panels * self.width * p)
+        if q == 1:
+            self.panels = self.model.coef
+            clear(p, self.panels)
+        else:
+            extend(self, &self.panels, 0, self.n_panels * self.width * p)
         extend(self, &self.state, 0, 4 * q * n)
         extend(self, &self.totals, 0, q)
         extend(self, &self.local, 0, 4 * self.n_panels * self.width)
@@ -97,10 +103,11 @@ cdef class DualAscent(RowMethod):
 
     cdef int finish(self) except -1 nogil:
         n, p, q = self.predictor.rows.count, self.penalty.n_features, self.penalty.outputs
-        for k in range(q):
-            panel = self.panels + k // self.width * self.width * p + k % self.width
-            for j in range(p):
-                self.model.coef[j * q + k] = panel[j * self.width]
+        if q > 1:
+            for k in range(q):
+                panel = self.panels + k // self.width * self.width * p + k % self.width
+                for j in range(p):
+                    self.model.coef[j * q + k] = panel[j * self.width]
         self.predictor.move_to(self.intercepts, self.model.coef)
         if self.n_epochs:
             for k in range(q):
@@ -145,22 +152,28 @@ cdef int balance_dual(DualAscent method) except -1 nogil:
 cdef int measure_rows(DualAscent method) except -1 nogil:
     """Find `inverse`. Each row's square is found when it is first visited."""
     cdef double total = 0
-    cdef bint is_held
+    cdef bint is_uniform = True
     p, moments = method.penalty.n_features, <void*>method.model.working_set.moments
     means, deviations = (<Moments>moments).mean, (<Moments>moments).deviation
-    reserve(method, &method.inverse, p)
-    reserve(method, &method.scaled, p)
     reserve(method, &method.squares, method.predictor.rows.count)
-    method.is_uniform = True
     for j in range(p):
-        c, square = j * method.penalty.outputs, means[j] * means[j] + deviations[j] * deviations[j]
-        is_held = method.penalty.lower[c] == method.penalty.upper[c]
-        is_held |= (<Moments>moments).reach[j] == 0
-        method.inverse[j] = 0 if is_held else method.penalty.alpha / method.penalty.l2[c]
-        method.is_uniform &= method.inverse[j] == 1 or square == 0
-        total += method.inverse[j] * square
+        inverse, square = inverse_of(method, j), means[j] * means[j] + deviations[j] * deviations[j]
+        is_uniform &= inverse == 1 or square == 0
+        total += inverse * square
     method.mean_square, method.curvature = total, method.predictor.typical_curvature()
+    if method.inverse or not is_uniform:
+        reserve(method, &method.inverse, p)
+        reserve(method, &method.scaled, method.reader.longest)
+        for j in range(p):
+            method.inverse[j] = inverse_of(method, j)
     return 0
+
+
+cdef inline double inverse_of(DualAscent method, Py_ssize_t j) noexcept nogil:
+    c = j * method.penalty.outputs
+    cdef bint is_held = method.penalty.lower[c] == method.penalty.upper[c]
+    is_held |= method.model.working_set.moments.reach[j] == 0
+    return 0 if is_held else method.penalty.alpha / method.penalty.l2[c]
 
 
 cdef void shuffle(Py_ssize_t count, int32_t* order, Py_ssize_t seed) noexcept nogil:
@@ -172,11 +185,15 @@ cdef void shuffle(Py_ssize_t count, int32_t* order, Py_ssize_t seed) noexcept no
 cdef double visit_each(DualAscent method, Py_ssize_t count) except? -1 nogil:
     """Visit the first rows of `order`, and return their gap."""
     cdef double gap = 0
+    order = method.order
     for place in range(count):
         if place % 256 == 255:
             method.model.batch.runner.poll()
-        method.reader.prefetch(method.order[min(place + 1, count - 1)])
-        method.gaps[method.order[place]] = own = visit(method, method.order[place])
+        following, later = order[min(place + 1, count - 1)], order[min(place + 2, count - 1)]
+        prefetch(method.state + 4 * method.penalty.outputs * following)
+        prefetch(method.squares + following)
+        prefetch(method.predictor.rows.weights + following)
+        method.gaps[order[place]] = own = visit(method, order[place], following, later)
         gap += own
     return gap
 
@@ -198,8 +215,13 @@ cdef int revisit(DualAscent method, double gap) except -1 nogil:
     return 0
 
 
-cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:
-    """Update one row's dual values, and return about its share of the gap before."""
+cdef double visit(
+    DualAscent method, Py_ssize_t i, Py_ssize_t following, Py_ssize_t later,
+) noexcept nogil:
+    """Update row i's dual values, and return about its share of the gap before.
+
+    The two rows that come after it are fetched meanwhile.
+    """
     rows = method.predictor.rows
     n, q, weight = rows.count, rows.outputs, rows.weights[i]
     x, eta, state = method.reader.row(i), method.local, method.state + 4 * q * i
@@ -212,7 +234,7 @@ cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:
         eta[k] += method.predictor.offset[k * n + i] if method.predictor.offset else 0
         moves[k] = state[2 * q + k]
     values = x.value
-    if not method.is_uniform:
+    if method.inverse:
         for entry in range(x.count):
             j = x.index[entry] if x.index else entry
             method.scaled[entry] = values[entry] * method.inverse[j]
@@ -229,7 +251,11 @@ cdef double visit(DualAscent method, Py_ssize_t i) noexcept nogil:
         method.totals[k] += weight * (row.u[k] - moves[k])
         moves[k] = share * (row.u[k] - moves[k])
         method.intercepts[k] += method.intercept_square * moves[k]
-    add_row(method, x, moves)
+    if q == 1 and x.index and moves[0] != 0:
+        method.reader.add_ahead(x, moves[0], method.panels, following, later)
+    else:
+        method.reader.prefetch(later)
+        add_row(method, x, moves)
     return weight * gap
 
 

@@ -24,6 +24,7 @@ cdef enum:
     ROW_COST = 25     # of the work on one row and output, in the time to read an entry of X
 
 cdef double FACTORED_RATE = 0.1  # that a new factor is expected to bring
+cdef double LEAST_UPDATE = 1e-11  # the gain, as a share of the loss, that is far above rounding
 
 
 cdef struct Parabola:  # a step of length t changes the penalty by t (slope + t curvature / 2)
@@ -49,6 +50,7 @@ cdef class Lbfgs(RowMethod):
     cdef double decrease    # of the objective in the last iteration
     cdef double imbalance   # twice what the intercepts alone have left to gain
     cdef bint has_scores
+    cdef bint is_updated    # the last step moved eta and the dual point, but evaluated no loss
 
     def __init__(self, model, penalty, predictor, patience, is_watched):
         RowMethod.__init__(self, model, penalty, predictor, patience, is_watched)
@@ -96,7 +98,11 @@ cdef class Lbfgs(RowMethod):
     cdef int iterate(self) except -1 nogil:
         size, coef = self.penalty.size, self.model.coef
         find_direction(self)
-        length = search_line(self)
+        updates = can_update(self)
+        if not updates:
+            self.finish()
+        self.is_updated = updates
+        length = step_on_parabola(self) if self.is_updated else search_line(self)
         if length == 0:  # if the next search fails too, with no pairs, rounding is to blame
             self.settled, self.n_pairs = self.n_pairs == 0, 0
             if self.settled:
@@ -106,7 +112,10 @@ cdef class Lbfgs(RowMethod):
         for c in range(size):
             step[c], step[size + c] = length * self.direction[c], self.scores[c]
             coef[c] += step[c]
-        find_scores(self)
+        if self.is_updated:
+            self.predictor.scan(self.predictor.dual, NULL, self.scores)
+        else:
+            find_scores(self)
         for c in range(size):
             fall = step[size + c] - self.scores[c] + l2[c] * step[c]
             step[size + c] = fall if self.preconditioner.inverse[c] > 0 else 0
@@ -124,12 +133,17 @@ cdef class Lbfgs(RowMethod):
     cdef double factored_degrees(self) except -2 nogil:
         if self.predictor.family.is_multiclass:  # the factors leave out how the classes interact
             return -1
+        if self.preconditioner.features:  # and those of sparse rows leave out the rare features
+            return -1
         cdef bint is_cheap = self.preconditioner.factor_cost() < CHEAP_FACTOR * self.cost
         if not (is_cheap or self.preconditioner.is_factored):
             return -1
         return self.preconditioner.trace()
 
     cdef int finish(self) except -1 nogil:
+        if self.is_updated:
+            self.predictor.value = self.predictor.family.evaluate(self.predictor.rows)
+        self.is_updated = False
         return 0
 
 
@@ -260,6 +274,43 @@ cdef Rise penalty_rise(Lbfgs method, Parabola parabola, double t) noexcept nogil
     return Rise(change, dot(size, point + size, method.direction))
 
 
+cdef bint can_update(Lbfgs method) noexcept nogil:
+    """Whether the objective is a parabola, and errors that build up over steps cannot matter."""
+    least = LEAST_UPDATE * method.predictor.value
+    cdef bint is_parabola = method.predictor.family.is_quadratic and method.penalty.is_separable
+    return is_parabola and method.imbalance <= least < method.decrease
+
+
+cdef double step_on_parabola(Lbfgs method) except -1 nogil:
+    """`search_line` and the new dual point, with a third of the passes over vectors of rows."""
+    rows, q, length = method.predictor.rows, method.penalty.outputs, method.predictor.length
+    n, curved = rows.count, method.start
+    method.predictor.multiply(NULL, method.direction, method.change)
+    for k in range(q):
+        change = method.change + k * n
+        shift = dot(n, rows.weights, change) if method.model.working_set.moments.centred else 0
+        method.shifts[k] = shift
+        for i in range(n):
+            change[i] -= shift
+            curved[k * n + i] = rows.weights[i] * change[i]
+    slope = dot(method.penalty.size, method.gradient, method.direction)
+    curvature, penalty = dot(length, method.change, curved), penalty_parabola(method)
+    t = slope / (curvature + penalty.curvature)
+    if not 0 < t < INFINITY:
+        method.decrease = 0
+        return 0
+    axpy(length, t, method.change, rows.eta)
+    axpy(length, -t, curved, method.predictor.dual)
+    axpy(q, -t, method.shifts, method.intercepts)
+    fall = t * (slope + penalty.slope - t * curvature / 2)
+    method.predictor.value = max(method.predictor.value - fall, 0.0)
+    method.progress += t * slope / 2
+    # Centring a column with a large mean leaves the dual point unbalanced, which a search repairs.
+    cdef bint is_tame = dot(q, method.shifts, method.shifts) <= 1e4 * curvature
+    method.decrease = t * slope / 2 if is_tame else 0
+    return t
+
+
 cdef double search_line(Lbfgs method) except -1 nogil:
     """Move eta and the intercepts by Newton's length, refined by secants. 0 if none gains."""
     cdef double low = 0, high = INFINITY
@@ -319,6 +370,9 @@ cdef int improve_preconditioner(Lbfgs method) except -1 nogil:
     left = method.iterations_left()
     saved = left * (1 - log(min(method.rate, 0.95)) / log(FACTORED_RATE)) * method.cost
     trust = 1.5 if method.preconditioner.is_factored else 4
+    if method.preconditioner.is_factored:
+        if method.preconditioner.width < method.penalty.n_features:
+            return 0  # what is still slow lies outside the block, and a restart loses the pairs
     saved = min(saved, trust * method.stale_work)
     if method.n_iter and saved > method.preconditioner.factor_cost():
         method.preconditioner.sample()

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY, log, pow
 
 from riata._engine.methods.method cimport Budget, goal_of
+from riata._kernels.memory cimport extend
 
 cdef enum:
     TRIAL = 5  # iterations, before which the rate says little
@@ -20,6 +21,11 @@ cdef class RowMethod(Method):
         Method.__init__(self, model, penalty)
         self.predictor, self.patience, self.is_watched = predictor, patience, is_watched
         self.is_gradual = True
+
+    cdef int resize(self, Py_ssize_t size) except -1 nogil:
+        """Of the quadratic model, only the point is used."""
+        kept, self.model.size = min(self.model.size, size), size
+        return extend(self.model, &self.model.coef, kept, size)
 
     cdef int resume(self, Budget budget) except -1 nogil:
         self.least, self.n_idle = INFINITY, 0

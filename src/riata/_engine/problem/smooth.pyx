@@ -5,7 +5,7 @@ from libc.math cimport sqrt
 
 from riata._engine.methods.row_method cimport RowMethod
 from riata._engine.problem.history cimport Attempt
-from riata._kernels.memory cimport copy, reserve
+from riata._kernels.memory cimport copy
 from riata._penalties.penalty cimport clip
 
 cdef double NOISE = 16 * DBL_EPSILON
@@ -22,10 +22,12 @@ cdef class Smooth(RowProblem):
         self.history.extrapolates = False  # the method's first step follows the path better
         (<RowMethod>self.method).intercepts = self.intercepts
         (<RowMethod>self.method).scores = self.scores
-        return reserve(self, &self.column_norms, self.penalty.size)
+        return 0
 
     cdef int begin(self) except -1 nogil:
         index, size = self.history.current.index, self.penalty.size
+        if self.successor is not None and self.penalty.alpha < self.easy_alpha:
+            hand_over(self)
         if index < self.n_starts:
             move_to_start(self, self.initial + index * size)
             (<RowMethod>self.method).restart(False)
@@ -46,9 +48,9 @@ cdef class Smooth(RowProblem):
             mean, deviation = self.moments.mean[j], self.moments.deviation[j]
             norm = root * sqrt(mean * mean + deviation * deviation)  # nothing is centred in place
             for c in range(j * q, j * q + q):
-                self.column_norms[c] = norm
+                self.norms[c] = norm
                 self.scores[c] = self.scores[c] if self.moments.reach[j] > 0 else 0
-        return self.find_rounding(self.column_norms)
+        return self.find_rounding(self.norms)
 
     cdef double degrees_of_freedom(self) except -1 nogil:
         known = self.method.factored_degrees()
@@ -59,6 +61,14 @@ cdef class Smooth(RowProblem):
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         return 0
+
+
+cdef int hand_over(Smooth problem) except -1 nogil:
+    problem.successor.n_iter, problem.settings.method = 0, problem.successor_name
+    with gil:
+        problem.method, problem.successor = problem.successor, None
+    problem.grow()
+    return (<RowMethod>problem.method).restart(False)
 
 
 cdef int start_again(Smooth problem) except -1 nogil:

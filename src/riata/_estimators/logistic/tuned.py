@@ -137,9 +137,10 @@ class LogisticRegressionCV(LogisticModel, ScoredClassifier):
 
     def _keep_paths(self, fits: Any) -> None:
         whole = [self._with_every_class(fit) for fit in fits.flat]
-        paths = np.array([np.atleast_2d(fit.coef) for fit in whole])
-        if self.fit_intercept:
-            paths = np.dstack([paths, [np.ravel(fit.intercept) for fit in whole]])
+        outputs, p = np.atleast_2d(whole[0].coef).shape
+        paths = np.empty((len(whole), outputs, p + bool(self.fit_intercept)))
+        for own, fit in zip(paths, whole, strict=True):
+            own[:, :p], own[:, p:] = fit.coef, np.reshape(fit.intercept, (-1, 1))
         self.coefs_paths_: Any = paths.reshape(fits.shape + paths.shape[1:])
         self.n_iter_ = np.reshape([fit.n_iter for fit in fits.flat], fits.shape)
 
