@@ -176,3 +176,15 @@ def test_the_intercept_is_solved_when_no_coefficient_can_move():
         X, y, 0.65, loss="logistic", penalty_factor=factor, bounds=(-0.1, 0.3), tol=1e-9
     )
     assert fit.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=1e-8)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_dual_ascent_converges_on_long_rows_under_a_weak_penalty(loss):
+    """As on raw word counts, a row's step can start far out, where the loss has no curvature."""
+    rng = np.random.default_rng(0)
+    X = rng.poisson(60 / np.arange(10, 1010), (200, 1000)) * 3.0
+    y = rng.integers(3 if loss == "multinomial" else 2, size=200)
+    options = {"loss": loss, "l1_ratio": 0}
+    fit = riata.solve(X, y, 1 / 200, solver="dual", max_iter=2000, **options)
+    rival = riata.solve(X, y, 1 / 200, solver="lbfgs", **options)
+    assert fit.objective == pytest.approx(rival.objective, abs=2e-6)

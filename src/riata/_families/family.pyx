@@ -242,19 +242,23 @@ cdef Local solve_output(
 ) noexcept nogil:
     """Newton's method from the last z, kept in a bracket. One step is nearly always enough."""
     cdef double low = -INFINITY, high = INFINITY, z = row.z[k]
+    cdef bint is_far
     if not row.is_new:
         z += (eta - z) / (1 + square * row.curvature[k])
     for _ in range(MOST_ROW_STEPS):
         local = family.at(row.y[k], z)
         move = square * (local.residual - row.u[k])
         step = (eta + move - z) / (1 + square * local.curvature)
-        if fabs(square * local.curvature * step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
-            if local.curvature > 0 or fabs(step) <= row_tolerance() * fabs(move) + 1e-14 * fabs(z):
+        # Over a longer step, an exponential's curvature says nothing of how far u would move.
+        is_far = family.is_exponential and not fabs(step) <= 1
+        allowed = row_tolerance() * fabs(move) + 1e-14 * fabs(z)
+        if fabs(square * local.curvature * step) <= allowed and not is_far:
+            if local.curvature > 0 or fabs(step) <= allowed:
                 break
         if z + step == z:  # bisecting instead could go to an end of the bracket that is infinite
             break
         low, high = (z, high) if eta + move > z else (low, z)
-        if family.is_exponential and not fabs(step) <= 1:  # beyond that the curvature is not known
+        if is_far:
             step = copysign(1 + log(min(fabs(step), 1e9)), eta + move - z)
         z = z + step if low < z + step < high else (low + high) / 2
     row.z[k] = z

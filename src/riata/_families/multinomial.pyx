@@ -124,9 +124,9 @@ cdef class Multinomial(Family):
             for k in range(q):
                 error = max(error, fabs(p[k] * step[k]))
                 change = max(change, fabs(row.y[k] - p[k] - row.u[k]))
-            if n_steps and error <= row_tolerance() * change + 1e-15:
+            longest = largest(q, step)  # past 1, the error may be far larger than its estimate
+            if n_steps and error <= row_tolerance() * change + 1e-15 and longest <= 1:
                 break
-            longest = largest(q, step)
             axpy(q, (1 + log(longest)) / longest if longest > 1 else 1, step, row.z)
             softmax(q, row.z, p)
         for k in range(q):
