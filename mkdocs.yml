@@ -35,6 +35,7 @@ nav:
   - installation.md
   - gallery.md
   - Modelling:
+      - frames.md
       - penalties.md
       - choosing-alpha.md
       - reporting.md

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy.sparse.linalg import LinearOperator
@@ -48,6 +49,17 @@ def test_a_page_runs_without_a_warning(page):
     for block in BLOCK.finditer(text):
         above = "\n" * text.count("\n", 0, block.start(1))  # so that an error gives the page's line
         exec(compile(above + block[1], str(page), "exec"), variables)
+
+
+def test_the_readme_runs_on_a_file_with_text_and_gaps():
+    rng = np.random.default_rng(0)
+    columns = {"area": ["A", "B", "C"], "vehicle": ["car", "van", None], "age": [20, 50, None]}
+    policies = pd.DataFrame({name: rng.choice(values, 300) for name, values in columns.items()})
+    policies.assign(claims=rng.poisson(1 + (policies.area == "C"))).to_csv("policies.csv")
+    variables = {}
+    for block in BLOCK.findall((DOCS.parent / "README.md").read_text("utf-8")):
+        exec(block, variables)
+    assert "area=C" in variables["cv"].best.table().index
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.stem)

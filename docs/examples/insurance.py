@@ -10,7 +10,6 @@ from itertools import combinations
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 import riata
 
@@ -29,15 +28,13 @@ has_file = __name__ == "__main__" and len(sys.argv) > 1
 policies = pd.read_csv(sys.argv[1]) if has_file else simulated()
 years, cost = policies.exposure.to_numpy(), policies.claimcst0.to_numpy()
 
-# One indicator for each level of each factor, and of each pair of factors.
-terms = [*combinations(FACTORS, 1), *combinations(FACTORS, 2)]
-codes = [policies.groupby(list(term)).ngroup().to_numpy() for term in terms]
-X = sparse.hstack([sparse.eye_array(c.max() + 1, format="csr")[c] for c in codes], format="csr")
+X = policies[FACTORS].astype("category")  # since some are numbered
 
 train, test = np.array_split(np.random.default_rng(0).permutation(len(cost)), 2)
 options = {"loss": "tweedie", "l1_ratio": 0.5, "sample_weight": years[train]}
-fit = riata.cross_validate(X[train], (cost / years)[train], alphas=20, eps=0.03, **options).best
-premium = fit.predict(X[test])
+options |= {"interactions": combinations(FACTORS, 2), "alphas": 20, "eps": 0.03}
+fit = riata.cross_validate(X.iloc[train], (cost / years)[train], **options).best
+premium = fit.predict(X.iloc[test])
 
 fifths = np.array_split(np.argsort(premium, kind="stable"), 5)
 totals = np.c_[cost[test], premium * years[test], years[test]]
@@ -47,7 +44,7 @@ _, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
 ax.bar(range(1, 6), observed / exposure, color="0.8", label="observed")
 ax.plot(range(1, 6), predicted / exposure, "o-", label="predicted")
 ax.set(xlabel="held-out policies, in fifths by predicted premium", ylabel="claim cost per year")
-ax.set(title=f"{len(fit.support)} of {X.shape[1]} indicators, from {len(train):,} policies")
+ax.set(title=f"{len(fit.support)} of {len(fit.coef)} indicators, from {len(train):,} policies")
 ax.legend()
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def kaplan_meier(y, days):
 has_file = __name__ == "__main__" and len(sys.argv) > 1
 patients = pd.read_csv(sys.argv[1]) if has_file else simulated()
 y = patients[["time", "status"]]
-X = pd.get_dummies(patients.drop(columns=y.columns), dtype=float)
+X = patients.drop(columns=y.columns)
 
 cv = riata.cross_validate(X, y, loss="cox", standardize=True, scoring="concordance")
 fit, days = cv.best, np.arange(401)
@@ -44,7 +44,7 @@ for name, rows in zip(["low", "middle", "high"], thirds, strict=True):
     ax.step(days, kaplan_meier(y.iloc[rows], days), ":", where="post", color=line.get_color())
 ax.set(xlabel="days", ylabel="share alive (dotted: Kaplan-Meier)", xlim=(0, 400), ylim=(0, 1))
 ax.set(
-    title=f"{len(fit.support)} of {X.shape[1]} features, held-out C {1 - min(cv.mean_error):.2f}"
+    title=f"{len(fit.support)} of {len(fit.coef)} features, held-out C {1 - min(cv.mean_error):.2f}"
 )
 ax.legend()
 

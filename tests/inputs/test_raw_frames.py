@@ -212,6 +212,14 @@ def test_dask_under_another_loss_and_in_an_estimator():
     assert_allclose(model.fit(frame[list(RAW)], frame.counts).predict(frame), expected, rtol=1e-5)
 
 
+def test_dask_partitions_may_be_empty_or_lack_levels():
+    rows = RAW.sort_values("area").index
+    parts = [RAW.loc[each] for each in np.split(rows.to_numpy(), [0, 20, 21])]
+    frame = dd.from_map(lambda k: parts[k], range(4), meta=RAW[:0])
+    fit = riata.solve(frame, y[rows], 0.01, **TIGHT, **OPTIONS)
+    assert_allclose(fit.coef, EXPECTED.coef, atol=1e-6)
+
+
 def test_many_levels_are_held_as_codes():
     codes = rng.permutation(80_000) // 2
     frame = pd.DataFrame({"a": pd.Categorical(codes), "b": pd.Categorical(codes[::-1] % 300)})
@@ -286,9 +294,10 @@ def test_a_new_combination_of_known_levels_adds_nothing(largest_table, monkeypat
 def test_relax_keeps_the_fits_encoding():
     rows = (RAW.area != "A").to_numpy() & RAW.age.notna().to_numpy()
     fit = riata.solve(RAW, y, 0.05, **TIGHT, **OPTIONS)
-    found = riata.relax(fit, RAW[rows].iloc[:, ::-1], y[rows])
     expected = riata.relax(riata.solve(X, y, 0.05, **TIGHT), X[rows], y[rows])
-    assert_allclose(found.predict(RAW), expected.predict(X), atol=1e-8)
+    for frame in RAW[rows].iloc[:, ::-1], lazy(RAW[rows]):
+        found = riata.relax(fit, frame, y[rows])
+        assert_allclose(found.predict(RAW), expected.predict(X), atol=1e-8)
 
 
 # Frames as people hold them
@@ -371,12 +380,14 @@ def test_declared_categories_may_be_anything():
         (RAW, {"interactions": [("area", "aeg")]}, "'aeg', which is not a column"),
         (RAW, {"interactions": [("area", "area")]}, "categorical column twice"),
         (RAW, {"interactions": [("area", "age"), ("age", "area")]}, "same columns twice"),
+        (RAW, {"interactions": iter(())}, "used up"),
+        (RAW.to_numpy(), {}, "pass X as a data frame"),
         (RAW, {"interaction": []}, "did you mean interactions"),
         (RAW, {"penalty_factor": {"aera": 0}}, "'aera'.*did you mean 'area'"),
         (RAW, {"bounds": {"age": 0}}, r"bounds\['age'\] must be a pair"),
         (RAW, {"bounds": {"area=B": (1, 0)}}, "no value for feature 'area=B'"),
         (RAW, {"feature_groups": "columns", "penalty_factor": {"area=B": 0}}, "no group"),
-        (sparse.csr_array(X), {"missing": "impute"}, "frame or a dense array"),
+        (sparse.csr_array(X), {"missing": "impute"}, "frame or a dense array, not a sparse"),
     ],
 )
 def test_mistakes(frame, options, message):

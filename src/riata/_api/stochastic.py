@@ -76,8 +76,6 @@ def solve_stochastic(
         raise ValueError("solve_stochastic takes one target, but y has several columns")
     part, model = response.parts[0], Model.of(shared, response.classes, response.parameters)
     start = vector(0 if coef_init is None else coef_init, "coef_init", model.n_features, "feature")
-    if isinstance(validation, tuple | list) and validation:
-        validation = model.features_of(validation[0]), *validation[1:]
     held_out = None if validation is None else Validation(validation, model, part.family)
     with Session(shared) as session:
         router = Router(shared, [shared.weights])

@@ -19,8 +19,10 @@ from riata._inputs.raw.survey import Recipe, Tally, of_columns, seen_cells, with
 def learnt(X: Any, recipe: Recipe) -> Blocks:
     """X under the encoding of its own rows, if it needs one. That costs a pass, or two."""
     blocks = Blocks.of_matrix(X)
+    if blocks.encoding is not None:
+        return blocks
     is_plain = blocks.names is None or blocks.is_numeric or has_only_numbers(blocks._meta)
-    if blocks.encoding is not None or (is_plain and not recipe.changes_numbers):
+    if is_plain and not recipe.changes_numbers:
         return blocks
     bands, names = blocks.bands(), blocks.names or range(blocks.n_columns)
     (tallies,) = compute(

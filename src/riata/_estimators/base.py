@@ -19,7 +19,13 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from riata._api.lazy import computed_by_rows, dask
 from riata._inputs.arrays import choice, count, filled, flag, floats, is_a, real_array, vector
 from riata._inputs.data import read_data
-from riata._inputs.frames import as_frame, column_names, only_numbers, row_index
+from riata._inputs.frames import (
+    as_frame,
+    categories_as_numbers,
+    column_names,
+    only_numbers,
+    row_index,
+)
 from riata._inputs.lazy import is_lazy, template
 from riata._inputs.options import SOLVERS
 from riata._kernels.types import Floats, Matrix
@@ -165,14 +171,17 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             self._keep(fit, _result_type(X, fit))
         return self
 
-    def _matrix(self, X: Matrix) -> Matrix:
+    def _matrix(self, X: Matrix, is_new: bool = False) -> Matrix:
+        """`is_new` rows are only read, which refuses text, so their types need no check here."""
         if (frame := as_frame(X)) is not None:
             X = frame
         elif not hasattr(X, "shape"):
             X = real_array(X, "X")
         if len(X.shape) != 2 or (not is_lazy(X) and 0 in X.shape):
             check_array(X, accept_sparse=True, input_name="X")  # raises, in words that users know
-        return X if self._takes_raw_frames else without_categories(X)
+        if self._takes_raw_frames:
+            return X
+        return categories_as_numbers(X) if is_new and not is_lazy(X) else without_categories(X)
 
     def _note_features(self, X: Matrix, y: Any) -> None:
         """`validate_data` costs as much as a small fit, so it gets only the unusual cases."""
@@ -229,7 +238,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """`X @ coef_.T + intercept_ + offset`, from the attributes, which users may have set."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")  # raises
-        X = self._features(self._matrix(X))
+        X = self._features(self._matrix(X, is_new=True))
         is_csr = getattr(self.coef_, "format", None) == "csr" and self.coef_.ndim == 2
         coef = self.coef_ if is_csr else real_array(self.coef_, "coef_")
         coefs = coef if coef.ndim == 2 else np.atleast_2d(coef)
@@ -329,6 +338,8 @@ def _is_float32(X: Matrix) -> bool:
             return False  # pandas is slow to list its types
         return all(str(dtype).lower() == "float32" for dtype in X.dtypes)
     if as_frame(X) is not None:
+        if str(X[:, 0].dtype) != "Float32":
+            return False  # as for pandas
         return all(str(dtype) == "Float32" for dtype in X.schema.values())
     return getattr(getattr(X, "dtype", None), "type", None) is np.float32
 

@@ -79,7 +79,10 @@ class GLM(LinearModel):
     def _features(self, X: Matrix) -> Matrix:
         if self._encoding is None:
             return super()._features(X)
-        return encoded(X, self._encoding.with_unseen(self.unseen))
+        features = encoded(X, self._encoding.with_unseen(self.unseen))
+        if features.shape[1] != len(self._encoding.feature_names):
+            self._check_features(X)  # which raises, in words that users know
+        return features
 
     def _width(self, X: Matrix) -> int:
         if not (self.warm_start and hasattr(self, "coef_")):

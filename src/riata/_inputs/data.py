@@ -92,13 +92,16 @@ def read_raw(X: Matrix, recipe: Recipe) -> Data:
     if not recipe.changes_numbers:
         try:  # so that a numeric frame pays for no survey of its columns
             return read_data(X)
-        except (NotNumbersError, TypeError):
+        except NotNumbersError as error:
+            if as_frame(X) is None:
+                raise ValueError(f"{error}, or pass X as a data frame") from None
+        except TypeError:  # as for objects that are dates, for which the survey has advice
             if as_frame(X) is None:
                 raise
     table = Table.of(X)
     check_shape((table.n_rows, len(table.names)))
     encoding, design = learn(table, recipe)
-    return Data(design, encoding.feature_names, row_index(X), encoding=encoding)
+    return Data(design, encoding.feature_names, row_index(as_frame(X)), encoding=encoding)
 
 
 def read_data(X: Matrix) -> Data:
@@ -116,13 +119,18 @@ def read_data(X: Matrix) -> Data:
     frame = as_frame(X)
     if frame is None:
         return _read_operator(X) if is_operator(X) else _read_values(from_pydata(X))
+    return read_frame(frame, column_names(frame))
+
+
+def read_frame(frame: Any, names: tuple[Any, ...]) -> Data:
+    """A frame of numbers, as `as_frame` gives it, and the names of its columns."""
     parts = frame_parts(frame)
     if len(parts) == 1:
         data = _read_values(parts[0])
     else:
         check_shape(frame.shape)
         data = Data(DenseDesign.side_by_side([np.asfortranarray(readable(a)) for a in parts]))
-    return data._replace(feature_names=column_names(frame), index=row_index(frame))
+    return data._replace(feature_names=names, index=row_index(frame))
 
 
 def read_entries(X: Matrix, n_columns: int, most: float) -> tuple[Data, Integers] | None:

@@ -56,9 +56,9 @@ class Table(NamedTuple):
 
 def _dense_matrix(X: Any) -> NDArray[Any]:
     if not isinstance(X, np.ndarray | list | tuple):
-        kind = type(X).__name__
         raise TypeError(
-            f"missing and interactions need a frame or a dense array, but X is a {kind}"
+            "missing and interactions need a frame or a dense array, "
+            "not a sparse matrix or an operator"
         )
     array = real_array(X, "X")
     if array.ndim != 2:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -58,10 +58,7 @@ class Recipe(NamedTuple):
         recipe = cls(*(others.pop(name, default) for name, default in PLAIN._asdict().items()))
         choice(recipe.missing, "missing", MISSING)
         choice(recipe.unseen, "unseen", UNSEEN)
-        given = recipe.interactions
-        if given is not None and (isinstance(given, str) or not np.iterable(given)):
-            raise _not_tuples(given)
-        return recipe._replace(interactions=None if given is None else list(given)), others
+        return recipe._replace(interactions=_listed(recipe.interactions)), others
 
     @property
     def changes_numbers(self) -> bool:
@@ -70,6 +67,17 @@ class Recipe(NamedTuple):
 
 
 PLAIN = Recipe()
+
+
+def _listed(interactions: Any) -> list[Any]:
+    if interactions is None:
+        return []
+    if isinstance(interactions, str) or not np.iterable(interactions):
+        raise _not_tuples(interactions)
+    listed = list(interactions)
+    if not listed and isinstance(interactions, Iterator):
+        raise ValueError("interactions is an iterator that may have been used up: pass a list")
+    return listed
 
 
 class Tally(NamedTuple):

@@ -8,7 +8,6 @@ import numpy as np
 
 from riata._families import Family
 from riata._inputs.arrays import floats, vector
-from riata._inputs.data import read_data
 from riata._inputs.frames import row_index
 from riata._kernels.types import Floats
 from riata._results.prediction import Model
@@ -31,7 +30,7 @@ class Validation:
             raise ValueError("a fit with an offset or exposure needs validation=(X, y, offset)")
         try:  # predicting from no features checks X, and leaves the offset
             shift = model.linear(X, np.zeros((1, model.n_features)), 0.0, offset, None).ravel()
-            data, n = read_data(X), len(shift)
+            data, n = model.read(X), len(shift)
             target = vector(_target(y, model, family), "y", n, "row of X")
             index = row_index(y)
             if not (data.index is None or index is None or data.index.equals(index)):
