@@ -115,9 +115,13 @@ cdef int run_pass(
     work.plane = (pieces(design.line_length, 8) | 1) * 8
     size = work.plane * work.chunk.width
     copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
+    work.by_line = targets if work.chunk.along else sources
+    other = sources[0] if work.chunk.along else targets[0]
+    if design.sparse and design.line_length >= LARGE and work.count == copies == other.step == 1:
+        work.packed, work.plane = other.data, design.line_length  # too long to copy for nothing
+        return batch.runner.run(run_part, work, work.n_parts)
     reserve(batch, &batch.packed, size * copies)
     work.packed = batch.packed
-    work.by_line = targets if work.chunk.along else sources
     if work.chunk.along:
         pack(work, sources, 0, design.line_length, work.packed, work.plane)
     batch.runner.run(run_part, work, work.n_parts)

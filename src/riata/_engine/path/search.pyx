@@ -42,15 +42,15 @@ cdef class Search:
         return 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t most_alphas = MAX_BLOCK
-        if is_frugal(self.team.working_set):
-            most_alphas = 1
-            for i in range(self.team.size):
-                reuse_residual(<Problem>member(self.team, i), self.block.first)
+        cdef bint spares_memory = is_frugal(self.team.working_set)
+        most_alphas = 1 if spares_memory else <Py_ssize_t>MAX_BLOCK
         self.block = Block(alphas, self.block.first, min(self.block.first + most_alphas, count))
         self.selector.is_scouting = False
         if not is_complete(self.selector):
             self.selector.plan(&self.block)
+        if spares_memory:
+            for i in range(self.team.size):
+                reuse_residual(<Problem>member(self.team, i), self.block.first)
         if self.selector.is_scouting:
             alpha, most = self.selector.scouting_alpha, self.selector.scouting_iterations
             self.team.scout(self.block.first, alpha, most)
@@ -92,10 +92,10 @@ cdef class Search:
 
 
 cdef void reuse_residual(Problem problem, Py_ssize_t index) noexcept nogil:
-    """Give this attempt the room of the third before it, since a forecast needs only two."""
+    """Give this attempt the room of the last but one, whose forecast has been made."""
     cdef Attempt* new = attempt_at(problem, index)
-    if index >= 3 and not new.residual:
-        old = attempt_at(problem, index - 3)
+    if index >= 2 and not new.residual:
+        old = attempt_at(problem, index - 2)
         new.residual, old.residual = old.residual, NULL
 
 

@@ -125,7 +125,7 @@ cdef class ColumnHessian(Hessian):
         reserve(self, &self.totals, self.outputs)
         for k in range(self.outputs):
             self.totals[k] = total_of(n, weights_of(self, k))
-        if not self.uniform:
+        if not (self.uniform or is_frugal(self.working_set)):
             reserve(self, &self.inverse_weights, n * n_weights)
             reserve(self, &self.scaled, n)
             for i in range(n * n_weights):
@@ -199,6 +199,10 @@ cdef class ColumnHessian(Hessian):
             z = self.cache + k * self.stride
             if self.uniform:
                 total += dot(n, z, z) / self.weights[0]
+            elif not self.inverse_weights:  # which a frugal fit does without
+                weights = weights_of(self, k)
+                for i in range(n):
+                    total += z[i] * z[i] / weights[i] if weights[i] > 1e-300 else 0
             else:
                 inverse = self.inverse_weights + (weights_of(self, k) - self.weights)
                 for i in range(n):
