@@ -53,6 +53,9 @@ def stream(**options):
 
 RESULTS = {
     "fit": lambda: riata.solve(X, y, 0.1),
+    "fit_raw": lambda: riata.solve(
+        X.astype({"<b>": "category"}), y, 0.01, missing="impute", interactions=[("age", "<b>")]
+    ),
     "fit_labels": lambda: riata.solve(X, labels, 0.05, loss="multinomial"),
     "fit_targets": lambda: riata.solve(X, Y, 0.1),
     "fit_mcp": lambda: riata.solve_penalized(X, y, 0.1, penalty="mcp"),

@@ -185,6 +185,15 @@ def test_a_stochastic_fit_encodes_its_validation_rows():
     assert_allclose(found.coef, expected.coef, atol=1e-6)
 
 
+def test_inference_and_stability():
+    of, controls = ["urban", "age=missing"], {"penalty_factor": {"age": 0}}
+    found, expected = riata.infer(RAW, y, of, **OPTIONS), riata.infer(DUMMIES, y, of)
+    assert_allclose(found.interval, expected.interval, atol=1e-3)
+    found = riata.stability_selection(RAW, y, resamples=4, **controls, **OPTIONS)
+    assert found.frequencies[NAMES.index("age")] == 1
+    assert set(found.table().index) <= set(NAMES)
+
+
 def test_ridge_on_more_levels_than_rows():
     frame = pd.DataFrame(rng.integers(0, 9, (30, 8))).astype("category")
     wide = pd.get_dummies(frame).to_numpy(float)

@@ -40,7 +40,8 @@ def round_trip(result):
 def assert_same(a, b):
     assert type(a) is type(b)
     if dataclasses.is_dataclass(a):
-        assert_same(tuple(vars(a).values()), tuple(vars(b).values()))
+        for field in dataclasses.fields(a):
+            assert_same(getattr(a, field.name), getattr(b, field.name))
     elif isinstance(a, tuple):
         for pair in zip(a, b, strict=True):
             assert_same(*pair)

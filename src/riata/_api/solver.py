@@ -17,7 +17,7 @@ from riata._inputs.arrays import by_target, count, floats, number
 from riata._inputs.data import BY_ROW, read_raw
 from riata._inputs.objective import is_per_target
 from riata._inputs.options import Options, read_alphas
-from riata._inputs.raw.survey import Recipe
+from riata._inputs.raw.survey import PLAIN, Recipe
 from riata._inputs.response import Response, Targets, read_targets
 from riata._inputs.session import Session
 from riata._kernels.types import Callback, Floats, Matrix
@@ -99,8 +99,8 @@ class Solver:
     _batch_model: Model | None = None  # which is the same for every y
 
     def __init__(self, X: Matrix, **options: Any) -> None:
-        self._given = X, options
         recipe, options = Recipe.split(options)
+        self._given = X, options if recipe is PLAIN else options | recipe._asdict()
         data = read_raw(X, recipe)
         if data.fetch is not None:
             options = options | data.fetch({name: options.get(name) for name in BY_ROW})

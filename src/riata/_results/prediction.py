@@ -13,7 +13,7 @@ from riata._design.design import Design
 from riata._families import FAMILIES, Family
 from riata._inputs import lazy
 from riata._inputs.arrays import choice, filled, floats, vector
-from riata._inputs.data import Data, Sample, read_data, read_entries
+from riata._inputs.data import Data, Sample, read_data, read_entries, read_frame
 from riata._inputs.frames import as_frame, column_names, row_index
 from riata._inputs.lazy import is_lazy, template
 from riata._inputs.options import Options
@@ -146,7 +146,12 @@ class Model(NamedTuple):
 
     def read(self, X: Matrix, unseen: str | None = None) -> Data:
         """X, which must have the fit's columns."""
-        data, expected = read_data(self.features_of(X, unseen)), self.feature_names
+        expected = self.feature_names
+        if expected is not None and self.encoding is None and unseen is None:
+            frame = as_frame(X)  # whose names are slow to list, so the usual case does that once
+            if frame is not None and column_names(frame) == expected:
+                return read_frame(frame, expected)
+        data = read_data(self.features_of(X, unseen))
         if None not in (data.feature_names, expected) and data.feature_names != expected:
             raise ValueError(_mismatch(data.feature_names or (), expected or ()))
         if data.design.n_columns != self.n_features:
