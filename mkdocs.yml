@@ -39,6 +39,7 @@ nav:
       - penalties.md
       - choosing-alpha.md
       - reporting.md
+      - inference.md
       - losses.md
       - insurance.md
       - survival.md
