@@ -8,6 +8,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from riata._design import mapped
 from riata._design.centring import pool_means
+from riata._design.coded import CodedDesign, Term
 from riata._design.design import Design
 from riata._design.statistics import as_array, statistics_of
 from riata._inputs.data import read_data
@@ -25,8 +26,10 @@ IN_MEMORY = {
 }
 
 
-@pytest.fixture(params=[*IN_MEMORY, *(f"{name} file" for name in IN_MEMORY)])
+@pytest.fixture(params=["coded", *IN_MEMORY, *(f"{name} file" for name in IN_MEMORY)])
 def design(request, tmp_path, monkeypatch):
+    if request.param == "coded":
+        return CodedDesign(len(X), [Term((x != 0).astype(np.int8) - 1, 1, x) for x in X.T])
     monkeypatch.setattr(mapped, "LARGE_ENTRIES", 0)
     monkeypatch.setattr(mapped, "PIECE_ENTRIES", 100)
     layout, _, place = request.param.partition(" ")
