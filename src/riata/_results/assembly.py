@@ -110,9 +110,13 @@ def coefficients(targets: Sequence[Solutions], outputs: int, p: int) -> Any:
     """The coefficients as a CSR matrix of alphas x (targets * outputs * p)."""
     n_alphas = len(targets[0].summaries)
     shape = n_alphas, len(targets) * outputs * p
-    if len(targets) * outputs == 1:
-        coefs = sparse.csr_array(targets[0][:3], shape)
-        if coefs.nnz > p + 10_000 and not coefs.has_sorted_indices:
+    if len(targets) == 1:
+        values, indices, start = targets[0][:3]
+        if outputs > 1:
+            features = indices // outputs
+            indices = (indices - features * outputs) * p + features
+        coefs = sparse.csr_array((values, indices, start), shape)
+        if coefs.nnz > shape[1] + 10_000 and not coefs.has_sorted_indices:
             return coefs.tocsc().tocsr()  # two transpositions sort in linear time
         coefs.sort_indices()
         return coefs
