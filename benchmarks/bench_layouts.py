@@ -9,7 +9,7 @@ from scipy import sparse
 
 import riata
 
-from .measures import allocated, time_ratio, unit
+from .measures import allocated, ratio_of_times, unit
 from .problems import SHAPES, problem, with_long_indices
 
 DENSE = {
@@ -56,7 +56,7 @@ class Variation(ABC):
 
     @unit("times the plain case")
     def track_cost(self, *_):
-        return time_ratio(self.run, lambda: lasso_path(self.plain, self.y))
+        return ratio_of_times(self.run, lambda: lasso_path(self.plain, self.y))
 
     @unit("share of the null objective")
     def track_largest_gap(self, *_):

@@ -49,6 +49,19 @@ class Ridge:
         return (objective - self.exact.objective) / self.exact.null_objective
 
 
+class ManyTargets:
+    params = (["small", "tall", "wide"], ["riata", "scikit-learn"], ["Ridge", "RidgeCV"])
+    param_names = ("problem", "library", "estimator")
+    timeout = 300
+
+    def setup(self, name, library, kind):
+        self.X, self.y = problem(name, outputs=(500,))
+        self.model = getattr(riata if library == "riata" else linear_model, kind)()
+
+    def time_fit(self, *_):
+        self.model.fit(self.X, self.y)
+
+
 class LeaveOneOut:
     params = (list(SHAPES), ["riata", "scikit-learn"], [3, 50])
     param_names = ("problem", "library", "alphas")

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import riata
 
-from .measures import allocated, time_ratio, unit
+from .measures import allocated, ratio_of_times, unit
 from .problems import SHAPES, model
 
 SOLVERS = ["auto", "lbfgs", "dual", "kernel"]
@@ -41,7 +41,7 @@ class Fit(Problem):
     @unit("times as fast as scikit-learn's default")
     def track_speed_up(self, *_):
         reference = LogisticRegression(C=1 / (self.alpha * len(self.y)), max_iter=10_000)
-        return time_ratio(lambda: reference.fit(self.X, self.y), self.run)
+        return ratio_of_times(lambda: reference.fit(self.X, self.y), self.run)
 
 
 class Path(Problem):

@@ -8,7 +8,7 @@ from scipy import optimize
 import riata
 
 from . import references
-from .measures import time_ratio, unit
+from .measures import ratio_of_times, unit
 from .problems import SHAPES, problem
 
 SOLVERS = ["auto", "cd", "fista"]
@@ -41,7 +41,7 @@ class Comparison(ABC):
 
     @unit("times as fast as SciPy")
     def track_speed_up(self, *_):
-        return time_ratio(self.reference, self.run)
+        return ratio_of_times(self.reference, self.run)
 
     @unit("share of the null objective")
     def track_error(self, *_):

@@ -1,4 +1,7 @@
-"""Measurements that asv does not make itself, for `track_` benchmarks to return."""
+"""Measurements that asv does not make itself, for `track_` benchmarks to return.
+
+No name here may start with `time_` or `track_`, or asv would take it for a benchmark.
+"""
 
 import timeit
 import tracemalloc
@@ -14,7 +17,7 @@ def seconds(call, patience):
     return min(times)
 
 
-def time_ratio(first, second):
+def ratio_of_times(first, second):
     """On one thread. The calls take turns, so that a busy spell slows both."""
     with threadpool_limits(1):
         rounds = [(seconds(first, 0.01), seconds(second, 0.01)) for _ in range(3)]
@@ -32,6 +35,10 @@ def allocated(call):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def unit(name):

@@ -80,13 +80,16 @@ def documents(shape, relevant, seed):
     return X, response(X[:, rng.choice(order[: 10 * relevant], relevant, replace=False)], rng)
 
 
-# The data on which `benchmarks.compare` races other libraries.
+# The data on which `benchmarks.compare` races other libraries. The dashboard takes the minis.
 RACED = {
     "small": lambda: scattered(chain_design, (200, 50), 20, seed=4, rho=0.5),
     "wide": lambda: scattered(chain_design, (1000, 20_000), 50, seed=1, rho=0.5),
     "tall": lambda: scattered(chain_design, (100_000, 300), 20, seed=3, rho=0.8),
     "factors": lambda: scattered(factor_design, (1000, 5000), 50, seed=2, rank=10),
     "zipf": lambda: documents((100_000, 1_000_000), 2000, seed=5),
+    "wide_mini": lambda: scattered(chain_design, (300, 3000), 20, seed=6, rho=0.5),
+    "tall_mini": lambda: scattered(chain_design, (20_000, 200), 20, seed=7, rho=0.8),
+    "zipf_mini": lambda: documents((10_000, 30_000), 200, seed=8),
 }
 
 

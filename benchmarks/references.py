@@ -61,38 +61,71 @@ def squared_hinge_loss(y, eta):
     return shortfall @ shortfall, -2 * signs * shortfall
 
 
-def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):
-    """An L1 penalty made smooth by w = u - v with u, v >= 0. The intercept comes last."""
-    n, p = X.shape
-    means = X.mean(axis=0)
+def multinomial_loss(y, eta):
+    """y has a column for each class."""
+    log_shares = special.log_softmax(eta, axis=1)
+    return -np.vdot(y, log_shares), np.exp(log_shares) - y
 
-    def objective(variables):
-        w = variables[:p] - variables[p:-1]
-        value, slopes = loss(y, X @ w + (variables[-1] - means @ w))
-        gradient = (slopes @ X - slopes.sum() * means) / n
-        total = value / n + alpha * variables[:-1].sum()
-        return total, np.concatenate([alpha + gradient, alpha - gradient, [slopes.mean()]])
+
+def column_means(X):
+    return np.asarray(X.mean(axis=0)).ravel()
+
+
+def lbfgsb_path(X, y, alphas, loss, l1_ratio=1, ftol=0, callback=None):
+    """Yields the coefficients, intercept and objective at each alpha, starting from the last.
+
+    An L1 penalty is made smooth by w = u - v with u, v >= 0. The intercept is the last variable.
+    """
+    (n, p), means, is_split = X.shape, column_means(X), l1_ratio > 0
+    shape = (2 * p + 1 if is_split else p + 1, *y.shape[1:])
+    lower = np.zeros(shape)
+    lower[-1] = -np.inf
+
+    def model(variables):
+        rows = variables.reshape(shape)
+        w = rows[:p] - rows[p:-1] if is_split else rows[:p]
+        return w, rows[-1] - means @ w
+
+    def objective(variables, l1, l2):
+        w, intercept = model(variables)
+        value, slopes = loss(y, X @ w + intercept)
+        total = slopes.sum(axis=0)
+        gradient = (X.T @ slopes - np.multiply.outer(means, total)) / n + l2 * w
+        parts = [l1 + gradient, l1 - gradient] if is_split else [gradient]
+        penalty = l1 * variables[: -total.size].sum() + l2 * np.vdot(w, w) / 2
+        return value / n + penalty, np.concatenate([*parts, [total / n]]).ravel()
+
+    start = np.zeros(shape).ravel()
+    for alpha in alphas:
+        result = optimize.minimize(
+            objective,
+            start,
+            (alpha * l1_ratio, alpha * (1 - l1_ratio)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(lower.ravel(), np.inf) if is_split else None,
+            callback=callback,
+            options={"ftol": ftol, "gtol": 0},
+        )
+        start = result.x
+        yield *model(start), result.fun
+
+
+def split_lbfgsb(X, y, alpha, goal, loss=squared_loss):
+    """One fit with an L1 penalty, stopped as soon as its objective reaches the goal."""
 
     def stop_at_goal(intermediate_result):
         if intermediate_result.fun <= goal:
             raise StopIteration
 
-    result = optimize.minimize(
-        objective,
-        np.zeros(2 * p + 1),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(np.append(np.zeros(2 * p), -np.inf), np.inf),
-        callback=stop_at_goal,
-        options={"ftol": 0, "gtol": 0},
-    )
-    assert result.fun <= goal, "L-BFGS-B stopped short"
-    return result.x
+    w, _, objective = next(lbfgsb_path(X, y, [alpha], loss, callback=stop_at_goal))
+    assert objective <= goal, "L-BFGS-B stopped short"
+    return w
 
 
 def centred_lsqr(X, y, damping, **settings):
     """`lsqr` with an intercept: X is centred implicitly."""
-    means = X.mean(axis=0)
+    means = column_means(X)
     centred = LinearOperator(
         X.shape, lambda w: X @ w - means @ w, lambda r: r @ X - r.sum() * means, dtype=float
     )

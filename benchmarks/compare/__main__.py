@@ -9,13 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import contestants
+from ..measures import duration
+from .worker import exact_answers
 from .workloads import STANDARD, Workload
 
-PEERS = ("glmnet", "adelie", "celer", "skglm", "sklearn", "sklearn_l2", "lars")
-LABELS = {"sklearn": "scikit-learn", "sklearn_l2": "scikit-learn", "lars": "scikit-learn LARS"}
+SKLEARN = ("sklearn", "sklearn_estimators", "lars")
+PEERS = ("glmnet", "adelie", "celer", "skglm", *SKLEARN)
+LABELS = dict.fromkeys(SKLEARN, "scikit-learn") | {"lars": "scikit-learn LARS", "scipy": "SciPy"}
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-EXACT = 1e-9  # riata's tol for the optimum, which its duality gap proves
 
 
 def find(peer, environments):
@@ -23,7 +24,7 @@ def find(peer, environments):
     if peer == "glmnet":
         program, usual, probe = "Rscript", "Rscript", ["-e", "find.package('glmnet')"]
     else:
-        module = "sklearn" if peer in LABELS else peer
+        module = "sklearn" if peer in SKLEARN else peer
         check = f"import importlib.util; assert importlib.util.find_spec({module!r})"
         program, usual, probe = "python", sys.executable, ["-c", check]
     for candidate in [*(Path(folder, "bin", program) for folder in environments), usual]:
@@ -54,14 +55,7 @@ def best_time(library, program, job, limit):
 
 def describe(workload, data):
     """The job that workers get, with the answers against which they are checked."""
-    w = Workload.load(workload, data)
-    optimum = w.objectives(*contestants.riata(w.without_folds(), EXACT)[:2]).tolist()
-    curve = contestants.riata(w, EXACT).curve.tolist() if w.task == "cv" else None
-    return {"workload": workload, "data": data, "optimum": optimum, "curve": curve}
-
-
-def duration(seconds):
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+    return {"workload": workload, "data": data} | exact_answers(Workload.load(workload, data))
 
 
 def row(job, peers, limit):
@@ -88,7 +82,13 @@ def main():
     )
     add("--data", metavar="DIR", help="a folder of data sets, as NAME.npz")
     add("--env", metavar="DIR", action="append", default=[], help="an environment that has peers")
-    add("--peers", nargs="+", choices=PEERS, default=PEERS, help="by default, all")
+    add(
+        "--peers",
+        nargs="+",
+        choices=[*PEERS, "scipy"],
+        default=PEERS,
+        help="by default, all but SciPy",
+    )
     add("--limit", type=float, default=600, help="seconds that a library gets for a workload")
     args = parser.parse_args()
     files = sorted(Path(args.data).glob("*.npz")) if args.data else []

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import interpolate, sparse
 
-from .workloads import by_columns
+from .. import references
+from .workloads import by_class, by_columns
 
 MANY = 10**6
 MOST_STEPS = 10_000  # of a smooth solver
@@ -45,7 +46,7 @@ def on_columns(solve):
 
 def centred(w, gram=False):
     """X, y, the means of X, and the keywords with which a path function centres implicitly."""
-    means, y = np.asarray(w.X.mean(axis=0)).ravel(), w.y - w.y.mean()
+    means, y = references.column_means(w.X), w.y - w.y.mean()
     if gram:
         products = w.X.T @ w.X - len(y) * np.outer(means, means)
         return w.X, y, means, {"precompute": products, "Xy": y @ w.X}
@@ -70,9 +71,33 @@ def cross_validated(w, solve):
     return Answer(curve=2 * total / len(w.y))
 
 
+def training_data(w, rows):
+    """All rows are passed as they are, since even a full slice copies a sparse matrix."""
+    return (w.X, w.y) if isinstance(rows, slice) else (w.X[rows], w.y[rows])
+
+
 def run_up(w, steps):
     """Path solvers can reach a single alpha sooner by way of a few larger ones."""
     return np.geomspace(w.alpha_max, w.alphas[0], steps + 1)[1:] if w.task == "fit" else w.alphas
+
+
+def scipy(w, tol, solver):
+    """L-BFGS-B, and for ridge `lsqr` too."""
+
+    def solve(rows):
+        X, y = training_data(w, rows)
+        if solver == "lsqr":
+            stop = {"atol": tol, "btol": tol, "iter_lim": MOST_STEPS}
+            dampings = np.sqrt(len(y) * w.alphas)
+            coefs = np.array([references.centred_lsqr(X, y, d, **stop)[0] for d in dampings])
+            return Answer(coefs, y.mean() - coefs @ references.column_means(X))
+        y = by_class(y) if w.loss == "multinomial" else y
+        loss = getattr(references, f"{w.loss}_loss")
+        fits = references.lbfgsb_path(X, y, w.alphas, loss, w.l1_ratio, ftol=tol)
+        coefs, intercepts, _ = zip(*fits, strict=True)
+        return Answer(np.vstack([coef.T for coef in coefs]), np.hstack(intercepts))
+
+    return cross_validated(w, solve)
 
 
 @on_columns
@@ -88,11 +113,11 @@ def sklearn(w, tol, gram):
     return with_intercepts(w, enet_path(X, y, **options)[1].T, means)
 
 
-def l2_estimator(loss, solver, alpha, n, tol, scaling):
+def estimator(w, solver, alpha, n, tol, scaling):
     """liblinear penalises the intercept, and less so the larger `scaling` is."""
     from sklearn import linear_model, svm
 
-    options = {"tol": tol, "max_iter": MOST_STEPS}
+    loss, options = w.loss, {"tol": tol, "max_iter": MOST_STEPS}
     if loss == "squared":
         return linear_model.Ridge(alpha * n, solver=solver, **options)
     if loss in ("poisson", "gamma"):
@@ -102,17 +127,18 @@ def l2_estimator(loss, solver, alpha, n, tol, scaling):
     options |= {"intercept_scaling": scaling, "random_state": 0}
     if loss == "squared_hinge":
         return svm.LinearSVC(**options)
-    return linear_model.LogisticRegression(solver=solver.removesuffix("-dual"), **options)
+    solver = solver.removesuffix("-dual")
+    return linear_model.LogisticRegression(l1_ratio=w.l1_ratio, solver=solver, **options)
 
 
-def sklearn_l2(w, tol, solver, scaling=1):
+def sklearn_estimators(w, tol, solver, scaling=1):
     """scikit-learn's estimators. Those that can do so start each alpha from the last."""
 
     def solve(rows):
-        X, y = (w.X, w.y) if isinstance(rows, slice) else (w.X[rows], w.y[rows])
+        X, y = training_data(w, rows)
         coefs, intercepts = [], []
         for alpha in w.alphas:
-            model = l2_estimator(w.loss, solver, alpha, len(y), tol, scaling)
+            model = estimator(w, solver, alpha, len(y), tol, scaling)
             if coefs and hasattr(model, "warm_start"):
                 model.warm_start, model.coef_, model.intercept_ = True, coefs[-1], intercepts[-1]
             coefs.append(model.fit(X, y).coef_)
@@ -221,14 +247,17 @@ def glmnet(w, tol, steps, rscript):
 
 def tolerances(name):
     """Loosest first. riata is not tuned: it runs at its default."""
-    ends = {"glmnet": (3, 13), "adelie": (3, 13), "sklearn_l2": (1, 10)}
+    ends = {"glmnet": (3, 13), "adelie": (3, 13), "scipy": (2, 13), "sklearn_estimators": (1, 10)}
     loosest, tightest = ends.get(name, (1, 8))
     ladder = np.logspace(-loosest, -tightest, 2 * (tightest - loosest) + 1).tolist()
     return {"riata": [1e-4], "lars": [None]}.get(name, ladder)
 
 
-def l2_variants(w):
+def estimator_variants(w):
     n, p = w.X.shape
+    if w.l1_ratio > 0:
+        scalings = [10, 100] if w.loss == "logistic" else []
+        return [{"solver": "liblinear", "scaling": scaling} for scaling in scalings]
     if w.loss == "squared":
         is_small = not sparse.issparse(w.X) and min(n, p) <= LARGEST_FACTOR
         return [{"solver": each} for each in ["lsqr", "sparse_cg"] + ["cholesky"] * is_small]
@@ -247,8 +276,11 @@ def variants(name, w):
     is_dense = not sparse.issparse(w.X)
     if name == "riata":
         return [{}]
-    if name == "sklearn_l2":
-        return l2_variants(w) if w.l1_ratio == 0 else []
+    if name == "sklearn_estimators":
+        return estimator_variants(w)
+    if name == "scipy":
+        is_ridge = w.loss == "squared" and w.l1_ratio == 0
+        return [{"solver": each} for each in ["lbfgsb"] + ["lsqr"] * is_ridge]
     steps = [{"steps": 1}, {"steps": 6}] if w.task == "fit" else [{"steps": 1}]
     if name == "glmnet":
         return [] if w.loss == "squared_hinge" else steps
@@ -256,7 +288,7 @@ def variants(name, w):
         return []
     if name == "adelie":
         return steps
-    if w.loss == "logistic":  # liblinear penalises the intercept, and celer fits none
+    if w.loss == "logistic":  # celer fits no intercept
         return [{}] if name == "skglm" and w.task == "fit" else []
     if name in ("celer", "skglm"):  # celer's cross-validation fails on scikit-learn 1.9
         return [] if w.task == "cv" else [{}]

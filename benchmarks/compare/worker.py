@@ -14,6 +14,7 @@ from .workloads import Workload
 
 ACCURACY = 1e-6  # above the optimum, as a share of the null objective
 CURVE_ACCURACY = 0.02  # validation errors are not unique where the coefficients are not
+EXACT = 1e-9  # riata's tol for the optimum, which its duality gap proves
 PATIENCE = 0.3  # seconds
 
 
@@ -29,18 +30,32 @@ def loosest(solve, tolerances, w, optimum):
     return tolerances[bisect_left(tolerances, True, key=counts) :]
 
 
-def race(library, workload, data, optimum, curve, rscript):
-    w = Workload.load(workload, data)
-    for variant in contestants.variants(library, w):
+def exact_answers(w):
+    """The objectives, and any validation curve, against which answers are checked."""
+    optimum = w.objectives(*contestants.riata(w.without_folds(), EXACT)[:2]).tolist()
+    curve = contestants.riata(w, EXACT).curve.tolist() if w.task == "cv" else None
+    return {"optimum": optimum, "curve": curve}
+
+
+def timed_calls(library, variants, w, optimum, curve, rscript=None):
+    """Yields the seconds and the call, for each way of calling the library that counts."""
+    for variant in variants:
         if library == "glmnet":
             variant["rscript"] = rscript
         solve = partial(getattr(contestants, library), **variant)
         # The search also gets imports and compilation out of the way.
         for tol in loosest(solve, contestants.tolerances(library), w.without_folds(), optimum):
-            answer = solve(w, tol)
+            call = partial(solve, w, tol)
+            answer = call()
             if w.task != "cv" or np.allclose(answer.curve, curve, CURVE_ACCURACY, 0):
-                print(answer.seconds or seconds(partial(solve, w, tol), PATIENCE), flush=True)
+                yield answer.seconds or seconds(call, PATIENCE), call
                 break
+
+
+def race(library, workload, data, **job):
+    w = Workload.load(workload, data)
+    for taken, _ in timed_calls(library, contestants.variants(library, w), w, **job):
+        print(taken, flush=True)
 
 
 if __name__ == "__main__":
