@@ -1,3 +1,4 @@
+# cython: freethreading_compatible=True
 """Gives Python a bare view of `riata.cython_api`. Arrays are passed by address, and 0 is NULL."""
 
 from riata cimport cython_api as c

@@ -1,3 +1,4 @@
+# cython: freethreading_compatible=True
 """One fit through `create`, which `api_probe.pyx` lacks because it is built as first released."""
 
 from riata cimport cython_api as c

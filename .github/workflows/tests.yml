@@ -26,6 +26,7 @@ jobs:
           - {python: "3.11", command: .ci/sanitize}
           - {python: "3.12", command: .ci/package wheel && .ci/lowest dist/*.whl}
           - {python: "3.13", command: .ci/package sdist git}
+          - {python: "3.14t", command: .ci/free-threaded}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -41,7 +42,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {os: ubuntu-latest, python: "3.13", cc: gcc}
+          - {os: ubuntu-latest, python: "3.14", cc: gcc}
           - {os: ubuntu-24.04-arm, python: "3.12", cc: gcc}
           - {os: macos-latest, python: "3.13", cc: clang}
           - {os: windows-latest, python: "3.13", cc: clang-cl}

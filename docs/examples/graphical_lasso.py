@@ -18,23 +18,26 @@ def graphical_lasso(S, alpha, tol=1e-4, max_sweeps=1000):
     """W and P, once their duality gap is within `tol`."""
     identity, variances = np.eye(len(S)), S.diagonal()
     radius, without_itself = alpha * (1 - identity), np.where(identity, np.inf, 1)
+    lowest, highest = S - radius, S + radius
     share = alpha / np.abs(S * (1 - identity)).max(initial=alpha)
     W = (1 - share) * S + share * np.diag(variances)  # feasible, and positive definite
-    coefs, last, length, dual = None, None, 1.0, log_det(W)
+    coefs, last, length, dual, before = None, None, 1.0, log_det(W), -np.inf
     for _ in range(max_sweeps):
         solver = riata.Solver.from_gram(W, n_threads=1)
         coefs = solver.solve(S, alpha, coefs, penalty_factor=without_itself).coef
         columns = coefs @ W
-        P = symmetric((identity - coefs) / (variances - np.vecdot(columns, coefs))[:, None])
-        if np.vdot(S, P) + np.vdot(radius, np.abs(P)) - log_det(P) - dual - len(S) <= tol:
-            return W, P
-        direction = symmetric(columns - W) * (1 - identity)
+        if dual - before <= tol:  # until then, the gap is not worth computing
+            P = symmetric((identity - coefs) / (variances - np.vecdot(columns, coefs))[:, None])
+            if np.vdot(S, P) + np.vdot(radius, np.abs(P)) - log_det(P) - dual - len(S) <= tol:
+                return W, P
+        np.fill_diagonal(columns, variances)
+        direction = symmetric(columns) - W
         if last is not None:  # the step length of Barzilai and Borwein (1988)
             moved, change = W - last[0], last[1] - direction
             length = np.clip(np.vdot(moved, change) / np.vdot(change, change), 0.1, 10)
         last, before = (W, direction), dual
         while True:
-            W = np.clip(last[0] + length * direction, S - radius, S + radius)
+            W = np.clip(last[0] + length * direction, lowest, highest)
             dual = log_det(W)
             if dual >= before - 1e-9:
                 break

@@ -29,8 +29,8 @@ X = random_matrix(RNG, 40, 10, 0.6)
 
 def call(name, handle, *arguments):
     result = np.zeros(1, cython_api.RESULT)
-    arguments = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in (*arguments, result)]
-    return cython_api.ctypes_function(name)(handle.address, *arguments), result[0]
+    values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in (*arguments, result)]
+    return cython_api.ctypes_function(name)(handle.address, *values), result[0]
 
 
 def targets(loss):

@@ -1,3 +1,4 @@
+# cython: freethreading_compatible=True
 """Gives the tests the parts of the engine that have no Python methods."""
 
 from libc.math cimport INFINITY

@@ -1,4 +1,4 @@
-# cython: boundscheck=False
+# cython: boundscheck=False, freethreading_compatible=True
 """Sparse coding through riata's Cython interface."""
 
 from riata cimport cython_api as riata
