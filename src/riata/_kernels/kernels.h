@@ -93,20 +93,4 @@ typedef struct {
     void (*log)(ptrdiff_t count, double *x);
 } Kernels;
 
-extern const Kernels riata_baseline, riata_avx2;
-
-#if defined(RIATA_X86) && defined(_WIN32)
-/* clang-cl does not link what __builtin_cpu_supports needs, and windows.h defines common words. */
-__declspec(dllimport) int __stdcall IsProcessorFeaturePresent(unsigned long feature);
-static inline const Kernels *riata_avx2_if_usable(void) {
-    return IsProcessorFeaturePresent(40 /* PF_AVX2_INSTRUCTIONS_AVAILABLE */) ? &riata_avx2 : NULL;
-}
-#elif defined(RIATA_X86)
-static inline const Kernels *riata_avx2_if_usable(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &riata_avx2 : NULL;
-}
-#else
-static inline const Kernels *riata_avx2_if_usable(void) { return NULL; }
-#endif
-
 #endif
