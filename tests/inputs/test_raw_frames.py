@@ -268,6 +268,45 @@ def test_levels_are_found_by_value(convert):
     assert_allclose(FIT.predict(frame), FIT.predict(RAW))
 
 
+@pytest.mark.parametrize(
+    ("levels", "retyped"),
+    [
+        (["a", None], ["a", ""]),
+        (["a", ""], ["a", None]),
+        (["01", "2.0"], [1, 2]),
+        ([2**60, 2**60 + 1], [str(2**60), str(2**60 + 1)]),
+    ],
+)
+def test_levels_match_as_another_reader_types_them(levels, retyped):
+    fit = riata.solve(pd.DataFrame({"c": pd.Categorical(levels * 3)}), [0, 1] * 3, 0)
+    assert_allclose(fit.predict(pd.DataFrame({"c": retyped})), [0, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("level", ["2.10", 1])
+def test_codes_that_only_look_alike_do_not_match(level):
+    fit = riata.solve(pd.DataFrame({"c": pd.Categorical(["01", "001", "2.1"])}), [0, 1, 2], 0.1)
+    with pytest.raises(ValueError, match="has not seen"):
+        fit.predict(pd.DataFrame({"c": [level]}))
+
+
+def test_arrow_does_not_turn_an_index_into_a_feature():
+    frame = pd.DataFrame({"x": [1.0, 2, 4]}, index=[7, 1, 3])
+    assert riata.solve(pa.table(frame), [0, 1, 2], 0.1).feature_names == ["x"]
+
+
+@pytest.mark.parametrize("rows", [RAW.iloc[0], RAW.to_numpy(), RAW.to_dict("list")])
+def test_new_rows_that_are_no_frame(rows):
+    fit = riata.solve(RAW, np.arange(len(RAW)), 1, **OPTIONS)
+    with pytest.raises(TypeError, match="must be a data frame"):
+        fit.predict(rows)
+
+
+def test_a_bound_on_a_slope_leaves_the_gaps_free():
+    frame = pd.DataFrame({"x": [0, 1, 2, np.nan]})
+    fit = riata.solve(frame, [0, 1, 2, -4], 1e-9, missing="impute", bounds={"x": (0, None)})
+    assert_allclose(fit.coef, [1, -5], atol=1e-4)
+
+
 def test_a_numeric_column_may_come_back_as_categories_but_not_as_text():
     assert_allclose(FIT.predict(RAW.astype({"age": "category"})), FIT.predict(RAW))
     with pytest.raises(ValueError, match="'age' of X held numbers"):
@@ -393,10 +432,11 @@ def test_declared_categories_may_be_anything():
         (RAW.to_numpy(), {}, "pass X as a data frame"),
         (RAW, {"interaction": []}, "did you mean interactions"),
         (RAW, {"penalty_factor": {"aera": 0}}, "'aera'.*did you mean 'area'"),
+        (RAW, {"feature_groups": {"age": 0}}, "not a dict"),
         (RAW, {"bounds": {"age": 0}}, r"bounds\['age'\] must be a pair"),
         (RAW, {"bounds": {"area=B": (1, 0)}}, "no value for feature 'area=B'"),
         (RAW, {"feature_groups": "columns", "penalty_factor": {"area=B": 0}}, "no group"),
-        (sparse.csr_array(X), {"missing": "impute"}, "frame or a dense array, not a sparse"),
+        (sparse.csr_array(X), {"missing": "impute"}, "frame or a dense array, not a csr_array"),
     ],
 )
 def test_mistakes(frame, options, message):

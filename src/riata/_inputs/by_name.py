@@ -23,10 +23,17 @@ def column_groups(data: Data, given: str) -> tuple[Sequence[Any], Integers]:
     return list(blocks), np.repeat(np.arange(len(blocks)), list(map(len, blocks.values())))
 
 
-def per_feature(given: Mapping[Any, Any], name: str, default: float, data: Data) -> Floats:
-    """A key names a column, an interaction or a feature. That of a feature has the last word."""
+def per_feature(
+    given: Mapping[Any, Any], name: str, default: float, data: Data, with_gaps: bool
+) -> Floats:
+    """A key names a column, an interaction or a feature. That of a feature has the last word.
+
+    A numeric column's key covers its feature `column=missing` only `with_gaps`.
+    """
     labels, owners = column_groups(data, "columns")
     columns, features = _places(labels, given), _places(_feature_names(data), given)
+    if not with_gaps:
+        columns = {label: j for label, j in columns.items() if label not in features}
     found = {key: known(key, name, "column or feature", columns, features) for key in given}
     of_columns = np.full(len(labels), default)
     for key, label in found.items():

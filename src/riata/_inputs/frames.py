@@ -21,6 +21,7 @@ from riata._inputs.lazy import is_lazy
 SMALL_ENTRIES = 2**20  # copying so few is as quick as finding where they lie
 PANDAS_ROWS, POLARS_ROWS = 16_384, 1024  # copying a shorter column is quicker than asking for it
 SAMPLE_COLUMNS, MANY_COLUMNS = 8, 128
+PANDAS_INDEX = "__index_level_"  # Arrow keeps pandas' row labels in such columns: they are no data
 
 
 def as_frame(X: Any) -> Any:
@@ -35,6 +36,8 @@ def as_frame(X: Any) -> Any:
 
     if is_a(X, "pyarrow", "RecordBatch"):
         X = sys.modules["pyarrow"].table(X)
+    if is_a(X, "pyarrow", "Table"):
+        X = X.drop_columns([name for name in X.column_names if name.startswith(PANDAS_INDEX)])
     frame = narwhals.from_native(X, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame: compute it first, as with X.collect()")

@@ -196,10 +196,12 @@ class Objective(Rows):
         )
         return other
 
-    def by_feature(self, value: Any, name: str, default: float = 1.0) -> Floats:
-        """`default` is for the features that a dict does not name."""
+    def by_feature(
+        self, value: Any, name: str, default: float = 1.0, with_gaps: bool = True
+    ) -> Floats:
+        """`default` and `with_gaps` say how a dict is read: see `per_feature`."""
         if isinstance(value, Mapping):
-            return per_feature(value, name, default, self.data)
+            return per_feature(value, name, default, self.data, with_gaps)
         self._check_labels(value, name)
         return vector(value, name, self.n_features, "feature", allow_infinite=True).copy()
 
@@ -237,6 +239,10 @@ class Objective(Rows):
         if isinstance(labels, str):
             self.group_labels, numbers = column_groups(self.data, labels)
             return Groups.read(numbers, self.n_features)
+        if isinstance(labels, Mapping):
+            raise TypeError(
+                "feature_groups takes a label for each feature or 'columns', not a dict"
+            )
         self._check_labels(labels, "feature_groups")
         groups = Groups.read(labels, self.n_features)
         self.group_labels = dense_array(labels)[groups.features[groups.start[:-1]]].tolist()
@@ -251,8 +257,10 @@ class Objective(Rows):
             lower, upper = bounds
         except (TypeError, ValueError):
             raise ValueError("bounds must be a pair: (lower, upper)") from None
-        lower = self.by_feature(-np.inf if lower is None else lower, "bounds[0]", -np.inf)
-        upper = self.by_feature(np.inf if upper is None else upper, "bounds[1]", np.inf)
+        lower, upper = -np.inf if lower is None else lower, np.inf if upper is None else upper
+        # A bound on a column's slope says nothing of the effect of its gaps.
+        lower = self.by_feature(lower, "bounds[0]", -np.inf, with_gaps=False)
+        upper = self.by_feature(upper, "bounds[1]", np.inf, with_gaps=False)
         floor, ceiling = extremes(lower)[1], extremes(upper)[0]  # the tightest on each side
         if floor >= ceiling:
             empty = (lower > upper) | (lower == np.inf) | (upper == -np.inf)

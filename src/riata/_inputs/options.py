@@ -122,4 +122,5 @@ def _unknown_option(name: str) -> TypeError:
     others = {"alphas", "eps", "max_features", "scoring", *Recipe._fields} - {name}
     if close := SYNONYMS.get(name) or "".join(get_close_matches(name, [*NAMES, *others], 1, 0.75)):
         return TypeError(f"unknown option {name!r}: did you mean {close}?")
-    return TypeError(f"unknown option {name!r}: the shared options are {', '.join(NAMES)}")
+    shared = ", ".join([*NAMES, *Recipe._fields])
+    return TypeError(f"unknown option {name!r}: the shared options are {shared}")

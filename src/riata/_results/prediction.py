@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from riata._design.design import Design
 from riata._families import FAMILIES, Family
 from riata._inputs import lazy
-from riata._inputs.arrays import choice, filled, floats, vector
+from riata._inputs.arrays import NotNumbersError, choice, filled, floats, vector
 from riata._inputs.data import Data, Sample, read_data, read_entries, read_frame
 from riata._inputs.frames import as_frame, column_names, row_index
 from riata._inputs.lazy import is_lazy, template
 from riata._inputs.options import Options
 from riata._inputs.raw.encoding import UNSEEN, Column, Encoding
-from riata._inputs.raw.matrix import encoded
+from riata._inputs.raw.matrix import Encoded, encoded
 from riata._kernels.types import Floats, Matrix
 from riata._results.lookup import dense_columns
 
@@ -103,13 +103,19 @@ class Model(NamedTuple):
             raise ValueError(f"feature_names needs one name per feature ({p}), not {len(names)}")
         return self._replace(feature_names=names)
 
+    @property
+    def class_note(self) -> str:
+        """For a summary: which of two classes the coefficients point to."""
+        if self.classes is None or self.family.is_multiclass:
+            return ""
+        return f" (positive class {self.classes.tolist()[1]!r})"
+
     def __str__(self) -> str:
         penalty = {1.0: "lasso", 0.0: "ridge"}.get(self.l1_ratio, f"l1_ratio={self.l1_ratio:g}")
         penalty = self.penalty or penalty
         if self.relax is not None:
             penalty += f" relaxed to gamma={self.relax:g}"
-        if self.classes is not None and not self.family.is_multiclass:
-            penalty += f" (positive class {self.classes.tolist()[1]!r})"
+        penalty += self.class_note
         return penalty if self.family.is_quadratic else f"{self.loss} {penalty}"
 
     def linear(
@@ -151,9 +157,21 @@ class Model(NamedTuple):
             frame = as_frame(X)  # whose names are slow to list, so the usual case does that once
             if frame is not None and column_names(frame) == expected:
                 return read_frame(frame, expected)
-        data = read_data(self.features_of(X, unseen))
+        features = self.features_of(X, unseen)
+        try:
+            data = read_data(features)
+        except (NotNumbersError, TypeError) as error:
+            if self.encoding is None or isinstance(features, Encoded):
+                raise
+            raise TypeError(
+                f"this model was fitted on a raw frame, so X must be a data frame, not a "
+                f"{type(X).__name__}. For one row of a pandas frame, use X.iloc[[i]]"
+            ) from error
         if None not in (data.feature_names, expected) and data.feature_names != expected:
-            raise ValueError(_mismatch(data.feature_names or (), expected or ()))
+            raise ValueError(
+                "the fit has several columns of one name, so X needs the same columns in the same "
+                "order, but their names or their order differs"
+            )
         if data.design.n_columns != self.n_features:
             raise ValueError(
                 f"X has {data.design.n_columns} features, but the model has {self.n_features}"
@@ -258,13 +276,3 @@ def _read_offset(offset: Any, data: Data, outputs: int, name: str = "offset") ->
     if array.shape == (data.design.n_rows, outputs):
         return array
     return vector(array, name, data.design.n_rows, "row of X")[:, None]
-
-
-def _mismatch(given: tuple[Any, ...], expected: tuple[Any, ...]) -> str:
-    missing, unseen = set(expected) - set(given), set(given) - set(expected)
-    details = [
-        f"{label} {', '.join(sorted(map(repr, names))[:5])}"
-        for label, names in (("missing", missing), ("unseen", unseen))
-        if names
-    ]
-    return f"the columns of X differ from the fit's: {'; '.join(details) or 'their order differs'}"

@@ -56,10 +56,8 @@ class Table(NamedTuple):
 
 def _dense_matrix(X: Any) -> NDArray[Any]:
     if not isinstance(X, np.ndarray | list | tuple):
-        raise TypeError(
-            "missing and interactions need a frame or a dense array, "
-            "not a sparse matrix or an operator"
-        )
+        kind = type(X).__name__
+        raise TypeError(f"missing and interactions need a frame or a dense array, not a {kind}")
     array = real_array(X, "X")
     if array.ndim != 2:
         raise ValueError(f"X must be 2-D (rows x features), but has shape {array.shape}")

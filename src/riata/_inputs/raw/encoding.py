@@ -72,15 +72,32 @@ class Column:
     def _places_by_text(self) -> dict[str, int]:
         return {as_text(level): k for level, k in self._places.items() if level is not None}
 
+    @cached_property
+    def _places_by_number(self) -> dict[float, int]:
+        """Of the levels that are text. A number that two of them spell has the place -1."""
+        places: dict[float, int] = {}
+        for level, k in self._places.items():
+            if isinstance(level, str):
+                number = _as_number(level)
+                places[number] = -1 if number in places else k
+        return places
+
     def _place(self, level: Any) -> int:
-        """By value, or else by text, since one reader of a file gives 1 and another "1"."""
-        place = self._places.get(level)
-        if place is None and isinstance(level, str):
-            with suppress(ValueError):
-                place = self._places.get(float(level))
-        if place is None and level is not None:
-            place = self._places_by_text.get(as_text(level))
-        return -1 if place is None else place
+        """By value, or else as another reader of the same file would have typed it, or -1.
+
+        One reader gives 1 where another gives "01", and a gap where another gives "". Two texts
+        are never compared as numbers, since "250.1" and "250.10" may be different codes.
+        """
+        places = self._places
+        if level in places:
+            return places[level]
+        if level is None or level == "":
+            return places.get(None, places.get("", -1))
+        if (text := as_text(level)) in self._places_by_text:
+            return self._places_by_text[text]
+        if isinstance(level, str):
+            return places.get(_as_number(level), -1)
+        return self._places_by_number.get(level, -1)
 
     def _codes(self, labels: Labels, unseen: str) -> NDArray[Any]:
         places = np.fromiter(map(self._place, labels.levels), _code_type(len(self._places)))
@@ -225,6 +242,14 @@ def _written_out(term: Term) -> NDArray[Any]:
 @np.errstate(all="ignore")  # the engine names a column that is not finite
 def _product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.multiply(a, b, dtype=np.float64))
+
+
+def _as_number(text: str) -> float:
+    """NaN if it is none. An integer stays exact, since a float would merge long codes."""
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(text)
+    return math.nan
 
 
 def _code_type(n_levels: int) -> Any:

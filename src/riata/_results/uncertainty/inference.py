@@ -91,10 +91,8 @@ class Inference(Saveable):
 
     @property
     def _summary(self) -> str:
-        model, n_others = self.model, self.model.n_features - len(self.of)
-        loss = f"{model.loss} loss"
-        if model.classes is not None:
-            loss += f" (positive class {model.classes.tolist()[1]!r})"
+        model, loss = self.model, f"{self.model.loss} loss{self.model.class_note}"
+        n_others = model.n_features - len(self.of) - len(self.references)
         clusters = "" if self.n_clusters is None else f", {self.n_clusters:,} clusters"
         references = listing(feature_label(model, j) for j in self.references)
         against = references and f", against {references}"
