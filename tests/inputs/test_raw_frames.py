@@ -19,6 +19,7 @@ from sklearn.model_selection import cross_val_predict
 
 import riata
 from riata._design.coded import CodedDesign
+from riata._design.sparse import SparseDesign
 from riata._families import LOSSES
 from riata._inputs.raw import encoding
 
@@ -287,6 +288,20 @@ def test_codes_that_only_look_alike_do_not_match(level):
     fit = riata.solve(pd.DataFrame({"c": pd.Categorical(["01", "001", "2.1"])}), [0, 1, 2], 0.1)
     with pytest.raises(ValueError, match="has not seen"):
         fit.predict(pd.DataFrame({"c": [level]}))
+
+
+def test_sparse_columns_stay_sparse_beside_categories():
+    rng, n = np.random.default_rng(0), len(RAW)
+    words = pd.DataFrame(rng.poisson(0.1, (n, 3)) * 1.0).add_prefix("word")
+    words.iloc[:2, 0], words["word1"], y = np.nan, 0.0, rng.standard_normal(n)
+    dense, thin = RAW.join(words), RAW.join(words.astype(pd.SparseDtype(float, 0)))
+    options = {"missing": "impute", "interactions": [("area", "word0")], **TIGHT}
+    solver = riata.Solver(thin, **options)
+    assert isinstance(solver._options.data.design, SparseDesign)
+    fit, expected = solver.solve(y, 0.01), riata.solve(dense, y, 0.01, **options)
+    assert fit.feature_names == expected.feature_names
+    assert_allclose(fit.predict(thin), expected.predict(dense), atol=1e-6)
+    assert_allclose(expected.predict(thin), expected.predict(dense))
 
 
 def test_arrow_does_not_turn_an_index_into_a_feature():

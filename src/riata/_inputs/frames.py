@@ -101,8 +101,8 @@ def frame_parts(frame: Any) -> list[Any]:
     dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
         return _pandas_parts(frame, dtypes)
-    if any(map(_omits_zeros, dtypes)):
-        return [_sparse_values(frame)]
+    if any(map(omits_zeros, dtypes)):
+        return [sparse_values(frame)]
     if len(frame) < PANDAS_ROWS and all(map(_is_plain, dtypes)):
         return [frame.to_numpy(np.float64, na_value=np.nan)]
     return _pandas_columns(frame)
@@ -196,17 +196,17 @@ def _is_plain(dtype: Any) -> bool:
     return dtype.kind in "fiub" and not hasattr(dtype, "fill_value")
 
 
-def _omits_zeros(dtype: Any) -> bool:
+def omits_zeros(dtype: Any) -> bool:
     """Whether it is a sparse type filled with 0, and not with NaN, `pd.NA` or another number."""
     fill = getattr(dtype, "fill_value", None)
     return np.isscalar(fill) and fill == 0
 
 
-def _sparse_values(frame: Any) -> sparse.csc_array[np.float64]:
+def sparse_values(frame: Any) -> sparse.csc_array[np.float64]:
     rows, values = [], []
     for name, column in frame.items():
         label = f"column {name!r} of X"
-        if _omits_zeros(column.dtype):
+        if omits_zeros(column.dtype):
             rows.append(column.array.sp_index.to_int_index().indices)
             values.append(real_array(column.array.sp_values, label))
         else:

@@ -20,7 +20,7 @@ from riata._inputs.arrays import (
     readable,
     real_array,
 )
-from riata._inputs.frames import as_frame, column_names
+from riata._inputs.frames import as_frame, column_names, omits_zeros, sparse_values
 
 TIMES = ("date", "time", "duration", "period")  # how the names of such types begin
 NESTED = ("list", "large_list", "array", "struct")
@@ -64,8 +64,10 @@ def _dense_matrix(X: Any) -> NDArray[Any]:
     return array
 
 
-def read_column(column: Any, name: Any) -> Labels | NDArray[Any]:
-    """As its type suggests. Numbers have NaN for a gap."""
+def read_column(column: Any, name: Any) -> Any:
+    """As `Labels` or as numbers, with NaN for a gap. A sparse column gives a CSC column."""
+    if omits_zeros(column.dtype):
+        return sparse_values(column.to_frame(name))
     kind = _type_name(column)
     if kind == "object" and is_a(column, "pandas", "Series"):
         kind = _kind_of_objects(column.to_numpy())
@@ -78,7 +80,7 @@ def read_column(column: Any, name: Any) -> Labels | NDArray[Any]:
     return readable(_numbers(column, f"column {name!r} of X"))
 
 
-def read_numbers(column: Any, name: Any) -> NDArray[Any]:
+def read_numbers(column: Any, name: Any) -> Any:
     """For a column that must hold numbers, though they may be typed as categories."""
     found = read_column(column, name)
     if not isinstance(found, Labels):

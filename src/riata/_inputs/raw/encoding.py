@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from riata._design.coded import CodedDesign, Term
 from riata._design.dense import DenseDesign
 from riata._design.design import Design
-from riata._inputs.arrays import choice
+from riata._design.sparse import SparseDesign
+from riata._inputs.arrays import choice, is_sparse
 from riata._inputs.raw.columns import Labels, Table, read_labels, read_numbers
 from riata._kernels.types import Integers
 
@@ -58,11 +60,10 @@ class Column:
             return [Term(self._codes(found, unseen), len(self.levels), None)]
         if self.fill is None:
             return [Term(None, 1, found)]
-        is_gap = np.isnan(found)
-        own = Term(
-            None, 1, np.where(is_gap, np.float64(self.fill), found) if is_gap.any() else found
-        )
-        return [own, Term(is_gap.view(np.int8) - 1, 1, None)] if self.marks_gaps else [own]
+        terms = [Term(None, 1, _filled(found, self.fill))]
+        if self.marks_gaps:
+            terms.append(Term(np.isnan(_dense(found)).view(np.int8) - 1, 1, None))
+        return terms
 
     @cached_property
     def _places(self) -> dict[Any, int]:
@@ -120,7 +121,7 @@ class Interaction(NamedTuple):
 
     def term(self, terms: Sequence[Term]) -> Term:
         """From the terms of its members."""
-        factors = [term.values for term in terms if term.values is not None]
+        factors = [_dense(term.values) for term in terms if term.values is not None]
         values = reduce(_product, factors) if factors else None
         if self.cells is None:
             return Term(None, 1, values)
@@ -224,10 +225,35 @@ class Encoding:
         terms += [
             each.term([column_terms[j][0] for j in each.members]) for each in self.interactions
         ]
+        if any(is_sparse(term.values) for term in terms):
+            return _sparse_design(n_rows, terms)
         n_numeric = sum(term.codes is None for term in terms)
         if len(self.feature_names) > MOSTLY_NUMBERS * n_numeric:
             return CodedDesign(n_rows, terms)
         return DenseDesign.side_by_side([np.asfortranarray(_written_out(term)) for term in terms])
+
+
+def _sparse_design(n_rows: int, terms: Sequence[Term]) -> Design:
+    """For a frame with sparse columns, which would be far larger in full than any levels are."""
+    parts = [
+        term.values if is_sparse(term.values) else CodedDesign(n_rows, [term]).to_matrix()
+        for term in terms
+    ]
+    X = sparse.hstack(parts, "csc")
+    return SparseDesign(X.data, X.indices, X.indptr, X.shape, True)
+
+
+def _dense(numbers: Any) -> Any:
+    return numbers.toarray()[:, 0] if is_sparse(numbers) else numbers
+
+
+def _filled(numbers: Any, fill: float) -> Any:
+    """With `fill` in the gaps. A dense column that has none is not copied."""
+    if is_sparse(numbers):
+        entries = _filled(numbers.data, fill), numbers.indices, numbers.indptr
+        return sparse.csc_array(entries, numbers.shape)
+    is_gap = np.isnan(numbers)
+    return np.where(is_gap, np.float64(fill), numbers) if is_gap.any() else numbers
 
 
 def _written_out(term: Term) -> NDArray[Any]:

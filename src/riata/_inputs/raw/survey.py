@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riata._design.coded import Term
-from riata._inputs.arrays import choice
+from riata._inputs.arrays import choice, is_sparse
 from riata._inputs.raw.columns import TIME_HINT, Labels
 from riata._inputs.raw.encoding import (
     LARGEST_TABLE,
@@ -93,6 +93,9 @@ class Tally(NamedTuple):
     def of(cls, found: Any, missing: str) -> Tally:
         if isinstance(found, Labels):
             return cls._of_labels(found)
+        if is_sparse(found):
+            zeros = cls(n_numbers=found.shape[0] - found.nnz)
+            return zeros.joined(cls.of(found.data, missing))
         n_gaps = int(np.count_nonzero(np.isnan(found)))
         n_numbers, mean = len(found) - n_gaps, 0.0
         if missing == "impute" and (is_finite := np.isfinite(found)).any():
