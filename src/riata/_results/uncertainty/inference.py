@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
+import scipy  # which loads `special` on first use
 
 from riata._inputs.raw.encoding import listing
 from riata._kernels.types import Floats, Integers
@@ -54,7 +54,7 @@ class Inference(Saveable):
     @property
     def interval(self) -> Floats:
         """The lower and upper end for each feature, as k x 2."""
-        reach = special.stdtrit(self.df, (1 + self.level) / 2) * self.std_error
+        reach = scipy.special.stdtrit(self.df, (1 + self.level) / 2) * self.std_error
         return np.column_stack([self.coef - reach, self.coef + reach])
 
     @property
@@ -62,7 +62,7 @@ class Inference(Saveable):
         """Two-sided, against a coefficient of 0, and not adjusted for the number of features."""
         with np.errstate(divide="ignore", invalid="ignore"):  # a y with no noise has no error
             ratios = np.where(self.coef == 0, 0, np.abs(self.coef) / self.std_error)
-        return np.asarray(2 * special.stdtr(self.df, -ratios))
+        return np.asarray(2 * scipy.special.stdtr(self.df, -ratios))
 
     @property
     def _columns(self) -> dict[str, Floats]:

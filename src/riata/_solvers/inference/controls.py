@@ -10,7 +10,7 @@ import copy
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
+import scipy  # which loads `special` on first use
 
 from riata._engine.tasks import Request, Task
 from riata._families import FAMILIES
@@ -154,6 +154,6 @@ class Lasso:
         units, chance = self.roles.units, min(self.strays / self.roles.n_candidates, 0.1)
         sizes = np.bincount(units)
         distinct, places = np.unique(sizes, return_inverse=True)
-        quantiles = special.fdtri(distinct, clusters.count - 1, 1 - chance)[places]
+        quantiles = scipy.special.fdtri(distinct, clusters.count - 1, 1 - chance)[places]
         limits = np.sqrt(quantiles * np.bincount(units, variances) / sizes)
         return np.asarray(spread * self.roles.factor * limits[units])
