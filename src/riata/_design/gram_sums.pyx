@@ -204,7 +204,8 @@ cdef int fill_row(void* sums, Py_ssize_t place) except -1 nogil:
 
 
 cdef void add_rows(SparseGramSums sums, Py_ssize_t place) noexcept nogil:
-    j, rows = sums.panel_first + place, RowCopy(sums.spans, <Entry*>sums.entries, sums.weights[0], 1)
+    j = sums.panel_first + place
+    rows = RowCopy(sums.spans, <Entry*>sums.entries, sums.weights[0], 1)
     if sums.n_layers > 1:
         rows.weights, rows.width = sums.scratch, SWEEP_LANES
     out = panel_row(sums, place, rows.width)

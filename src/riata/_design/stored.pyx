@@ -167,7 +167,9 @@ cdef int run_chunks(StoredDesign design, Pass* work, Py_ssize_t part) except -1 
     return 0
 
 
-cdef void clear_packed(Pass* work, Py_ssize_t count, double* packed, Py_ssize_t plane) noexcept nogil:
+cdef void clear_packed(
+    Pass* work, Py_ssize_t count, double* packed, Py_ssize_t plane,
+) noexcept nogil:
     if work.interleaves:
         clear(count * work.chunk.width, packed)
     else:

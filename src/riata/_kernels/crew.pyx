@@ -18,7 +18,15 @@ cdef extern from * nogil:
     #define shared_swap(place, value) __atomic_exchange_n(place, value, __ATOMIC_SEQ_CST)
     #define shared_add(place, value) __atomic_fetch_add(place, value, __ATOMIC_SEQ_CST)
     #define acquire_within(lock, microseconds) PyThread_acquire_lock_timed(lock, microseconds, 0)
+    #ifdef _WIN32
+    __declspec(dllimport) int __stdcall SwitchToThread(void);
+    #define give_way SwitchToThread
+    #else
+    #include <sched.h>
+    #define give_way sched_yield
+    #endif
     """
+    int give_way()  # to any other thread that wants this core
     int64_t shared_load(int64_t* place)
     int64_t shared_swap(int64_t* place, int64_t value)  # these two return the old value
     int64_t shared_add(int64_t* place, int64_t value)
@@ -135,6 +143,7 @@ cdef void rest(Crew crew, Seat* seat, Condition is_over, long long microseconds)
     while fabs(time() - start) < SPIN_SECONDS:
         if is_over(crew):
             return
+        give_way()
     shared_swap(&seat.is_asleep, True)
     if is_over(crew) or not acquire_within(seat.bell, microseconds):
         if not shared_swap(&seat.is_asleep, False):  # a ring is on its way, and must be taken
