@@ -11,6 +11,14 @@ from riata._kernels.memory cimport address, clear, extend, reserve, to_array
 from riata._kernels.runner cimport Runner
 from riata._design.sparse cimport SparseDesign
 
+cdef extern from * nogil:
+    """
+    #define publish(flag) __atomic_store_n(flag, 1, __ATOMIC_RELEASE)
+    #define is_published(flag) __atomic_load_n(flag, __ATOMIC_ACQUIRE)
+    """
+    void publish(bint* flag)
+    bint is_published(bint* flag)
+
 # A variance under this share of the mean square has lost too many digits, and is computed again.
 cdef double CANCELLATION = 1e-3
 LEAST_VARIANCE = CANCELLATION
@@ -50,8 +58,12 @@ cdef class Moments(Workspace):
         if n_offset:
             measure_offset_columns(self, target, scores, batch)
         set_reach(self, n_offset > 0)
-        self.measured = True
+        publish(&self.measured)
         return 0
+
+    def is_ready(self):
+        """Whether they are measured, and so safe to read in a thread that did not measure them."""
+        return is_published(&self.measured)
 
     def arrays(self, Runner runner=None):
         """The means and the standard deviations (ddof 0), exactly 0 for a constant column."""

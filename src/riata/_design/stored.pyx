@@ -104,7 +104,8 @@ cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
         results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
         share = 8 if design.entries >= LARGE and not work.chunk.squares else 32
         results = min(results, design.entries / share)
-        parts = min(parts, results / length, <double>MOST_COPIES)
+        most = min(max(2 * design.entries / LARGE, 4.0), <double>MOST_COPIES)
+        parts = min(parts, results / length, most)
     work.n_parts = parts_for(parts)
 
 

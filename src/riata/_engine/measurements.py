@@ -41,7 +41,7 @@ class Measurements:
     def moments(self, fold: int = 0) -> Moments:
         """Another call's serve only once they are measured: its thread may be writing them."""
         moments = self._moments.get(fold)
-        if moments is None or not moments.measured:
+        if moments is None or not moments.is_ready():
             moments = Moments(self.design, self.weightings[fold], self.centred)
             self._moments[fold] = moments
         return moments

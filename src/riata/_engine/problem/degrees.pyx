@@ -19,6 +19,7 @@ cdef enum:
     MOST_PROBES = 32
 
 cdef double ERROR_SHARE = 0.04, LEAST_ERROR = 0.5  # the standard error that the probes aim for
+cdef double VANISHED = 1e3  # the curvature of a group's norm, over all other, as the group nears 0
 cdef double LEAST_SPACING = 0.25, MOST_SPACING = 1  # between measurements, in log(alpha)
 
 
@@ -99,18 +100,27 @@ cdef double for_independent_columns(Degrees degrees) noexcept nogil:
     return clip(degrees.penalty.shrunk_count(coef, diagonal, n / (n - (low + high) / 2)), low, high)
 
 
-cdef double from_probes(Degrees degrees, double guess) except -1 nogil:
-    """An active set with no more coordinates than probes takes its unit vectors, and is exact."""
-    cdef double total = 0, squares = 0, mean = 0
-    size, diagonal = degrees.n_active, (<Hessian>degrees.model.form).diagonal
+cdef int set_up_system(Degrees degrees) except -1 nogil:
+    """A group that has nearly vanished counts as inactive: conjugate gradients stall on it."""
+    diagonal, l2 = (<Hessian>degrees.model.form).diagonal, degrees.penalty.l2
     degrees.system.size = 0
     extend(degrees, &degrees.vector, 0, degrees.model.size)
     degrees.penalty.add_curvatures(degrees.model.coef, degrees.vector)
-    for i in range(size):
-        c = degrees.active[i]
-        degrees.system.add(c, 0)
-        degrees.system.norms[i] = sqrt(diagonal[c] + degrees.vector[c])
-        degrees.system.tolerances[i] = 0
+    for c in degrees.active[:degrees.n_active]:
+        if degrees.vector[c] <= VANISHED * (diagonal[c] + l2[c]):
+            i = degrees.system.size
+            degrees.system.add(c, 0)
+            degrees.active[i], degrees.system.tolerances[i] = c, 0
+            degrees.system.norms[i] = sqrt(diagonal[c] + degrees.vector[c])
+    degrees.n_active = degrees.system.size
+    return 0
+
+
+cdef double from_probes(Degrees degrees, double guess) except -1 nogil:
+    """An active set with no more coordinates than probes takes its unit vectors, and is exact."""
+    cdef double total = 0, squares = 0, mean = 0
+    set_up_system(degrees)
+    size = degrees.n_active
     if size <= MOST_PROBES:
         degrees.system.least_gain = 1e-5
         for i in range(size):
