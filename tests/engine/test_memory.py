@@ -98,7 +98,8 @@ def test_memory_grows_no_faster_than_a_sparse_matrix(call, layout):
         rng = np.random.default_rng(0)
         signal = sparse.random_array((n, 4), density=0.3, rng=rng)
         X = sparse.hstack([signal, sparse.random_array((n, p), density=0.002, rng=rng)], layout)
-        return peak_bytes(call, X, signal.sum(axis=1), alphas=20, eps=0.1)
+        # Blocks that earlier fits freed are used again unseen, so every size gets a first fit.
+        return min(peak_bytes(call, X, signal.sum(axis=1), alphas=20, eps=0.1) for _ in range(2))
 
     # Large arrays are rounded up to huge pages.
     assert max(peak(30_000, 3000), peak(3000, 30_000)) < 13 * peak(3000, 3000)

@@ -27,7 +27,7 @@ cdef enum:
     TILE_LINES = 8  # of a tile that has to be converted
     TILE_LENGTH = 1024
     SHARED_LENGTH = 2048  # of several vectors, that stays in the cache while lines go by
-    GATHERED_ENTRIES = 1 << 15  # by one job
+    GATHERED_ENTRIES = 1 << 14  # by one job
     COPIED_ROWS = 64  # which are eight cache lines of doubles
     PICKED_ROWS = 16
     SHORT_COLUMN = 4096  # rows, so that it can wait in the cache for its turn

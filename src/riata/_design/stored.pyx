@@ -21,7 +21,8 @@ cdef enum:
     MAX_WIDTH = 8
     CHUNK_PLANE = CHUNK_LINES + 8  # no power of two, or the vectors would compete in the cache
     PART_ENTRIES = 1 << 16  # enough work to pay for handing it to another core
-    LARGE = 1 << 21         # entries, in a pass that may spend more on adding up its parts
+    LARGE = 1 << 21         # entries, of a pass whose parts may take more memory
+    PACKED_AT_ONCE = 1 << 13  # positions, by one job
     FEW_RESULTS = 1 << 18   # of all parts together, for each vector
     MOST_COPIES = 16
     LEAST_SEGMENT = 1 << 12
@@ -43,12 +44,13 @@ cdef struct Pass:
     void* design
     void* runner
     Chunk chunk
-    int count, n_parts
+    int count, n_parts, n_copies
     bint interleaves
     bint cuts_lines  # each part takes a segment of every line, and not some whole lines
-    Vector* by_line  # the vectors with one entry per line
-    double* packed   # the others; across whole lines, one copy per part
-    Py_ssize_t plane  # from one of those to the next, unless they are interleaved
+    Vector* by_line   # the vectors with one entry per line
+    Vector* others    # and those with one per position in a line
+    double* packed    # `n_copies` of the others: one for each part that adds across whole lines
+    Py_ssize_t plane  # from one packed vector to the next, unless they are interleaved
 
 
 cdef class StoredDesign(Design):
@@ -102,8 +104,7 @@ cdef void share_out(StoredDesign design, Pass* work) noexcept nogil:
     parts = min(parts, length / <double>LEAST_SEGMENT if work.cuts_lines else design.n_lines / 16.0)
     if not (work.chunk.along or work.cuts_lines):
         results = max(FEW_RESULTS, 2.0 * length, 0 if design.in_file else design.entries / 64)
-        share = 8 if design.entries >= LARGE and not work.chunk.squares else 32
-        results = min(results, design.entries / share)
+        results = min(results, length + design.entries / (32 if work.chunk.squares else 12))
         most = min(max(2 * design.entries / LARGE, 4.0), <double>MOST_COPIES)
         parts = min(parts, results / length, most)
     work.n_parts = parts_for(parts)
@@ -114,22 +115,41 @@ cdef int run_pass(
 ) except -1 nogil:
     work.interleaves = design.sparse and work.chunk.width > 1
     work.plane = (pieces(design.line_length, 8) | 1) * 8
-    size = work.plane * work.chunk.width
-    copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
+    work.n_copies = 1 if work.chunk.along or work.cuts_lines else work.n_parts
     work.by_line = targets if work.chunk.along else sources
-    other = sources[0] if work.chunk.along else targets[0]
-    if design.sparse and design.line_length >= LARGE and work.count == copies == other.step == 1:
-        work.packed, work.plane = other.data, design.line_length  # too long to copy for nothing
+    work.others = sources if work.chunk.along else targets
+    if design.sparse and work.count == work.n_copies == work.others.step == 1:  # packed as it is
+        work.packed, work.plane = work.others.data, design.line_length
         return batch.runner.run(run_part, work, work.n_parts)
-    reserve(batch, &batch.packed, size * copies)
-    work.packed = batch.packed
+    reserve(batch, &batch.packed, work.plane * work.chunk.width * work.n_copies)
+    work.packed, n_pieces = batch.packed, pieces(design.line_length, PACKED_AT_ONCE)
     if work.chunk.along:
-        pack(work, sources, 0, design.line_length, work.packed, work.plane)
+        batch.runner.run(pack_piece, work, n_pieces)
     batch.runner.run(run_part, work, work.n_parts)
-    if not work.chunk.along:
-        for part in range(1, copies):
-            axpy(size, 1, work.packed + part * size, work.packed)
-        unpack(work, work.packed, work.plane, 0, design.line_length, targets)
+    return 0 if work.chunk.along else batch.runner.run(unpack_piece, work, n_pieces)
+
+
+cdef int pack_piece(void* context, Py_ssize_t piece) except -1 nogil:
+    work, first = <Pass*>context, piece * PACKED_AT_ONCE
+    last = min(first + PACKED_AT_ONCE, (<StoredDesign>work.design).line_length)
+    packed = lane(work, work.packed, work.plane, 0, first).data
+    pack(work, work.others, first, last, packed, work.plane)
+    return 0
+
+
+cdef int unpack_piece(void* context, Py_ssize_t piece) except -1 nogil:
+    """Add up the parts' results at some positions, and hand them over."""
+    work, first = <Pass*>context, piece * PACKED_AT_ONCE
+    last = min(first + PACKED_AT_ONCE, (<StoredDesign>work.design).line_length)
+    packed, width = lane(work, work.packed, work.plane, 0, first).data, work.chunk.width
+    for part in range(1, work.n_copies):
+        own = packed + part * work.plane * width
+        if work.interleaves:
+            axpy((last - first) * width, 1, own, packed)
+        else:
+            for k in range(width):
+                axpy(last - first, 1, own + k * work.plane, packed + k * work.plane)
+    unpack(work, packed, work.plane, first, last, work.others)
     return 0
 
 

@@ -119,8 +119,8 @@ cdef int update_block(BlockDescent descent, Hessian hessian, Py_ssize_t b) excep
         is_zero &= w[c] == 0
         if w[c] != start[c]:
             hessian.add(c // q, c % q, w[c] - start[c])
-            descent.n_moved += 1
-    descent.n_flipped += was_zero != is_zero
+            descent.tally.n_moved += 1
+    descent.tally.n_flipped += was_zero != is_zero
     descent.awake[block.coordinates[0]] = not (was_zero and is_zero)
     return 0
 
@@ -155,7 +155,7 @@ cdef int minimise_block(BlockDescent descent, Hessian hessian, Py_ssize_t b) exc
             if size == descent.model.outputs or gain <= INNER_SHARE * gained or length == 0:
                 break
         lipschitz = max(energy / length, 1e-6)
-    descent.decrease += gained
+    descent.tally.decrease += gained
     return 0
 
 

@@ -7,14 +7,22 @@ from riata._kernels.memory cimport copy
 from riata._penalties.coordinate cimport minimiser, term_change
 
 
+cdef struct Tally:
+    double decrease        # of the objective
+    double entry_decrease  # the part of it from coordinates that were zero
+    Py_ssize_t n_moved, n_flipped
+
+
 cdef class Descent(Method):
     cdef Anderson anderson
     cdef tuple newtons      # one for each output
     cdef uint8_t* awake     # whether the next sweep visits each coordinate
     cdef double* before     # the coefficients before the last sweep
     cdef bint swept         # `Lanes` has done this iteration's sweep
-    cdef Py_ssize_t n_moved, n_flipped, n_active
-    cdef double decrease, entry_decrease, last_decrease, rate, work
+    cdef Tally tally        # of the last sweep
+    cdef Tally* tallies     # of each output's part in it
+    cdef Py_ssize_t n_active
+    cdef double last_decrease, rate, work
 
     cdef int sweep(self) except -1 nogil
     cdef double plan_newton(self) except -1 nogil
@@ -22,7 +30,7 @@ cdef class Descent(Method):
 
 
 cdef inline double update(
-    Descent descent, Py_ssize_t c, double curvature, double product,
+    Descent descent, Py_ssize_t c, double curvature, double product, Tally* tally,
 ) noexcept nogil:
     """Minimise over coordinate c, given (H d)_c, and return how far it moved:
 
@@ -37,14 +45,13 @@ cdef inline double update(
         descent.model.coef[c] = new
         decrease = move * (score - curvature * move / 2)
         decrease -= term_change(descent.penalty, c, old, new)
-        descent.decrease += decrease
-        descent.entry_decrease += decrease if old == 0 else 0
-        descent.n_moved += 1
-        descent.n_flipped += (old == 0) != (new == 0)
+        tally.decrease += decrease
+        tally.entry_decrease += decrease if old == 0 else 0
+        tally.n_moved += 1
+        tally.n_flipped += (old == 0) != (new == 0)
     return move
 
 
 cdef inline void start_sweep(Descent descent) noexcept nogil:
     copy(descent.model.size, descent.model.coef, descent.before)
-    descent.decrease = descent.entry_decrease = 0
-    descent.n_moved = descent.n_flipped = 0
+    descent.tally = Tally(0, 0, 0, 0)

@@ -13,11 +13,12 @@ from riata._engine.methods.newton cimport Newton
 from riata._engine.quadratic.frugal cimport is_frugal
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.quadratic.quadratic cimport update_caches, uses_columns
-from riata._kernels.memory cimport item_at, reserve
+from riata._kernels.memory cimport hold, item_at, reserve
 
 cdef enum:
     SMALL_ACTIVE_SET = 192  # up to here, a fit ends with a Newton step if it can spare the work
 
+cdef double SHARED_SWEEP = 1e5  # the work for each output, from which each is a job of its own
 cdef double MARGIN = 10  # on the estimate of the remaining error
 # A feature that enters may be the near twin of another, which the rate has had no time to show.
 cdef double ENTRY_MARGIN = 20
@@ -61,7 +62,17 @@ cdef class Descent(Method):
 
     cdef int sweep(self) except -1 nogil:
         """Minimise over each coordinate that is awake, in turn."""
-        return sweep_coordinates(self, <Hessian>self.model.form)
+        q = self.model.outputs
+        if q == 1 or (<Hessian>self.model.form).sweep_cost(0) < SHARED_SWEEP * q:
+            return sweep_outputs(self, <Hessian>self.model.form, 0, q, &self.tally)
+        hold(self, <void**>&self.tallies, q * sizeof(Tally))
+        self.model.batch.runner.run(sweep_output, <void*>self, q)  # outputs do not interact
+        for own in self.tallies[:q]:
+            self.tally.decrease += own.decrease
+            self.tally.entry_decrease += own.entry_decrease
+            self.tally.n_moved += own.n_moved
+            self.tally.n_flipped += own.n_flipped
+        return 0
 
     cdef int iterate(self) except -1 nogil:
         if not self.swept:
@@ -69,16 +80,16 @@ cdef class Descent(Method):
             self.sweep()
         self.swept = self.model.has_scores = self.is_exact = False
         self.model.cache_age += 1
-        if self.n_flipped > UNSETTLED_SHARE * self.n_moved:  # the zeros' scores have changed too
-            memset(self.awake, True, self.model.size)
-        sweep_cost = (<Hessian>self.model.form).sweep_cost(self.n_moved)
+        if self.tally.n_flipped > UNSETTLED_SHARE * self.tally.n_moved:
+            memset(self.awake, True, self.model.size)  # the zeros' scores have changed too
+        sweep_cost = (<Hessian>self.model.form).sweep_cost(self.tally.n_moved)
         if uses_columns(self.model):
             sweep_cost *= self.model.column_share
         self.work += sweep_cost
         sweeps_left = estimate_remaining(self)
         likely_sweeps = min(sweeps_left / 3, 1.5 * self.work / sweep_cost)
         outlook = PATH_OUTLOOK if self.model.spare_work == INFINITY else FIT_OUTLOOK
-        if self.model.weigh_gram(self.n_moved, outlook, likely_sweeps):
+        if self.model.weigh_gram(self.tally.n_moved, outlook, likely_sweeps):
             take_new_form(self)
         elif newton_pays(self, sweeps_left * sweep_cost):
             finish_with_newton(self)
@@ -122,16 +133,25 @@ cdef class Descent(Method):
         return total
 
 
-cdef int sweep_coordinates(Descent descent, Hessian hessian) except -1 nogil:
+cdef int sweep_output(void* descent, Py_ssize_t k) except -1 nogil:
+    hessian, tally = (<Descent>descent).model.form, (<Descent>descent).tallies + k
+    return sweep_outputs(<Descent>descent, <Hessian>hessian, k, k + 1, tally)
+
+
+cdef int sweep_outputs(
+    Descent descent, Hessian hessian, Py_ssize_t first, Py_ssize_t last, Tally* out,
+) except -1 nogil:
+    tally = Tally(0, 0, 0, 0)
     for slot in range(hessian.size):
         if slot % 256 == 255:
             descent.model.batch.runner.poll()
-        for k in range(descent.model.outputs):
+        for k in range(first, last):
             c = slot * descent.model.outputs + k
             if descent.awake[c]:
-                move = update(descent, c, hessian.diagonal[c], hessian.product(slot, k))
+                move = update(descent, c, hessian.diagonal[c], hessian.product(slot, k), &tally)
                 if move != 0:
                     hessian.add(slot, k, move)
+    out[0] = tally
     return 0
 
 
@@ -149,13 +169,13 @@ cdef int restart_history(Descent descent) except -1 nogil:
 
 cdef double estimate_remaining(Descent descent) noexcept nogil:
     """Sum the sweeps' decreases as a geometric series, and return how many more are needed."""
-    decrease = max(descent.decrease, 0.0)
+    decrease = max(descent.tally.decrease, 0.0)
     if descent.last_decrease > 0:  # quick to believe in slow convergence, slow to forget it
         rate = min(decrease / descent.last_decrease, (1 + descent.rate) / 2, SLOWEST_RATE)
         descent.rate = max(rate, 0.7 * descent.rate + 0.3 * rate)
     descent.last_decrease = decrease
     descent.progress += decrease
-    foreseen = decrease + ENTRY_MARGIN * descent.entry_decrease
+    foreseen = decrease + ENTRY_MARGIN * descent.tally.entry_decrease
     descent.remaining = MARGIN * foreseen / (1 - descent.rate)
     descent.settled = descent.remaining <= goal_of(descent)
     if descent.settled:
@@ -166,7 +186,7 @@ cdef double estimate_remaining(Descent descent) noexcept nogil:
 
 cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
     work_saved = descent.work + min(work_left, 30 * descent.work)
-    descent.n_active = moved = descent.n_moved // descent.model.outputs
+    descent.n_active = moved = descent.tally.n_moved // descent.model.outputs
     if descent.settled:
         if moved > 2 * SMALL_ACTIVE_SET:
             return False
@@ -177,7 +197,7 @@ cdef bint newton_pays(Descent descent, double work_left) except -1 nogil:
         return False
     cost = descent.plan_newton()
     # A coordinate that flipped in the last sweep is a sign of one that the step will drop.
-    cost += <double>descent.n_flipped * descent.n_active * descent.n_active
+    cost += <double>descent.tally.n_flipped * descent.n_active * descent.n_active
     return NEWTON_HANDICAP * cost < work_saved
 
 
@@ -199,12 +219,12 @@ cdef int finish_with_newton(Descent descent) except -1 nogil:
         if descent.model.weigh_gram(0, 0, 0):
             take_new_form(descent)
             descent.plan_newton()
-    decrease = descent.newton_step()
+    swept, decrease = descent.tally.decrease, descent.newton_step()
     # What the step gained, the sweeps would have needed this rate to gain.
-    if decrease > 0 and descent.decrease > 0:
-        descent.rate = min(max(decrease / (decrease + descent.decrease), 0.5), SLOWEST_RATE)
+    if decrease > 0 and swept > 0:
+        descent.rate = min(max(decrease / (decrease + swept), 0.5), SLOWEST_RATE)
     descent.progress += decrease
-    descent.remaining = MARGIN * (max(descent.decrease, 0.0) + decrease)
+    descent.remaining = MARGIN * (max(swept, 0.0) + decrease)
     descent.settled = descent.is_exact = True
     descent.work = 0
     return restart_history(descent)

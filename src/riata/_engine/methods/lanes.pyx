@@ -91,6 +91,6 @@ cdef inline double update_lane(
 ) noexcept nogil:
     shift, mean = hessian.cache + hessian.n_rows, hessian.means[slot]
     product = uncentred - mean * hessian.totals[0] * shift[0]
-    move = update(descent, slot, hessian.diagonal[slot], product)
+    move = update(descent, slot, hessian.diagonal[slot], product, &descent.tally)
     shift[0] += move * mean
     return move
