@@ -4,7 +4,7 @@ From Cython, `cimport` what `cython_api.pxd` declares. From numba, make a `Handl
 call a `ctypes_function` on its address.
 """
 
-from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
+from cpython.exc cimport PyErr_Clear
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
@@ -243,10 +243,9 @@ cdef int fit(
     fits = Fits(1, alpha, target, &square, coef, NULL, coef, &intercept, &summary)
     # The cast lets an error be seen here without the GIL, which `try` would need.
     if (<Run>run)(batch, fits) < 0:
-        with gil:  # the other error is a loss's curvature that float64 cannot hold
-            status = OUT_OF_MEMORY if PyErr_ExceptionMatches(MemoryError) else INVALID_ARGUMENT
+        with gil:  # a thread that Python did not start has lost the exception by now
             PyErr_Clear()
-            return status
+        return INVALID_ARGUMENT if batch.problem.is_refused else OUT_OF_MEMORY
     if not isfinite(summary.objective + summary.gap):
         return INVALID_ARGUMENT
     if result:

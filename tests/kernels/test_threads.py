@@ -171,6 +171,27 @@ def test_a_failed_job_reaches_the_caller_and_leaves_the_runner_usable():
     runner.close()
 
 
+def test_ctrl_c_prevails_over_an_earlier_failure():
+    def job(number):
+        together.wait(60)
+        time.sleep(0.05 * number)
+        raise (KeyboardInterrupt if number else ValueError)
+
+    runner, together = Runner(2), threading.Barrier(2)
+    with pytest.raises(KeyboardInterrupt):
+        runner.map(job, range(2))
+    runner.close()
+
+
+def test_threads_change_no_bit_of_dual_ascent_on_folds():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((400, 5000), density=0.03, format="csr", rng=rng)
+    options = {"loss": "logistic", "l1_ratio": 0, "solver": "dual", "alphas": [0.1, 0.01]}
+    y = X @ rng.normal(size=5000) > 0
+    one, many = (riata.cross_validate(X, y, n_threads=count, **options) for count in (1, 4))
+    assert_array_equal(many.mean_error, one.mean_error)
+
+
 def test_each_job_runs_once_however_the_helpers_sleep_and_wake():
     runner, rng = Runner(4), np.random.default_rng(0)
     for count in rng.integers(2, 9, 400):

@@ -58,7 +58,8 @@ class GivenGram:
         is_symmetric = linalg.issymmetric(self.matrix)
         if not (is_symmetric or np.abs(correlations - correlations.T).max() <= ROUGH):
             raise ValueError("gram must be symmetric")
-        for self.noise in (4 * EPSILON * len(correlations), ROUGH):
+        for noise in (4 * EPSILON * len(correlations), ROUGH):
+            self.noise = noise
             lower, pivots, rank, _ = linalg.lapack.dpstrf(correlations.T, tol=self.noise, lower=1)
             self.pivots, self.upper = pivots - 1, lower.T[:rank]  # only its upper triangle is valid
             rest, tail = self.pivots[rank:], self.upper[:, rank:]

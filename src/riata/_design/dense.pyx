@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t
 
 from riata._design.columns cimport Columns
-from riata._kernels.memory cimport address, pieces, reserve
+from riata._kernels.memory cimport address, pieces, prefetch, reserve
 from riata._kernels.runner cimport Runner, parts_for
 from riata._kernels.simd cimport CHUNK_LINES, Planes, Tile, axpy, dot, kernels
 from riata._design.stored cimport Chunk
@@ -19,9 +19,6 @@ FEATURES_PER_PASS = 12  # syrk costs as much as one pass for each so many featur
 PICKED_ENTRIES = 2**16  # that are copied and multiplied at once, in the cache
 MANY_VECTORS = 24  # from which one gemm is quicker than passes that take eight each
 GEMM_WIDTH = 4096  # columns of X for each thread
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     TILE_LINES = 8  # of a tile that has to be converted

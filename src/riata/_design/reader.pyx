@@ -3,14 +3,11 @@
 from libc.stdint cimport int64_t
 
 from riata._design.dense cimport DenseDesign
-from riata._kernels.memory cimport address, reserve
+from riata._kernels.memory cimport address, prefetch as fetch_line, reserve
 from riata._kernels.simd cimport line
 from riata._design.sparse cimport SparseDesign
 
 import numpy as np
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     PREFETCHED = 128  # entries
@@ -54,8 +51,8 @@ cdef class RowReader(Workspace):
             last = min((<SparseDesign>self.design).start[i + 1], first + PREFETCHED)
             index_size = 8 if (<SparseDesign>self.design).wide_indices else 4
             for entry in range(first, last, 8):
-                prefetch(self.design.data + entry * self.design.item_size)
-                prefetch(<const char*>(<SparseDesign>self.design).indices + entry * index_size)
+                fetch_line(self.design.data + entry * self.design.item_size)
+                fetch_line(<const char*>(<SparseDesign>self.design).indices + entry * index_size)
 
     cdef void add_ahead(
         self, Line x, double amount, double* out, Py_ssize_t following, Py_ssize_t later,
@@ -72,16 +69,16 @@ cdef class RowReader(Workspace):
         cdef Py_ssize_t step = 2 if (<SparseDesign>self.design).wide_indices else 1
         while i + 8 <= x.count:
             if i < n_far:
-                prefetch(data + (far + i) * size)
-                prefetch(halves + (far + i) * step)
+                fetch_line(data + (far + i) * size)
+                fetch_line(halves + (far + i) * step)
             if i + 8 <= n_near:
                 for k in range(8):  # half of a wide index will do, since a prefetch is only a hint
-                    prefetch(out + halves[(near + i + k) * step])
+                    fetch_line(out + halves[(near + i + k) * step])
             for k in range(8):
                 out[index[i + k]] += amount * value[i + k]
             i += 8
-        prefetch(data + (far + i) * size)
-        prefetch(halves + (far + i) * step)
+        fetch_line(data + (far + i) * size)
+        fetch_line(halves + (far + i) * step)
         for k in range(i, x.count):
             out[index[k]] += amount * value[k]
 

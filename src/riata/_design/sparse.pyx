@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, malloc
 
 from riata._design.columns cimport Columns, is_full
-from riata._kernels.memory cimport address, extend, hold, out_of_memory, pieces, reserve
+from riata._kernels.memory cimport address, extend, hold, out_of_memory, pieces, prefetch, reserve
 from riata._kernels.runner cimport Runner, has_spare_threads, parts_for
 from riata._kernels.simd cimport CHUNK_LINES, Lines, kernels
 from riata._design.stored cimport Chunk
@@ -15,9 +15,6 @@ from scipy.sparse import csc_array, csr_array
 LARGEST_GRAM_SOURCE = 2e7  # entries of an X that is copied to make its Gram matrices
 PRODUCT_COST = 5  # of one term of a sparse Gram matrix, beside reading one entry of X
 SMALL_GRAM = 2**18  # entries of a Gram matrix that stays in the cache
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     CHUNK_ENTRIES = 1 << 12
@@ -260,7 +257,7 @@ cdef int gather_from_rows(
 ) except -1 nogil:
     """One pass over the indices. Threads search some stretches, whose finds are filed in order."""
     n_stretches = pieces(design.start[design.n_rows], STRETCH)
-    wave = min(n_stretches, 8 * runner.n_threads if has_spare_threads(runner) else 1)
+    wave = min(8 * runner.n_threads, pieces(n_stretches, 16)) if has_spare_threads(runner) else 1
     # One byte a column says whether it is wanted: unlike `slots`, they fit in the cache.
     extend(out, &out.cursors, 0, out.count + design.n_columns // 8 + 1)
     reserve(out, &out.slots, design.n_columns)

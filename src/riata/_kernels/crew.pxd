@@ -16,7 +16,7 @@ cdef class Crew:
     cdef list threads
     cdef object error  # the first that a job raised
 
-    # The work in hand. The counters and flags are shared, and changed only atomically.
+    # The work in hand. `post` publishes it by its atomic store to `unclaimed`.
     cdef Job job
     cdef void* context
     cdef int64_t unclaimed, unfinished, front, back, has_failed, is_dismissed

@@ -1,13 +1,12 @@
 """Helper threads that take numbered jobs from one calling thread, without the GIL.
 
-The caller works too, and waits only for jobs that a helper has begun. So a helper that is asleep,
-that could not start, or that a `fork` has left behind, costs nothing but its help.
+The caller works too, and waits only for jobs that a helper has begun. So it needs no helper that is
+asleep, that could not start, or that a `fork` between two runs of jobs has left behind.
 """
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock
-from cpython.time cimport time
-from libc.math cimport fabs
+from cpython.time cimport monotonic
 
 from contextlib import suppress
 from threading import Thread
@@ -139,8 +138,8 @@ cdef bint is_finished(Crew crew) noexcept nogil:
 
 cdef void rest(Crew crew, Seat* seat, Condition is_over, long long microseconds) noexcept nogil:
     """Spin and then sleep, until the condition may hold. Whoever makes it so must `ring`."""
-    start = time()
-    while fabs(time() - start) < SPIN_SECONDS:
+    start = monotonic()
+    while monotonic() - start < SPIN_SECONDS:
         if is_over(crew):
             return
         give_way()
@@ -163,7 +162,8 @@ cdef void take_error(Crew crew, bint is_first) noexcept with gil:
     try:
         pending_error()
     except BaseException as error:
-        if is_first:
+        # Ctrl-C prevails, since the caller may catch another failure and go on.
+        if (is_first and crew.error is None) or not isinstance(error, Exception):
             crew.error = error
 
 

@@ -232,8 +232,11 @@ INLINE void fetch_ahead(Line x, ptrdiff_t k, RowCopy rows) {
     const ptrdiff_t i = x.index[k + 4];
     const char *start = (const char *)(rows.entries + rows.spans[2 * i]);
     const char *end = (const char *)(rows.entries + rows.spans[2 * i + 1]);
-    for (int step = 0; step < 4; step++) __builtin_prefetch(start + 64 * step);
-    __builtin_prefetch(end);
+    __builtin_prefetch(start);
+    __builtin_prefetch(end - 1);
+    if (end - start > 128)
+        for (int step = 1; step < 24; step++)
+            __builtin_prefetch(start + (start + 64 * step < end ? 64 * step : 0));
     if (rows.weights) __builtin_prefetch(rows.weights + rows.width * i);
 }
 

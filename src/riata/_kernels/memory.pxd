@@ -73,6 +73,10 @@ cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
     return (count + size - 1) // size
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+
 cdef extern from "Python.h" nogil:
     void* item_at "PyTuple_GET_ITEM"(tuple items, Py_ssize_t position)
 

@@ -2,8 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.time cimport time
-from libc.math cimport fabs
+from cpython.time cimport monotonic
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
@@ -28,7 +27,7 @@ cdef class Runner:
 
     def __init__(self, int n_threads=1, bint interruptible=True):
         self.n_threads, self.interruptible = n_threads, interruptible
-        self.started = self.last_poll = time()
+        self.started = self.last_poll = monotonic()
 
     def __dealloc__(self):
         if self.crew is not None:
@@ -59,7 +58,7 @@ cdef class Runner:
         """For jobs that may be short, and so get helpers only once the call has proved long."""
         for number in range(count):
             if has_spare_threads(self) and number + 1 < count:
-                if self.crew is not None or fabs(time() - self.started) > HIRING_SECONDS:
+                if self.crew is not None or monotonic() - self.started > HIRING_SECONDS:
                     return share(self, job, context, number, count)
             job(context, number)
         return 0
@@ -106,10 +105,10 @@ cdef int map_one(void* work, Py_ssize_t number) except -1 with gil:
 
 
 cdef int poll_signals(Runner runner) except -1 nogil:
-    if not runner.interruptible or fabs(time() - runner.last_poll) < POLL_SECONDS:
+    if not runner.interruptible or monotonic() - runner.last_poll < POLL_SECONDS:
         return 0
     if runner.caller and runner.caller != PyThread_get_thread_ident():  # helpers get no signals
         return 0
-    runner.last_poll = time()
+    runner.last_poll = monotonic()
     with gil:
         return PyErr_CheckSignals()

@@ -10,7 +10,6 @@ from libc.string cimport memset
 from riata._engine.methods.anderson cimport MEMORY
 from riata._engine.methods.method cimport Budget, goal_of
 from riata._engine.methods.newton cimport Newton
-from riata._engine.quadratic.frugal cimport is_frugal
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.quadratic.quadratic cimport update_caches, uses_columns
 from riata._kernels.memory cimport hold, item_at, reserve
@@ -162,7 +161,7 @@ cdef inline bint ends_scouting(Descent descent) noexcept nogil:
 cdef int restart_history(Descent descent) except -1 nogil:
     descent.last_decrease = 0
     cache_size = (<Hessian>descent.model.form).stride * descent.model.outputs
-    if is_frugal(descent.model.working_set):  # `extrapolate` then computes the cache afresh
+    if descent.model.working_set.is_frugal:  # `extrapolate` then computes the cache afresh
         cache_size = 0
     return descent.anderson.restart(descent.model.size, cache_size)
 

@@ -15,12 +15,9 @@ from riata._design.reader cimport RowReader
 from riata._engine.methods.row_method cimport RowMethod
 from riata._engine.problem.projection cimport random_number
 from riata._families.family cimport DualRow
-from riata._kernels.memory cimport clear, copy, extend, pieces, reserve
+from riata._kernels.memory cimport clear, copy, extend, pieces, prefetch, reserve
 from riata._kernels.simd cimport Line, Lines, axpy, dot, kernels, line_axpy, line_dot
 from riata._kernels.summation cimport total_of
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     PANEL = 8  # outputs that lie side by side, so that one walk over a row serves them all

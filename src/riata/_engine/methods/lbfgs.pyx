@@ -142,7 +142,7 @@ cdef class Lbfgs(RowMethod):
 
     cdef int finish(self) except -1 nogil:
         if self.is_updated:
-            self.predictor.value = self.predictor.family.evaluate(self.predictor.rows)
+            self.predictor.evaluate()
         self.is_updated = False
         return 0
 
@@ -350,14 +350,14 @@ cdef double search_line(Lbfgs method) except -1 nogil:
     return 0
 
 
-cdef double move_eta(Lbfgs method, double t, bint balances) noexcept nogil:
+cdef double move_eta(Lbfgs method, double t, bint balances) except? -1 nogil:
     """Evaluate the loss along the line. The intercepts may also take their own step."""
     rows = method.predictor.rows
     for at in range(method.predictor.length):
         rows.eta[at] = method.start[at] + t * method.change[at]
     if balances:
         add_intercepts(rows, method.predictor.imbalance, 1, rows.eta)
-    method.predictor.value = method.predictor.family.evaluate(rows)
+    method.predictor.evaluate()
     return method.predictor.value
 
 

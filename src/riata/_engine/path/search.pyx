@@ -14,7 +14,6 @@ from riata._engine.problem.certificate cimport certify
 from riata._engine.problem.history cimport MAX_BLOCK, Attempt
 from riata._engine.problem.problem cimport Problem, attempt_at, is_exhausted
 from riata._engine.problem.stopping cimport watch_path
-from riata._engine.quadratic.frugal cimport is_frugal
 
 
 cdef class Search:
@@ -42,7 +41,7 @@ cdef class Search:
         return 0
 
     cdef int solve_block(self, const double* alphas, Py_ssize_t count) except -1 nogil:
-        cdef bint spares_memory = is_frugal(self.team.working_set)
+        cdef bint spares_memory = self.team.working_set.is_frugal
         most_alphas = 1 if spares_memory else <Py_ssize_t>MAX_BLOCK
         self.block = Block(alphas, self.block.first, min(self.block.first + most_alphas, count))
         self.selector.is_scouting = False

@@ -9,7 +9,6 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from riata._engine.problem.history cimport Attempt
-from riata._engine.quadratic.frugal cimport is_frugal
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.tolerance cimport kkt_share
 from riata._kernels.memory cimport clear, copy, extend, reserve
@@ -118,7 +117,7 @@ cdef class Glm(RowProblem):
     cdef int save(self, Attempt* attempt) except -1 nogil:
         reserve(self.history, &attempt.residual, self.predictor.length)
         copy(self.predictor.length, self.dual.theta, attempt.residual)
-        if is_frugal(self.working_set):
+        if self.working_set.is_frugal:
             return 0
         return self.history.save_cache(self.predictor.length, self.predictor.rows.eta)
 

@@ -8,7 +8,6 @@ from riata._design.centring cimport centre
 from riata._design.design cimport Batch
 from riata._engine.problem.history cimport Attempt
 from riata._engine.problem.projection cimport Projection, random_number
-from riata._engine.quadratic.frugal cimport is_frugal
 from riata._engine.quadratic.hessian cimport Hessian
 from riata._engine.quadratic.quadratic cimport has_entries, uses_columns
 from riata._kernels.memory cimport address, copy, extend, reserve
@@ -194,7 +193,7 @@ cdef class LeastSquares(SquaredLoss):
 
     cdef int save(self, Attempt* attempt) except -1 nogil:
         q, coef = self.outputs, self.model.coef
-        if has_copied_cache(self) and not is_frugal(self.working_set):
+        if has_copied_cache(self) and not self.working_set.is_frugal:
             self.history.save_cache(q * self.model.columns.stride, self.model.columns.cache)
         for k in range(q):
             explained = dot_of_output(self, k, self.model.columns.means, q)

@@ -49,6 +49,7 @@ cdef class Problem(Workspace):
     cdef Py_ssize_t outputs
     cdef bint is_quadratic        # the model is the loss itself
     cdef bint is_shift_invariant  # adding one number to all outputs leaves the loss as it is
+    cdef bint is_refused          # the error that ended the fit was the data's fault
     cdef bint has_fallback        # if rounding stops it, the fit will be made again from the rows
     cdef double convexity  # at most the least eigenvalue of the Hessian over `norms`; 0 if unknown
     cdef Budget budget  # of the method's next run

@@ -138,7 +138,7 @@ cdef class Problem(Workspace):
     cdef int restart(self) except -1 nogil:
         self.history.restart()
         self.method.reset()
-        self.record.count = 0
+        self.record.count, self.is_refused = 0, False
         return self.start()
 
     cdef int keep(self, Py_ssize_t first, const uint8_t* kept) except -1 nogil:

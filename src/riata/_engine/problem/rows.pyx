@@ -116,6 +116,7 @@ cdef class RowProblem(Problem):
             j = self.working_set.features[slot]
             least = root * self.moments.reach[j]
             if least > LARGEST_NORM or 0 < least < 1 / LARGEST_NORM:
+                self.is_refused = True
                 refuse_curvature(j)  # the column would pass for a constant one
             for c in range(slot * q, slot * q + q):
                 term = self.model.coef[c] * column_norms[c] / 16  # cancelling terms leave errors

@@ -16,7 +16,6 @@ from riata._kernels.interface cimport require
 from riata._kernels.memory cimport clear, compress, reserve
 from riata._design.moments cimport is_uniform
 from riata._kernels.simd cimport dot, line_axpy, line_dot
-from riata._engine.quadratic.frugal cimport is_frugal
 from riata._kernels.summation cimport total_of
 
 cdef double SPARSE_COST = 3
@@ -125,7 +124,7 @@ cdef class ColumnHessian(Hessian):
         reserve(self, &self.totals, self.outputs)
         for k in range(self.outputs):
             self.totals[k] = total_of(n, weights_of(self, k))
-        if not (self.uniform or is_frugal(self.working_set)):
+        if not (self.uniform or self.working_set.is_frugal):
             reserve(self, &self.inverse_weights, n * n_weights)
             reserve(self, &self.scaled, n)
             for i in range(n * n_weights):
@@ -225,7 +224,7 @@ cdef int find_sums(
     """The raw sums of one output, for the columns from `first` on."""
     q, weights = hessian.outputs, weights_of(hessian, k)
     c = first * q + k
-    if not is_frugal(hessian.working_set):  # one pass, which interleaves copies of the vectors
+    if not hessian.working_set.is_frugal:  # one pass, which interleaves copies of the vectors
         hessian.working_set.batch.add(weights, 1, hessian.means + c, q)
         hessian.working_set.batch.add(residual, 1, scores + c, q)
         hessian.working_set.batch.add(weights, 1, hessian.diagonal + c, q)

@@ -13,6 +13,7 @@ cdef class WorkingSet(Workspace):
     cdef Design matrix  # the columns of the slots, each less its shift
     cdef Columns columns  # None unless they are copies
     cdef bint holds_all
+    cdef bint is_frugal  # with vectors that have an entry for each row; see `has_short_rows`
     cdef GramSums gram_sums
     cdef Batch batch
     cdef Moments moments

@@ -6,6 +6,10 @@ from riata._design.moments cimport empty_view, shift
 from riata._penalties.penalty cimport feature_of, unit_size
 from riata._kernels.runner cimport Runner
 
+cdef enum:
+    MANY_ROWS = 1 << 21
+    SHORT_ROW = 12  # entries
+
 
 class Crowded(Exception):
     """The working set would pass its limit."""
@@ -30,6 +34,7 @@ cdef class WorkingSet(Workspace):
             self.columns = Columns(self.design.n_rows, self.design.sparse)
             sums = SparseGramSums if self.design.sparse else GramSums
             self.gram_sums = sums(self.columns, runner)
+            self.is_frugal = has_short_rows(self.design)
         self.reset()
 
     cdef int reset(self) except -1 nogil:
@@ -95,6 +100,15 @@ cdef class WorkingSet(Workspace):
             )
             self.matrix.view(self.columns, 0)
         return 0
+
+
+cdef bint has_short_rows(Design design):
+    """If X has millions of short rows, a few dozen vectors with an entry for each outweigh X.
+
+    A pass over X then costs little more than copying one, so those that only save passes go.
+    """
+    is_large = design.sparse and design.n_rows >= MANY_ROWS
+    return is_large and design.entries <= SHORT_ROW * design.n_rows and design.in_memory
 
 
 cdef int refuse() except -1 with gil:
