@@ -6,9 +6,9 @@ Bands of rows are converted, shifted and weighted in the cache, and handed to BL
 from libc.math cimport sqrt
 
 from riata._design.blocked cimport Band, add_triangle
-from riata._design.dense cimport as_doubles, entry
+from riata._design.dense cimport Strip, as_doubles, entry
 from riata._kernels.blas cimport gemm, gemv, single_syrk
-from riata._kernels.memory cimport address, pieces, reserve
+from riata._kernels.memory cimport address, pieces, prefetch, reserve
 from riata._design.moments cimport heaviest_row
 
 import numpy as np
@@ -162,12 +162,19 @@ cdef void read_band(
     for j in range(p):
         column, shift = tile + j * rows, shifts[j]
         x = as_doubles(source.design.strip(j), top, rows, line)
+        prefetch_part(source.design.strip(min(j + 2, p - 1)), top, rows)
         if places:
             for i in range(rows):
                 column[places[i]] = roots[i] * (x[i] - shift)
         else:
             for i in range(rows):
                 column[i] = roots[i] * (x[i] - shift)
+
+
+cdef inline void prefetch_part(Strip strip, Py_ssize_t top, Py_ssize_t rows) noexcept nogil:
+    """A band has so little of each column that the hardware never picks up its stream."""
+    for i in range(pieces(min(rows, 512), 8)):
+        prefetch(strip.data + (top + 8 * i) * strip.stride)
 
 
 cdef void add_rows(

@@ -125,27 +125,32 @@ static void axpy(const Line *line, double a, const double *weights, double *rest
     }
 }
 
-/* out = sum x * in[index], over rows of `in` that lie `step` doubles apart. */
-INLINE void wide_dot(Line x, int quads, int squares, ptrdiff_t step, const double *in,
+/* Entry i of x times its row of `in`, whose rows lie `step` doubles apart. */
+#define WIDE_TERM(value, i, q) times(value, QUAD(in + step * x.index[i] + 4 * (q)), squares)
+
+INLINE void wide_dot(Line x, int has_past, int quads, int squares, ptrdiff_t step, const double *in,
                      double *out) {
     Quad sums[4][2] = {{{0}}};
     ptrdiff_t i = 0;
-    for (; i + 4 <= x.count; i += 4) {
+    for (; i + 4 < x.count; i += 4) {
         fetch_entries(x, i);
         for (int k = 0; k < 4; k++)
-            for (int q = 0; q < quads; q++)
-                sums[k][q] +=
-                    times(x.value[i + k], QUAD(in + step * x.index[i + k] + 4 * q), squares);
+            for (int q = 0; q < quads; q++) sums[k][q] += WIDE_TERM(x.value[i + k], i + k, q);
     }
-    for (; i < x.count; i++)
-        for (int q = 0; q < quads; q++)
-            sums[0][q] += times(x.value[i], QUAD(in + step * x.index[i] + 4 * q), squares);
+    if (has_past || x.count >= 4) {
+        const Quad last = unrepeated(QUAD(x.value + x.count - 4), x.count - i);
+        for (int k = 0; k < 4; k++)
+            for (int q = 0; q < quads; q++) sums[k][q] += WIDE_TERM(last[k], x.count - 4 + k, q);
+    } else {
+        for (; i < x.count; i++)
+            for (int q = 0; q < quads; q++) sums[0][q] += WIDE_TERM(x.value[i], i, q);
+    }
     for (int q = 0; q < quads; q++)
         QUAD(out + 4 * q) = (sums[0][q] + sums[1][q]) + (sums[2][q] + sums[3][q]);
 }
 
 static void lanes_dot(Line x, const double *state, double *out) {
-    wide_dot(x, 1, 0, 2 * SWEEP_LANES, state, out);
+    wide_dot(x, 0, 1, 0, 2 * SWEEP_LANES, state, out);
 }
 
 static void lanes_axpy(Line x, const double *a, double *state) {
@@ -164,15 +169,17 @@ INLINE ptrdiff_t list_wanted(Lines x, int width, int *lines, double *out) {
         lines[count] = line;
         count += !x.wanted || x.wanted[line];
     }
-    for (ptrdiff_t i = 0; i < x.count * width; i++) out[i] = NAN;
+    if (count < x.count)
+        for (ptrdiff_t i = 0; i < x.count * width; i++) out[i] = NAN;
     return count;
 }
 
 INLINE void wide_lines_dot(Lines x, int quads, int squares, const double *in, double *out) {
     int lines[CHUNK_LINES];
     const ptrdiff_t width = 4 * quads, count = list_wanted(x, width, lines, out);
-    for (ptrdiff_t i = 0; i < count; i++)
-        wide_dot(line_of(x, lines[i]), quads, squares, width, in, out + width * lines[i]);
+    for (const int *line = lines; line < lines + count; line++)
+        wide_dot(line_of(x, *line), has_past(x, *line), quads, squares, width, in,
+                 out + width * *line);
 }
 
 static void lines_dot(Lines x, int width, int squares, const double *in, double *out) {
