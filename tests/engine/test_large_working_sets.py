@@ -121,3 +121,18 @@ def test_predicted_images_do_not_drift_along_a_long_path(loss):
     losses = np.logaddexp(0, eta) - y[:, None] * eta if y.dtype == bool else (eta.T - y).T ** 2 / 2
     objectives = losses.mean(axis=0) + path.alphas * abs(path.coefs).sum(axis=1)
     assert_allclose(path.objectives, objectives, rtol=1e-11)
+
+
+@pytest.mark.parametrize("place", [0, 250])
+@pytest.mark.parametrize("advantage", [1e-4, 1e-3])
+def test_a_tiny_coefficient_that_should_replace_its_twin_is_not_overlooked(advantage, place):
+    """The twin is a longer copy, so it does the same for less penalty. It starts near zero."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 250))
+    y = X @ np.r_[20, rng.choice([-1, 1], 249)] + rng.normal(size=1500)
+    start = np.insert(riata.solve(X, y, 0.5, tol=1e-10).coef, place, 1e-6)
+    twin = X[:, 0] * (1 + advantage)
+    fit = riata.solve(np.insert(X, place, twin, axis=1), y, 0.5, coef_init=start, solver="cd")
+    best = riata.solve(np.c_[twin, X[:, 1:]], y, 0.5, tol=1e-10)
+    assert len(best.support) > 192
+    assert fit.objective - best.objective <= 1e-6 * fit.null_objective

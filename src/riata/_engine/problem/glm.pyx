@@ -72,6 +72,9 @@ cdef class Glm(RowProblem):
 
     cdef int measure(self) except -1 nogil:
         self.method.progress += find_imbalance(self)
+        if not self.method.progress + self.penalty.value(self.model.coef) < INFINITY:
+            copy(self.penalty.size, self.model.anchor, self.model.coef)  # the model overflowed
+            self.method.progress, self.must_refresh = 0, True
         progress, self.n_steps = self.method.progress, 0
         if progress > 0:
             take_step(self)

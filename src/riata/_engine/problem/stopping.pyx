@@ -205,14 +205,15 @@ cdef double drift(Problem problem, Targets targets) noexcept nogil:
     """What the support could still gain along flat directions, which the sweeps' rate hides.
 
     Near twins trade weight at a steady gain, the difference of their violations, until one is zero.
-    That leaves the predictions as they are, and those are all that a fold's fit is for.
+    The violation may be the shrinking twin's, or the growing one's, whose own size says nothing.
+    A trade leaves the predictions as they are, and those are all that a fold's fit is for.
     """
-    cdef double total = 0
     cdef bint is_proven = problem.method.is_exact or problem.certificate.gap <= targets.estimate
     if is_proven or problem.settings.is_fold:
         return 0
     coef, scores, subgradient = problem.model.coef, problem.scores, problem.subgradient
     problem.penalty.nearest_subgradient(coef, scores, problem.norms, 0, subgradient)
+    total = problem.certificate.violation * largest_term(problem)
     for c in range(problem.penalty.size):
         total += fabs(coef[c] * (scores[c] - subgradient[c]))
     return min(total, problem.certificate.gap)
@@ -224,10 +225,16 @@ cdef double twin_slack(Problem problem) noexcept nogil:
     It may be the near twin of one in the support. Taking that one's place would gain the violation
     times that one's penalty, which is far more than a step in its own coordinate suggests.
     """
+    largest = largest_term(problem)
+    return allowed_error(problem) / largest if largest > 0 else INFINITY
+
+
+cdef double largest_term(Problem problem) noexcept nogil:
+    """Of the L1 penalty."""
     cdef double largest = 0
     for c in range(problem.penalty.size):
         largest = max(largest, problem.penalty.l1[c] * fabs(problem.model.coef[c]))
-    return allowed_error(problem) / largest if largest > 0 else INFINITY
+    return largest
 
 
 cdef bint lacks_a_twin(Problem problem) noexcept nogil:
