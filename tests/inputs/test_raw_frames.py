@@ -409,7 +409,8 @@ def test_a_doubtful_column_is_refused_by_name(column, message):
 
 @pytest.mark.parametrize("wrap", [pd.DataFrame, polars_of, pa.table, lazy])
 def test_dates_and_identifiers_are_refused_in_any_library(wrap):
-    for values in pd.Timestamp(0), pd.Timedelta(1, "D"), [f"P{k}" for k in range(N)]:
+    times = np.zeros(N, "datetime64[us]"), np.ones(N, "timedelta64[us]")
+    for values in *times, [f"P{k}" for k in range(N)]:
         with pytest.raises(ValueError, match="'c' of X"):
             riata.solve(wrap(RAW[["area"]].assign(c=values)), y, 0.1)
 

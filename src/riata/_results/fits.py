@@ -237,7 +237,7 @@ class Path(Result):
     """
 
     alphas: Floats
-    coefs: sparse.csr_array[np.float64]
+    coefs: sparse.csr_array
     intercepts: Floats
     objectives: Floats
     losses: Floats

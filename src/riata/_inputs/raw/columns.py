@@ -135,7 +135,7 @@ def _factorised(column: Any) -> tuple[NDArray[Any], Sequence[Any]]:
         if column.dtype.name == "category":
             return column.array.codes, _listed(column.dtype.categories)
         if column.dtype.name.startswith("dictionary"):
-            return _factorised_arrow(sys.modules["pyarrow"].chunked_array(column))
+            return _factorised_arrow(sys.modules["pyarrow"].array(column))
         codes, levels = column.factorize()
         return codes, _listed(levels)
     if is_a(column, "polars", "Series"):

@@ -147,8 +147,9 @@ def _quadratures(form: StandardForm, count: int, runner: Runner) -> Iterator[tup
         diagonal[:, step], beside[:, step] = (vector * product).sum(axis=1), length[:, 0]
         before, vector = vector, product - diagonal[:, step, None] * vector
         if step + 1 in CHECKS:
-            pairs = zip(diagonal[:, : step + 1], beside[:, 1 : step + 1], strict=True)
-            values, vectors = zip(*(linalg.eigh_tridiagonal(*pair) for pair in pairs), strict=True)
+            # Not `eigh_tridiagonal`, which in older SciPy fails on the values that Lanczos repeats.
+            bands = np.stack([beside[:, : step + 1], diagonal[:, : step + 1]], axis=1)
+            values, vectors = zip(*map(linalg.eig_banded, bands), strict=True)
             nodes, weights = np.array(values), np.array([each[0] ** 2 for each in vectors])
             positive = nodes > 1e3 * NOISE * nodes.max()
             yield nodes[positive] * form.typical, (weights * mass[:, None] / count)[positive]
