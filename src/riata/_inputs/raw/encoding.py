@@ -262,7 +262,9 @@ def _written_out(term: Term) -> NDArray[Any]:
         return term.values[:, None]  # type: ignore[no-any-return]
     indicators = np.arange(term.width, dtype=term.codes.dtype)[:, None] == term.codes
     with np.errstate(invalid="ignore"):  # an infinity is reported by its own column
-        return np.transpose(indicators if term.values is None else indicators * term.values)
+        return np.asarray(
+            np.transpose(indicators if term.values is None else indicators * term.values)
+        )
 
 
 @np.errstate(all="ignore")  # the engine names a column that is not finite
